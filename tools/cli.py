@@ -1,0 +1,24 @@
+"""The `pointlk` command. Commands import their heavy dependencies late, so that help is instant."""
+
+import sys
+
+import typer
+
+from ..data.errors import InputError
+
+BAD_INPUT = 2
+
+app = typer.Typer(
+    help="Align laser scans of tunnels and excavations.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+def main() -> None:
+    try:
+        app()
+    except (InputError, OSError) as error:
+        print(f"pointlk: {error}", file=sys.stderr)
+        sys.exit(BAD_INPUT)
