@@ -1,0 +1,31 @@
+"""Feature networks behind one contract, and the checkpoints that hold them."""
+
+from .checkpoint import DEFAULT_MODEL, find_checkpoint, load_model, save_model, shipped_models
+from .contract import (
+    BACKBONES,
+    Backbone,
+    Cells,
+    create_backbone,
+    finite_difference_jacobian,
+    register_backbone,
+)
+from .model import Architecture, Model, choose_device
+from .pointnet import PointNet
+
+__all__ = [
+    "BACKBONES",
+    "DEFAULT_MODEL",
+    "Architecture",
+    "Backbone",
+    "Cells",
+    "Model",
+    "PointNet",
+    "choose_device",
+    "create_backbone",
+    "find_checkpoint",
+    "finite_difference_jacobian",
+    "load_model",
+    "register_backbone",
+    "save_model",
+    "shipped_models",
+]

@@ -1,0 +1,6 @@
+"""Simulated sites with exact poses, for training, tests and the demo."""
+
+from .kinds import KINDS
+from .survey import SCANNERS, Station, simulate
+
+__all__ = ["KINDS", "SCANNERS", "Station", "simulate"]

@@ -1,0 +1,85 @@
+"""What the solver asks of a backbone, and the registry of backbones by name."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from ..data.errors import InputError
+
+
+@dataclass(frozen=True)
+class Cells:
+    """A batch of point sets, padded to one length, each in its own cell's coordinates."""
+
+    points: Tensor  # (B, N, D): x, y, z, then any channels that motion leaves alone
+    present: Tensor  # (B, N) bool, False for padding
+    faded: bool = False  # whether the cell is the unit ball, cut from a larger cloud
+
+    def weights(self) -> Tensor:
+        """(B, N) in [0, 1]. They fade to zero at the rim, so that crossing it makes no jump."""
+        if not self.faded:
+            return self.present.to(self.points.dtype)
+        return self.present * (1 - self.points[..., :3].square().sum(-1)).relu()
+
+    def nudged(self, twists: Tensor) -> "Cells":
+        """The cells moved, to first order, by (B, 6) twists: rotation, then translation."""
+        xyz, rest = self.points[..., :3], self.points[..., 3:]
+        turn = torch.linalg.cross(twists[:, None, :3].expand_as(xyz), xyz)
+        return replace(self, points=torch.cat([xyz + turn + twists[:, None, 3:], rest], -1))
+
+
+class Backbone(nn.Module, ABC):
+    """Turns each cell into a feature vector, whatever the order of its points.
+
+    A subclass takes `inputs`, the number of channels a point has, and sets `width`.
+    """
+
+    width: int
+
+    def build_graph(self, cells: Cells) -> Any:
+        """Whatever survives rigid motion, such as neighbours. Built once a cloud."""
+        return None
+
+    @abstractmethod
+    def encode(self, cells: Cells, graph: Any) -> Tensor:
+        """(B, width) features. Points count by `cells.weights()`; an empty cell gives zeros."""
+
+    def linearise(self, cells: Cells, graph: Any) -> tuple[Tensor, Tensor]:
+        """(B, width) features and their (B, width, 6) Jacobian with respect to a twist."""
+        return self.encode(cells, graph), finite_difference_jacobian(self, cells, graph)
+
+
+def finite_difference_jacobian(
+    backbone: Backbone, cells: Cells, graph: Any, step: float = 0.01
+) -> Tensor:
+    """(B, width, 6) by central differences: twelve encodings, but nothing asked of the backbone."""
+    steps = step * torch.eye(6, dtype=cells.points.dtype, device=cells.points.device)
+    columns = [
+        backbone.encode(cells.nudged(twist), graph) - backbone.encode(cells.nudged(-twist), graph)
+        for twist in steps[:, None]
+    ]
+    return torch.stack(columns, -1) / (2 * step)
+
+
+BACKBONES: dict[str, Callable[..., Backbone]] = {}
+BackboneClass = TypeVar("BackboneClass", bound=type[Backbone])
+
+
+def register_backbone(name: str) -> Callable[[BackboneClass], BackboneClass]:
+    """A class decorator that lets models and checkpoints refer to a backbone by `name`."""
+
+    def register(backbone: BackboneClass) -> BackboneClass:
+        BACKBONES[name] = backbone
+        return backbone
+
+    return register
+
+
+def create_backbone(name: str, inputs: int = 3, **settings: Any) -> Backbone:
+    if name not in BACKBONES:
+        raise InputError(f"no backbone is called {name!r}; there are: {', '.join(BACKBONES)}")
+    return BACKBONES[name](inputs=inputs, **settings)

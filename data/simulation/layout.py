@@ -1,0 +1,70 @@
+"""A site while it is being laid out, in straight coordinates: x along, y left, z up."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from .scene import BOX, CYLINDER, LATTICE, Rock, Solids
+
+SEGMENT = 6.0  # long things follow a bend in pieces of this length
+
+
+@dataclass
+class Layout:
+    route: np.ndarray  # (W, 2) waypoints along which the stations stand
+    spacing: tuple[float, float]  # between stations
+    octaves: list[tuple[float, float]] = field(default_factory=list)
+    rings: tuple[float, float, float] = (1.0, 0.0, 0.0)
+    bend: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    passages: list[list[float]] = field(default_factory=list)
+    things: list[np.ndarray] = field(default_factory=list)  # kind, centre, size, yaw, pitch
+
+    def cut(
+        self,
+        centre: tuple[float, float],
+        size: tuple[float, float, float],
+        heading: float = 0.0,
+        rounding: float = 0.0,
+        bottom: float = -10.0,
+    ) -> None:
+        """A passage of the given length, width and height, with rounded corners in section."""
+        (length, width, top), direction = size, (np.cos(heading), np.sin(heading))
+        self.passages.append([*centre, *direction, length / 2, width / 2, bottom, top, rounding])
+
+    def put(
+        self, centre: ArrayLike, size: ArrayLike, kind: int = BOX, yaw: float = 0, pitch: float = 0
+    ) -> None:
+        self.things.append(np.r_[kind, centre, size, yaw, pitch])
+
+    def run(self, left: float, up: float, width: float, height: float, kind: int = CYLINDER) -> None:
+        """A pipe, rail or walkway along the whole route and well past its ends."""
+        for x in np.arange(self.route[0, 0] - 40, self.route[-1, 0] + 40, SEGMENT):
+            self.put((x, left, up), (height, width, 1.02 * SEGMENT), kind, pitch=np.pi / 2)
+
+    def along_route(self, distances: np.ndarray) -> np.ndarray:
+        """(D, 2) places at (D,) distances along the route."""
+        legs = np.r_[0, np.linalg.norm(np.diff(self.route, axis=0), axis=1).cumsum()]
+        return np.stack([np.interp(distances, legs, axis) for axis in self.route.T], -1)
+
+    def bent(self, points: np.ndarray) -> np.ndarray:
+        """(N, 3) straight coordinates to the site's own."""
+        (amplitude, wavenumber, grade), x = self.bend, points[:, 0]
+        return points + np.c_[0 * x, amplitude * np.sin(wavenumber * x), grade * x]
+
+    def rock(self, rng: np.random.Generator) -> Rock:
+        octaves = np.array(self.octaves, float).reshape(-1, 2)
+        lattice = rng.standard_normal((LATTICE,) * 3).clip(-2, 2)
+        rings, bend = np.array(self.rings, float), np.array(self.bend, float)
+        return Rock(np.array(self.passages, float), octaves, lattice, rings, bend)
+
+    def solids(self) -> Solids:
+        rows = np.array(self.things, float).reshape(-1, 9)
+        (amplitude, wavenumber, grade), halves = self.bend, rows[:, 4:7] / 2
+        heading = np.arctan(amplitude * wavenumber * np.cos(wavenumber * rows[:, 1]))
+        angles = np.c_[heading, np.full(len(rows), -grade), rows[:, 7:]]
+        turns = Rotation.from_euler("ZY", angles[:, :2]) * Rotation.from_euler("ZY", angles[:, 2:])
+        to_unit = np.ascontiguousarray(turns.as_matrix().mT / halves[..., None])
+        kinds = rows[:, 0].astype(np.int64)
+        return Solids(kinds, self.bent(rows[:, 1:4]), to_unit, np.linalg.norm(halves, axis=1))

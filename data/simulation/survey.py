@@ -1,0 +1,95 @@
+"""Scanning a simulated site from several stations, with exact poses."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ..errors import InputError
+from .kinds import KINDS
+from .layout import Layout
+from .scene import CYLINDER, Rock, Solids, cast
+
+SCANNERS = ("tripod", "spinning", "handheld")
+REACH = 60.0
+FIRST_STATION = 8.0  # metres along the route
+HANDHELD_REACH = 14.0
+HANDHELD_STOPS = 16
+DUST = 5e-4  # the share of beams that stop in mid-air
+
+
+@dataclass(frozen=True)
+class Station:
+    points: np.ndarray  # (N, 3) metres, in the scanner's frame
+    site_from_scan: np.ndarray  # (4, 4)
+
+
+def simulate(
+    kind: str,
+    seed: int = 0,
+    *,
+    stations: int = 2,
+    scanner: str = "tripod",
+    step: float = 0.4,
+    spacing: float | None = None,
+    people: int = 0,
+) -> list[Station]:
+    """Scans of one random site.
+
+    `step` is the degrees between beams and `spacing` the metres between stations (by default,
+    what suits the kind). `people` stand near each station, and have left by the next.
+    """
+    for name, known in ((kind, KINDS), (scanner, SCANNERS)):
+        if name not in known:
+            raise InputError(f"cannot simulate {name!r}; choose from: {', '.join(known)}")
+    rng = np.random.default_rng([seed, *kind.encode()])
+    layout = KINDS[kind](rng)
+    rock = layout.rock(rng)
+    gaps = np.full(stations, spacing) if spacing else rng.uniform(*layout.spacing, stations)
+    scans = []
+    for distance in FIRST_STATION + gaps.cumsum() - gaps[0]:
+        crowded = replace(layout, things=list(layout.things))
+        for place in layout.along_route(distance + rng.choice([-1, 1]) * rng.uniform(2, 9, people)):
+            crowded.put((*place + rng.uniform(-1, 1, 2), 0.9), (0.35, 0.5, 1.8), CYLINDER)
+        scans.append(_scan(layout, rock, crowded.solids(), distance, scanner, step, rng))
+    return scans
+
+
+def _scan(
+    layout: Layout,
+    rock: Rock,
+    solids: Solids,
+    distance: float,
+    scanner: str,
+    step: float,
+    rng: np.random.Generator,
+) -> Station:
+    walk = np.r_[0, np.linspace(-7, 7, HANDHELD_STOPS) if scanner == "handheld" else []]
+    places = layout.along_route(distance + walk) + rng.uniform(-0.5, 0.5, (len(walk), 2))
+    eyes = layout.bent(np.c_[places, rng.uniform(1.3, 1.8, len(walk))])
+    tilt, noise = {"tripod": (0.03, 0.002), "spinning": (8, 0.015), "handheld": (2, 0.015)}[scanner]
+    turn = Rotation.from_euler("ZYX", [rng.uniform(0, 360), *rng.normal(0, tilt, 2)], degrees=True)
+    pose = np.eye(4)
+    pose[:3, :3], pose[:3, 3] = turn.as_matrix(), eyes[0]
+    reach, clouds = HANDHELD_REACH if scanner == "handheld" else REACH, []
+    for eye in eyes:
+        rays = _beams(scanner, step, rng) @ pose[:3, :3].T
+        ranges = cast(rock, solids, eye, rays, rng.random(len(rays)), reach)
+        rays, ranges = rays[ranges < reach], ranges[ranges < reach]
+        ranges += rng.normal(0, noise, len(ranges))
+        ranges *= np.where(rng.random(len(ranges)) < DUST, rng.uniform(0.1, 1, len(ranges)), 1)
+        clouds.append(eye + rays * ranges[:, None])
+    return Station((np.concatenate(clouds) - eyes[0]) @ pose[:3, :3], pose)
+
+
+def _beams(scanner: str, step: float, rng: np.random.Generator) -> np.ndarray:
+    """(R, 3) unit directions in the scanner's frame."""
+    if scanner == "handheld":
+        rays = rng.normal(size=(int(40_000 / step**2 / HANDHELD_STOPS), 3))
+        return rays / np.linalg.norm(rays, axis=1, keepdims=True)
+    if scanner == "tripod":
+        elevations = np.arange(-55, 90, step)
+    else:
+        elevations = np.linspace(-rng.uniform(15, 40), rng.uniform(5, 40), rng.choice([32, 64]))
+    azimuth, elevation = np.radians(np.meshgrid(np.arange(0, 360, step), elevations)).reshape(2, -1)
+    return np.c_[np.cos(azimuth), np.sin(azimuth), np.tan(elevation)] * np.cos(elevation)[:, None]

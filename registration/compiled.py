@@ -1,0 +1,21 @@
+"""How per-point work is compiled and shared among cores."""
+
+import os
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from numba import njit
+
+Result = TypeVar("Result")
+
+# Kernels are serial and release the GIL. Threads then share out scans or candidates, together
+# with the NumPy between the kernels, and the answer cannot depend on the number of cores.
+kernel = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"})
+helper = njit(inline="always")
+
+
+def in_parallel(work: Callable[..., Result], *arguments: Iterable) -> list[Result]:
+    """`map`, on threads."""
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        return list(pool.map(work, *arguments))

@@ -1,0 +1,91 @@
+"""Planes fitted to the points within a ball."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .compiled import helper, kernel
+from .grid import Grid, within
+
+FEWEST_POINTS = 5
+NARROWEST = 0.16  # RMS width over radius; a full disc has 0.41, and one scan line no normal
+GROWTH = 1.6
+
+
+class Planes(NamedTuple):
+    centroids: np.ndarray  # (M, 3)
+    normals: np.ndarray  # (M, 3) unit vectors of either sign
+    thickness: np.ndarray  # (M,) RMS distance of the points from the plane
+    support: np.ndarray  # (M,) summed weight of the points; 0 where no plane was found
+    radii: np.ndarray  # (M,)
+
+    def take(self, rows: np.ndarray) -> "Planes":
+        return Planes(*(field[rows] for field in self))
+
+
+def fit_planes(
+    grid: Grid, weights: np.ndarray, centres: np.ndarray, radii: np.ndarray | float, largest: float
+) -> Planes:
+    """Planes around (M, 3) centres. A ball too empty for one grows, but not beyond `largest`."""
+    count = len(centres)
+    vectors, scalars = np.zeros((2, count, 3)), np.zeros((2, count))
+    planes = Planes(vectors[0], vectors[1], scalars[0], scalars[1], np.full(count, radii, float))
+    _fit(grid, weights, np.ascontiguousarray(centres), largest, planes)
+    return planes
+
+
+@kernel
+def _fit(grid: Grid, weights: np.ndarray, centres: np.ndarray, largest: float, out: Planes) -> None:
+    found, points = np.empty(4096, np.uint32), grid.points
+    for m in range(len(centres)):
+        cx, cy, cz, radius = centres[m, 0], centres[m, 1], centres[m, 2], out.radii[m]
+        while True:
+            count = within(grid, cx, cy, cz, radius, found)
+            total = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
+            for n in range(count):
+                i = found[n]
+                dx, dy, dz = points[i, 0] - cx, points[i, 1] - cy, points[i, 2] - cz
+                w = weights[i] * (1 - (dx * dx + dy * dy + dz * dz) / radius**2)
+                total, x, y, z = total + w, x + w * dx, y + w * dy, z + w * dz
+                xx, xy, xz = xx + w * dx * dx, xy + w * dx * dy, xz + w * dx * dz
+                yy, yz, zz = yy + w * dy * dy, yz + w * dy * dz, zz + w * dz * dz
+            if count >= FEWEST_POINTS and total > 0:
+                x, y, z = x / total, y / total, z / total
+                xx, xy, xz = xx / total - x * x, xy / total - x * y, xz / total - x * z
+                yy, yz, zz = yy / total - y * y, yz / total - y * z, zz / total - z * z
+                least, second, nx, ny, nz = _flattest_axis(xx, xy, xz, yy, yz, zz)
+                if second > (NARROWEST * radius) ** 2:
+                    out.centroids[m, 0], out.normals[m, 0] = cx + x, nx
+                    out.centroids[m, 1], out.normals[m, 1] = cy + y, ny
+                    out.centroids[m, 2], out.normals[m, 2] = cz + z, nz
+                    out.thickness[m], out.support[m] = np.sqrt(max(least, 0.0)), total
+                    out.radii[m] = radius
+                    break
+            if radius * GROWTH > largest:
+                break
+            radius *= GROWTH
+
+
+@helper
+def _flattest_axis(
+    xx: float, xy: float, xz: float, yy: float, yz: float, zz: float
+) -> tuple[float, float, float, float, float]:
+    """A symmetric 3x3 matrix's two smallest eigenvalues and the first's vector, in closed form."""
+    mean = (xx + yy + zz) / 3
+    a, b, c = xx - mean, yy - mean, zz - mean
+    spread = np.sqrt((a * a + b * b + c * c + 2 * (xy * xy + xz * xz + yz * yz)) / 6) + 1e-90
+    determinant = a * (b * c - yz * yz) - xy * (xy * c - yz * xz) + xz * (xy * yz - b * xz)
+    cosine = np.cos(np.arccos(min(1.0, max(-1.0, determinant / (2 * spread**3)))) / 3)
+    split = np.sqrt(3 * max(0.0, 1 - cosine * cosine))
+    least, second = mean - spread * (cosine + split), mean - spread * (cosine - split)
+    a, b, c = xx - least, yy - least, zz - least
+    # Each column of the adjugate is a multiple of the vector; the largest is the most exact.
+    nx, ny, nz = b * c - yz * yz, xz * yz - xy * c, xy * yz - xz * b
+    if a * c - xz * xz > max(nx, a * b - xy * xy):
+        nx, ny, nz = ny, a * c - xz * xz, xy * xz - a * yz
+    elif a * b - xy * xy > nx:
+        nx, ny, nz = nz, xy * xz - a * yz, a * b - xy * xy
+    length = np.sqrt(nx * nx + ny * ny + nz * nz)
+    if length == 0:
+        return least, 0.0, 0.0, 0.0, 1.0
+    return least, second, nx / length, ny / length, nz / length

@@ -1,0 +1,100 @@
+"""One pass over a scan's points, giving everything that the later stages look at."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from .grid import Grid, build_grid, nearest, neighbours
+from .planes import fit_planes
+from .viewpoint import RangeImage, find_viewpoint
+from .voxels import middle, sample, voxelise
+
+FINE = 0.25  # lengths in this package's constants are in voxels
+NORMAL_RADIUS = 1.0
+LARGEST_NORMAL_RADIUS = 4.5
+FLAT = 0.15  # thickness over radius
+SURROUNDINGS = 16.0
+
+
+@dataclass(frozen=True)
+class Level:
+    """The surface at one voxel size."""
+
+    grid: Grid
+    normals: np.ndarray  # (N, 3) towards the open space; shorter than 1 where they were averaged
+    areas: np.ndarray  # (N,) in working voxels
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.grid.points
+
+
+@dataclass
+class Scan:
+    """A scan in local coordinates, which are the file's less `origin`."""
+
+    origin: np.ndarray  # (3,)
+    voxel: float
+    fine: Grid
+    fine_counts: np.ndarray  # (F,) how many points each fine voxel holds
+    surface: Level  # at `voxel`, without dust and stray points
+    flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
+    eye: np.ndarray | None  # (3,) the scanner, if it stood still
+    _levels: dict[float, Level] = field(default_factory=dict, repr=False)
+
+    def level(self, voxels: float) -> Level:
+        """The surface thinned to `voxels` times the working size."""
+        if voxels not in self._levels:
+            surface, size = self.surface, voxels * self.voxel
+            means, areas = voxelise(np.c_[surface.points, surface.normals], size)
+            grid, order = build_grid(means[:, :3], 3 * size)
+            self._levels[voxels] = Level(grid, means[order, 3:], areas[order])
+        return self._levels[voxels]
+
+    @cached_property
+    def range_image(self) -> RangeImage | None:
+        if self.eye is None:
+            return None
+        # Dust by the scanner would hide half the view, so there only flat surfaces count.
+        points, offsets = self.fine.points, self.fine.points - self.eye
+        close = np.flatnonzero(np.einsum("ij,ij->i", offsets, offsets) < (8 * self.voxel) ** 2)
+        owners = nearest(self.surface.grid, points[close], 0.8 * self.voxel)
+        solid = np.delete(points, close[(owners < 0) | ~self.flat[owners]], axis=0)
+        return RangeImage.of(solid, self.eye, 0.3 * self.voxel)
+
+
+def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None) -> Scan:
+    """`points` are (N, 3) float64 and `scanner` is where the file says that it stood."""
+    origin = middle(points)
+    fine = voxelise(points, FINE * voxel, origin=origin)
+    fine_grid, order = build_grid(fine.points, voxel)
+    counts = fine.weights[order]
+    centres = voxelise(fine_grid.points, voxel, counts).points
+    planes = fit_planes(
+        fine_grid, counts, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel
+    )
+    flat = planes.thickness < FLAT * planes.radii
+    offsets = np.abs(np.einsum("ij,ij->i", centres - planes.centroids, planes.normals))
+    on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
+    kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
+    grid, order = build_grid(centres[kept], 2 * voxel)
+    normals, flat = planes.normals[kept[order]], flat[kept[order]]
+
+    # The points of a tripod scan crowd around the scanner, so their middle is close to it.
+    hints = [*([] if scanner is None else [scanner - origin]), -origin, np.zeros(3)]
+    few = sample(np.flatnonzero(flat), 5000)
+    eye = find_viewpoint(grid.points[few], normals[few], hints, voxel)
+    open_space = _middle_of_surroundings(grid.points, voxel) if eye is None else eye
+    normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
+    surface = Level(grid, normals, np.ones(len(normals)))
+    return Scan(origin, voxel, fine_grid, counts, surface, flat, eye)
+
+
+def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:
+    """(N, 3) for each point. It lies inside a tunnel, and above the ground."""
+    grid, _ = build_grid(voxelise(points, 4 * voxel).points, SURROUNDINGS * voxel / 2)
+    around = neighbours(grid, grid.points, SURROUNDINGS * voxel, 128)
+    present = (around >= 0)[:, None]
+    middles = (present @ grid.points[around])[:, 0] / present.sum(2)
+    return middles[nearest(grid, points, 7 * voxel)]

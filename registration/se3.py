@@ -1,0 +1,66 @@
+"""Rigid motions. The conventions, for the whole package:
+
+A pose is a 4x4 matrix that acts on column vectors, named `target_from_source` where it matters.
+Points are rows. A twist is six numbers, rotation first, and is applied on the left of a pose.
+"""
+
+from typing import TypeVar
+
+import numpy as np
+import torch
+from scipy.spatial.transform import Rotation
+from torch import Tensor
+
+Array = TypeVar("Array", np.ndarray, Tensor)
+
+_GENERATORS = torch.zeros(6, 4, 4)
+_GENERATORS[[0, 1, 2, 3, 4, 5], [2, 0, 1, 0, 1, 2], [1, 2, 0, 3, 3, 3]] = 1
+_GENERATORS[[0, 1, 2], [1, 2, 0], [2, 0, 1]] = -1
+
+
+def exp(twists: Array) -> Array:
+    """(..., 6) twists to (..., 4, 4) poses. Differentiable, also at zero."""
+    if isinstance(twists, np.ndarray):
+        return exp(torch.from_numpy(twists)).numpy()
+    matrices = twists @ _GENERATORS.to(twists).flatten(1)
+    return torch.linalg.matrix_exp(matrices.unflatten(-1, (4, 4)))
+
+
+def apply(poses: Array, points: Array) -> Array:
+    """(..., 4, 4) poses applied to (..., N, 3) points."""
+    return points @ poses[..., :3, :3].mT + poses[..., None, :3, 3]
+
+
+def translation(shift: np.ndarray) -> np.ndarray:
+    """(..., 3) shifts to (..., 4, 4) poses."""
+    poses = np.tile(np.eye(4), (*shift.shape[:-1], 1, 1))
+    poses[..., :3, 3] = shift
+    return poses
+
+
+def turn_about(centre: np.ndarray, rotation_vector: np.ndarray) -> np.ndarray:
+    """The (4, 4) pose that turns about the (3,) point `centre`."""
+    return translation(centre) @ exp(np.r_[rotation_vector, 0.0, 0, 0]) @ translation(-centre)
+
+
+def angle(poses: np.ndarray) -> np.ndarray:
+    """How far (4, 4) or (P, 4, 4) poses turn, in radians."""
+    return Rotation.from_matrix(poses[..., :3, :3]).magnitude()
+
+
+def fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """The (..., 4, 4) poses that best take (..., N, 3) points to others, by (..., N) weights."""
+    shares = (weights / weights.sum(-1, keepdims=True))[..., None]
+    source_centre = (shares * source).sum(-2, keepdims=True)
+    target_centre = (shares * target).sum(-2, keepdims=True)
+    left, _, right = np.linalg.svd((shares * (target - target_centre)).mT @ (source - source_centre))
+    left[..., 2] *= np.linalg.det(left @ right)[..., None]  # a rotation, never a mirror
+    rotations = left @ right
+    poses = translation((target_centre - source_centre @ rotations.mT)[..., 0, :])
+    poses[..., :3, :3] = rotations
+    return poses
+
+
+def free_axes(levelled: bool) -> list[int]:
+    """The twist's components that a solver may change: levelled scans turn about z alone."""
+    return [2, 3, 4, 5] if levelled else [0, 1, 2, 3, 4, 5]
