@@ -1,0 +1,28 @@
+"""A point cloud in memory."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from .crs import Crs
+
+
+@dataclass(frozen=True, eq=False)
+class Cloud:
+    """The valid points of a scan. Attributes stay in the file, for `write_moved` to stream."""
+
+    points: np.ndarray  # (N, 3) float64 in the file's coordinates, poses applied
+    scanner: np.ndarray | None = None  # (3,), where the file gives one position
+    metres_per_unit: float | None = None  # None where the file does not say
+    crs: Crs | None = None
+    path: Path | None = None
+    scan: int | None = None  # the scan picked from the file; None for all of them
+
+
+def bounds(points: np.ndarray, so_far: np.ndarray | None = None) -> np.ndarray:
+    """The (2, 3) minimum and maximum of (N, 3) points and earlier bounds; infinite if empty."""
+    low, high = np.full((2, 3), [[np.inf], [-np.inf]]) if so_far is None else so_far
+    # Column by column is several times faster than `min(axis=0)` on three columns.
+    columns = zip(points.T, low, high, strict=True)
+    return np.array([[c.min(initial=least), c.max(initial=most)] for c, least, most in columns]).T

@@ -1,0 +1,159 @@
+"""Attributes on their way into another format: common names, one value a column, tight types."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..cloud import bounds
+from .names import COLOURS, NORMALS, canonical, unique
+from .stream import Chunk, Stream, cast
+
+_EXACT_IN_FLOAT64 = 2**53
+
+
+@dataclass
+class Column:
+    """What one pass over the file showed of an attribute."""
+
+    stored: np.dtype
+    low: float = np.inf
+    high: float = -np.inf
+    whole: bool = True
+    single: bool = True  # float32 holds every value
+
+    @np.errstate(invalid="ignore", over="ignore")
+    def include(self, values: np.ndarray) -> None:
+        self.stored = np.promote_types(self.stored, values.dtype)
+        if values.dtype.kind == "f":
+            self.whole = self.whole and bool((values % 1 == 0).all())
+            self.single = self.single and np.array_equal(values, values.astype("f4"), True)
+            values = values[np.isfinite(values)]
+        if values.dtype != object and len(values):
+            self.low = min(self.low, values.min().item())
+            self.high = max(self.high, values.max().item())
+
+    def fits(self, low: float, high: float) -> bool:
+        """Whether every value is a whole number within these limits."""
+        return self.stored != object and self.whole and low <= self.low and self.high <= high
+
+    def tightest(self) -> np.dtype:
+        """Text and E57 deliver even colours as float64."""
+        if self.stored == object or self.stored.itemsize < 8:
+            return self.stored
+        for integer in map(np.dtype, ("u1", "i2", "u2", "i4", "u4")):
+            if self.fits(np.iinfo(integer).min, np.iinfo(integer).max):
+                return integer
+        return np.dtype("f4") if self.stored.kind == "f" and self.single else self.stored
+
+
+class Conversion:
+    """Reads the stream once to plan the output's columns, and again for each call of `chunks`.
+
+    `colour` is the integer type whose full range the output's colours use. `text` and `int64` say
+    whether the output can hold such columns.
+    """
+
+    def __init__(
+        self, stream: Stream, colour: str | None = None, text: bool = False, int64: bool = True
+    ) -> None:
+        self.stream = stream
+        self.records = self.valid = 0
+        self.bounds = bounds(np.empty((0, 3)))
+        self.columns: dict[str, Column] = {}
+        for chunk in stream.chunks():
+            points = chunk.valid().points
+            self.records += len(chunk.points)
+            self.valid += len(points)
+            self.bounds = bounds(points, self.bounds)
+            for name, values in _flatten(chunk).items():
+                self.columns.setdefault(name, Column(values.dtype)).include(values)
+
+        self.lost = list(stream.extras)
+        self.dtypes: dict[str, np.dtype] = {}
+        for name, column in self.columns.items():
+            dtype = column.tightest()
+            if name in (*NORMALS, "gps_time") and column.stored.kind == "f":
+                dtype = column.stored
+            wide = dtype.kind in "iu" and dtype.itemsize == 8 and not int64
+            if wide and column.fits(-_EXACT_IN_FLOAT64, _EXACT_IN_FLOAT64):
+                self.dtypes[name] = np.dtype("f8")
+            elif wide or (dtype.kind == "O" and not text):
+                self.lost.append(name)
+            else:
+                self.dtypes[name] = dtype
+
+        self.white = self._white()
+        self._derived: dict[str, tuple[str, float, float]] = {}
+        if colour and self.white:
+            for name in COLOURS:
+                self.stretch(name, 0, self.white, np.dtype(colour))
+
+    def stretch(self, name: str, low: float, high: float, dtype: np.dtype) -> None:
+        """Spread a column over an integer type. If that rounds, `raw_<name>` keeps the values."""
+        top = np.iinfo(dtype).max
+        if not self.columns[name].whole or high - low > top or name not in COLOURS:
+            raw = unique(f"raw_{name}", self.dtypes)
+            self.dtypes[raw], self.columns[raw] = self.dtypes[name], self.columns[name]
+            self._derived[raw] = name, 0, 1
+        self.dtypes[name], self.columns[name] = dtype, Column(dtype, 0, top)
+        self._derived[name] = name, low, top / (high - low or 1)
+
+    def chunks(self) -> Iterator[Chunk]:
+        """Chunks with exactly the columns of `dtypes`. A scan that lacks one gets zeros."""
+        for chunk in self.stream.chunks():
+            found, attributes = _flatten(chunk), {}
+            for name, dtype in self.dtypes.items():
+                origin, low, gain = self._derived.get(name, (name, 0, 1))
+                values = found[origin] if origin in found else np.zeros(len(chunk.points), dtype)
+                if (low, gain) != (0, 1):
+                    values = (values.astype(np.float64) - low) * gain
+                attributes[name] = cast(values, dtype)
+            yield replace(chunk, attributes=attributes)
+
+    def losses(self, crs: bool = False, poses: bool = False, invalid: bool = False) -> list[str]:
+        """What is left out, given whether the output holds a CRS, poses and points with no return."""
+        lost = list(self.lost)
+        if self.stream.crs and not (crs and self.stream.crs.wkt):
+            lost.append("CRS")
+        if not poses and any(self.stream.poses[scan] is not None for scan in self.stream.scans):
+            lost.append("scanner poses")
+        if not invalid and self.valid < self.records:
+            lost.append(f"{self.records - self.valid:,} records with no position")
+        return lost
+
+    def _white(self) -> int | None:
+        """The value of a full colour channel; None if there are no colours."""
+        if not all(name in self.dtypes and self.dtypes[name].kind != "O" for name in COLOURS):
+            return None
+        channels = [self.columns[name] for name in COLOURS]
+        high = max(channel.high for channel in channels)
+        if min(channel.low for channel in channels) < 0 or high > 65535:
+            return None
+        if high <= 1 and any(channel.stored.kind == "f" for channel in channels):
+            return 1
+        return 255 if high <= 255 else 65535
+
+
+def _flatten(chunk: Chunk) -> dict[str, np.ndarray]:
+    columns: dict[str, np.ndarray] = {}
+
+    def add(name: str, values: np.ndarray) -> None:
+        known = canonical(name)
+        if known in ("x", "y", "z") or known in columns or known == name:
+            known = re.sub(r"\W+", "_", name).strip("_") or "unnamed"
+        columns[unique(known, [*columns, *"xyzXYZ"])] = values
+
+    for name, values in chunk.attributes.items():
+        if name in ("rgb", "rgba") and values.ndim == 1 and values.dtype.itemsize == 4:  # PCL packs
+            for channel, shift in zip(
+                (*COLOURS, "alpha")[: len(name)], (16, 8, 0, 24), strict=False
+            ):
+                add(channel, (values.view(np.uint32) >> shift).astype(np.uint8))
+        elif values.ndim == 1:
+            add(name, values)
+        else:
+            for index, part in enumerate(values.T):
+                add(f"{name}_{index}", part)
+    return columns

@@ -1,0 +1,51 @@
+"""What different programs call the same attribute."""
+
+import re
+from collections.abc import Iterable
+
+COLOURS = ("red", "green", "blue")
+NORMALS = ("nx", "ny", "nz")
+_WAVEFORM_DIRECTION = ("x_t", "y_t", "z_t")
+
+_SPELLINGS = {
+    "x": "x e east easting eastings rechtswert lon long longitude",
+    "y": "y n north northing northings hochwert lat latitude",
+    "z": "z h height elevation elev el altitude alt level rl höhe hoehe",
+    "nx": "nx normalx normalsx nornormalx",
+    "ny": "ny normaly normalsy nornormaly",
+    "nz": "nz normalz normalsz nornormalz",
+    "x_t": "xt",
+    "y_t": "yt",
+    "z_t": "zt",
+    "red": "red r colorred diffusered",
+    "green": "green g colorgreen diffusegreen",
+    "blue": "blue b colorblue diffuseblue",
+    "intensity": "intensity",
+    "classification": "classification",
+    "gps_time": "gpstime",
+    "return_number": "returnnumber",
+    "number_of_returns": "numberofreturns",
+    "point_source_id": "pointsourceid laspointsourceid",
+    "user_data": "userdata",
+}
+_CANONICAL = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
+_DECORATION = re.compile(r"^scalar_|[(\[].*[)\]]|[ _](m|mm|cm|ft)$|coord(inate)?|[\W_]")
+
+
+def canonical(name: str) -> str:
+    """Our name for `NormalX`, `Easting (m)` and the like; `name` itself if it is not known."""
+    return _CANONICAL.get(_DECORATION.sub("", name.lower()), name)
+
+
+def directions(names: Iterable[str]) -> list[list[str]]:
+    """The triples among `names` that turn with the cloud."""
+    spelled = {canonical(name): name for name in names}
+    triples = (NORMALS, _WAVEFORM_DIRECTION)
+    return [[spelled[axis] for axis in axes] for axes in triples if set(axes) <= spelled.keys()]
+
+
+def unique(name: str, taken: Iterable[str]) -> str:
+    """`name`, with a number after it if it is taken."""
+    used = set(taken)
+    candidates = (name if number == 1 else f"{name}_{number}" for number in range(1, len(used) + 2))
+    return next(candidate for candidate in candidates if candidate not in used)

@@ -1,0 +1,89 @@
+"""Points as fixed-size records with named fields, the layout that PLY, PCD and KITTI share."""
+
+from collections.abc import Collection, Iterator, Mapping
+from pathlib import Path
+
+import numpy as np
+
+from ..reading import ContentError, require_count
+from .stream import Chunk, cast, slices
+from .table import Layout, read_rows, text_lines
+
+MAX_HEADER_BYTES = 1_000_000
+
+
+def read_header(path: Path, last_word: bytes) -> tuple[list[bytes], int]:
+    """The non-blank lines up to the one that starts with `last_word`, and the offset after it."""
+    lines = []
+    with path.open("rb") as file:
+        while file.tell() < MAX_HEADER_BYTES and (line := file.readline(MAX_HEADER_BYTES)):
+            if line := line.removeprefix(b"\xef\xbb\xbf").strip():
+                lines.append(line)
+                if line.split()[0] == last_word:
+                    return lines, file.tell()
+    raise ContentError(f"truncated or of another format: no {last_word.decode()} ends the header")
+
+
+def field_names(dtype: np.dtype) -> tuple[list[str], list[str]]:
+    """The names of x, y and z as the file spells them, and those of the other fields."""
+    names = dtype.names or ()
+    spelled = {name.lower(): name for name in sorted(names)}
+    if not {"x", "y", "z"} <= spelled.keys():
+        raise ContentError("the points have no x, y and z")
+    axes = [spelled[axis] for axis in "xyz"]
+    return axes, [name for name in names if name not in axes]
+
+
+def retyped(dtype: np.dtype, coordinate: str) -> np.dtype:
+    """`dtype` with x, y and z of another type."""
+    axes, _ = field_names(dtype)
+    names = dtype.names or ()
+    return np.dtype([(name, coordinate if name in axes else dtype[name]) for name in names])
+
+
+def require_bytes(path: Path, offset: int, dtype: np.dtype, count: int) -> None:
+    require_count(count, (path.stat().st_size - offset) // dtype.itemsize)
+
+
+def binary_chunks(
+    path: Path, offset: int, dtype: np.dtype, count: int, attributes: Collection[str]
+) -> Iterator[Chunk]:
+    with path.open("rb") as file:
+        file.seek(offset)
+        for rows in slices(count):
+            yield unpack(np.fromfile(file, dtype, rows.stop - rows.start), dtype, attributes)
+
+
+def ascii_chunks(
+    path: Path, skip: int, dtype: np.dtype, count: int, attributes: Collection[str]
+) -> Iterator[Chunk]:
+    """Coordinates are read as float64 whatever the header declares: the digits are there."""
+    dtype = retyped(dtype, "f8")
+    widths = {name: int(np.prod(dtype[name].shape)) for name in dtype.names or ()}
+    with text_lines(path, skip) as lines:
+        for columns in read_rows(path, lines, Layout(sum(widths.values())), count):
+            fields = {}
+            for name, width in widths.items():
+                values = np.stack(columns[:width], -1) if dtype[name].shape else columns[0]
+                fields[name], columns = cast(values, dtype[name].base), columns[width:]
+            yield unpack(fields, dtype, attributes)
+
+
+@np.errstate(invalid="ignore")  # a signalling NaN is only another point with no return
+def unpack(
+    records: np.ndarray | Mapping[str, np.ndarray], dtype: np.dtype, attributes: Collection[str]
+) -> Chunk:
+    axes, _ = field_names(dtype)
+    points = np.stack([records[axis] for axis in axes], axis=1, dtype=np.float64)
+    native = {name: dtype[name].base.newbyteorder("=") for name in attributes}
+    return Chunk(points, {name: records[name].astype(native[name]) for name in attributes})
+
+
+def pack(chunk: Chunk, dtype: np.dtype) -> np.ndarray:
+    axes, others = field_names(dtype)
+    records = np.empty(len(chunk.points), dtype)
+    for axis, values in zip(axes, chunk.points.T, strict=True):
+        records[axis] = values
+    for name in others:
+        records[name] = chunk.attributes[name]
+    return records

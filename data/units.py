@@ -1,0 +1,81 @@
+"""Units of length, and whether two scans share one."""
+
+import math
+
+import numpy as np
+
+from .cloud import Cloud, bounds
+from .errors import InputError
+
+METRES_PER_UNIT = {"m": 1.0, "mm": 0.001, "cm": 0.01, "ft": 0.3048, "us-ft": 1200 / 3937}
+_REPROJECT = "first, for example with `pdal translate IN OUT reprojection`"
+
+
+def unit_name(metres_per_unit: float) -> str:
+    for name, metres in METRES_PER_UNIT.items():
+        if math.isclose(metres, metres_per_unit, rel_tol=1e-7):
+            return name
+    return f"units of {metres_per_unit:g} m"
+
+
+def common_unit(source: Cloud, target: Cloud, units: str | None = None) -> float:
+    """Metres per unit of a pair. `units` speaks for the files that do not say; the default is m."""
+    if units is not None and units.lower() not in METRES_PER_UNIT:
+        raise InputError(f"unknown unit {units!r}: use one of {', '.join(METRES_PER_UNIT)}")
+    stated, silent = [], []
+    for role, cloud in ("the source", source), ("the target", target):
+        name = str(cloud.path or role)
+        _require_cartesian(cloud, name, trust_numbers=units is not None)
+        if cloud.metres_per_unit is None:
+            silent.append(name)
+        else:
+            stated.append((name, cloud.metres_per_unit))
+    given = METRES_PER_UNIT[(units or "m").lower()]
+    if not stated:
+        return given
+
+    (name, unit), (other_name, other_unit) = stated[0], stated[-1]
+    fact = f"{name} is in {unit_name(unit)}"
+    if not _same(unit, other_unit):
+        raise InputError(
+            f"{fact} but {other_name} is in {unit_name(other_unit)}: convert one {_REPROJECT}"
+        )
+    if units is not None and not _same(unit, given):
+        raise InputError(f"{fact}, not {units}: leave out --units, or correct the file")
+    if silent and not _same(unit, given):
+        raise InputError(
+            f"{fact} but {silent[0]} does not give its unit: "
+            f"pass --units {unit_name(unit)} if it is the same, or else convert one first"
+        )
+    return unit
+
+
+def _same(first: float, second: float) -> bool:
+    """The two feet count as one: they differ by 0.2 mm in 100 m."""
+    return math.isclose(first, second, rel_tol=1e-5)
+
+
+def _require_cartesian(cloud: Cloud, name: str, trust_numbers: bool) -> None:
+    crs = cloud.crs
+    if crs and crs.degrees:
+        raise InputError(f"{name} is in degrees: project it to metres {_REPROJECT}")
+    xy_unit, z_unit = cloud.metres_per_unit, crs and crs.metres_per_z_unit
+    if xy_unit and z_unit and not _same(xy_unit, z_unit):
+        raise InputError(
+            f"{name} has x and y in {unit_name(xy_unit)} but z in {unit_name(z_unit)}: "
+            f"convert it to one unit {_REPROJECT}"
+        )
+    if xy_unit is None and not trust_numbers and _looks_like_degrees(cloud.points):
+        raise InputError(
+            f"{name} seems to be in degrees: project it to metres first, or pass --units if not"
+        )
+
+
+def _looks_like_degrees(points: np.ndarray) -> bool:
+    """A needle that stands far from the origin, yet within 180 of it."""
+    if len(points) < 3:
+        return False
+    box = bounds(points[:: len(points) // 10_000 + 1])
+    size, reach = box[1] - box[0], np.abs(box[:, :2]).max()
+    width = size[:2].max()
+    return bool(size[:2].min() > 0 and 100 * width < size[2] and 10 * width < reach <= 180)
