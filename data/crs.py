@@ -1,4 +1,4 @@
-"""Coordinate reference systems, as far as alignment needs them: their units, and passing them on."""
+"""Coordinate reference systems, as far as alignment needs them: to know units and pass on."""
 
 import json
 from dataclasses import dataclass, field, replace

@@ -24,7 +24,8 @@ def read_cloud(path: str | Path, scan: int | None = None) -> Cloud:
         buffer += np.ascontiguousarray(chunk.valid().points).reshape(-1).data
         _require_room(stream, len(buffer) // 24)
     points = np.frombuffer(buffer, dtype=np.float64).reshape(-1, 3)
-    scanner = _scanner(stream, points)
+    box = bounds(points[:: len(points) // 100_000 + 1])
+    scanner = stream.scanner(stream.scans[0], box) if len(stream.scans) == 1 else None
     return Cloud(points, scanner, stream.metres_per_unit, stream.crs, stream.path, scan)
 
 
@@ -68,13 +69,3 @@ def _stream_of(source: Cloud | str | Path, scan: int | None) -> Stream:
 def _require_room(stream: Stream, count: int) -> None:
     if count > MAX_POINTS:
         raise InputError(f"{stream.path}: over the limit of {MAX_POINTS:,} points; thin it first")
-
-
-def _scanner(stream: Stream, points: np.ndarray) -> np.ndarray | None:
-    """The one scanner's position, unless the pose is too far away to be more than an offset."""
-    pose = stream.poses[stream.scans[0]] if len(stream.scans) == 1 else None
-    if pose is None or not len(points):
-        return None
-    low, high = bounds(points[:: len(points) // 100_000 + 1])
-    distance = np.linalg.norm(pose[:3, 3] - pose[:3, 3].clip(low, high))
-    return pose[:3, 3].copy() if distance <= 100 * np.linalg.norm(high - low) else None

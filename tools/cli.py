@@ -5,6 +5,8 @@ import sys
 import typer
 
 from ..data.errors import InputError
+from .commands.apply import apply
+from .commands.info import info
 
 BAD_INPUT = 2
 
@@ -14,6 +16,8 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(info)
+app.command()(apply)
 
 
 def main() -> None:

@@ -36,11 +36,11 @@ class Column:
 
     def fits(self, low: float, high: float) -> bool:
         """Whether every value is a whole number within these limits."""
-        return self.stored != object and self.whole and low <= self.low and self.high <= high
+        return self.stored.kind != "O" and self.whole and low <= self.low and self.high <= high
 
     def tightest(self) -> np.dtype:
         """Text and E57 deliver even colours as float64."""
-        if self.stored == object or self.stored.itemsize < 8:
+        if self.stored.kind == "O" or self.stored.itemsize < 8:
             return self.stored
         for integer in map(np.dtype, ("u1", "i2", "u2", "i4", "u4")):
             if self.fits(np.iinfo(integer).min, np.iinfo(integer).max):
@@ -113,7 +113,7 @@ class Conversion:
             yield replace(chunk, attributes=attributes)
 
     def losses(self, crs: bool = False, poses: bool = False, invalid: bool = False) -> list[str]:
-        """What is left out, given whether the output holds a CRS, poses and points with no return."""
+        """What is left out of an output that holds a CRS, poses and invalid points, or not."""
         lost = list(self.lost)
         if self.stream.crs and not (crs and self.stream.crs.wkt):
             lost.append("CRS")
@@ -142,7 +142,7 @@ def _flatten(chunk: Chunk) -> dict[str, np.ndarray]:
     def add(name: str, values: np.ndarray) -> None:
         known = canonical(name)
         if known in ("x", "y", "z") or known in columns or known == name:
-            known = re.sub(r"\W+", "_", name).strip("_") or "unnamed"
+            known = re.sub(r"\W+", "_", name.removeprefix("pointlk:")).strip("_") or "unnamed"
         columns[unique(known, [*columns, *"xyzXYZ"])] = values
 
     for name, values in chunk.attributes.items():

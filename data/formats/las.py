@@ -258,7 +258,7 @@ def _set_crs(header: laspy.LasHeader, crs: Crs | None) -> None:
 
 
 def _set_grid(header: laspy.LasHeader, box: np.ndarray, scale: float, coarsen: bool = True) -> None:
-    """Centre the 32-bit grid on the (2, 3) bounds; widen its steps only if they cannot span them."""
+    """Centre the 32-bit grid on the (2, 3) bounds; widen its steps only if it cannot span them."""
     box = box if np.isfinite(box).all() else np.zeros((2, 3))
     header.offsets = box.mean(axis=0).round()
     header.scales = np.full(3, scale)

@@ -29,7 +29,7 @@ _SPELLINGS = {
     "user_data": "userdata",
 }
 _CANONICAL = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
-_DECORATION = re.compile(r"^scalar_|[(\[].*[)\]]|[ _](m|mm|cm|ft)$|coord(inate)?|[\W_]")
+_DECORATION = re.compile(r"^scalar_|^pointlk:|[(\[].*[)\]]|[ _](m|mm|cm|ft)$|coord(inate)?|[\W_]")
 
 
 def canonical(name: str) -> str:

@@ -86,6 +86,14 @@ class Stream:
     def records(self) -> int | None:
         return None if self.counts is None else sum(self.counts[scan] for scan in self.scans)
 
+    def scanner(self, scan: int, box: np.ndarray) -> np.ndarray | None:
+        """Where a scan with these (2, 3) bounds was taken, unless its pose is just a far offset."""
+        pose = self.poses[scan]
+        if pose is None or not np.isfinite(box).all():
+            return None
+        distance = np.linalg.norm(pose[:3, 3] - pose[:3, 3].clip(*box))
+        return pose[:3, 3].copy() if distance <= 100 * np.linalg.norm(box[1] - box[0]) else None
+
     def moved_pose(self, scan: int) -> np.ndarray | None:
         pose = self.poses[scan]
         return pose if pose is None or self.transform is None else self.transform @ pose
