@@ -20,11 +20,10 @@ def check_output(
         raise InputError(f"{path}: is a folder; give the name of a file to write")
     if cloud:
         writer_for(path)
-    if path.exists():
-        if any(each and Path(each).exists() and path.samefile(each) for each in inputs):
-            raise InputError(f"{path}: is also an input, and inputs are never overwritten")
-        if not path.is_file() or not os.access(path, os.W_OK):
-            raise InputError(f"{path}: cannot be written (read-only, or not an ordinary file)")
+    if any(each and _same_file(path, Path(each)) for each in inputs):
+        raise InputError(f"{path}: is also an input, and inputs are never overwritten")
+    if path.exists() and not (path.is_file() and os.access(path, os.W_OK)):
+        raise InputError(f"{path}: cannot be written (read-only, or not an ordinary file)")
     with _scratch_folder(path):
         pass
 
@@ -40,6 +39,12 @@ def atomic_output(path: str | Path) -> Iterator[Path]:
         if path.exists():
             shutil.copymode(path, temporary)
         temporary.replace(path.resolve())
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if first.exists() and second.exists():
+        return first.samefile(second)
+    return first.resolve() == second.resolve()
 
 
 @contextmanager

@@ -26,12 +26,13 @@ def read_pair_list(path: str | Path) -> list[ScanPair]:
             if line.lstrip().startswith("#") or not all(readings):
                 continue
             cells = max(readings, key=lambda cells: _plausibility(cells, path.parent))
-            if sum(map(_names_cloud, cells)) >= 2:
-                files = [_locate(name, path.parent) for name in _in_order(cells, headings)]
+            names = _in_order(cells, headings)
+            if len(names) >= 2 and all(map(_names_cloud, names[:2])):
+                files = [_locate(name, path.parent) for name in names]
                 if missing := [file for file in files if not file.is_file()]:
                     raise ContentError(f"line {number}: no such file: {missing[0]}")
                 pairs.append(ScanPair(*files))
-            elif pairs or any(_locate(cell, path.parent).is_file() for cell in cells if cell):
+            elif pairs or len(names) >= 2 or _plausibility(cells, path.parent)[0]:
                 raise ContentError(f"line {number} does not name two scans: {line.strip()[:60]!r}")
             else:  # a title, or the headings
                 headings = [cell.lower() for cell in max(readings, key=_count_roles)]
@@ -61,8 +62,8 @@ def _count_roles(cells: list[str]) -> int:
 def _in_order(cells: list[str], headings: list[str]) -> list[str]:
     """Source, target and any matrix. A pair's number or a remark has no extension."""
     files = {column: cell for column, cell in enumerate(cells) if Path(cell).suffix[1:2].isalpha()}
-    ranks = {"source": 0, "target": 1}
     if _count_roles(headings) != 2:
         return list(files.values())[:3]
-    rank_of = {column: ranks.get(heading[:6], 2) for column, heading in enumerate(headings)}
-    return [files[column] for column in sorted(files, key=lambda c: rank_of.get(c, 2))][:3]
+    column_of = {heading[:6]: column for column, heading in enumerate(headings)}
+    scans = [files.pop(column_of.get(role, -1), "") for role in ("source", "target")]
+    return [*scans, *files.values()][:3]

@@ -20,7 +20,7 @@ def reading(path: Path) -> Iterator[None]:
         if path.is_dir():
             raise ContentError("is a folder, not a file")
         if path.stat().st_size == 0:
-            raise ContentError("the file is empty")
+            raise ContentError("the file is empty" if path.is_file() else "not an ordinary file")
         yield
     except (InputError, MemoryError):
         raise

@@ -115,7 +115,7 @@ class Conversion:
     def losses(self, crs: bool = False, poses: bool = False, invalid: bool = False) -> list[str]:
         """What is left out of an output that holds a CRS, poses and invalid points, or not."""
         lost = list(self.lost)
-        if self.stream.crs and not (crs and self.stream.crs.wkt):
+        if self.stream.crs and not crs:
             lost.append("CRS")
         if not poses and any(self.stream.poses[scan] is not None for scan in self.stream.scans):
             lost.append("scanner poses")

@@ -322,7 +322,7 @@ def _write_new(stream: Stream, file: Any) -> list[str]:
         scanner_from_file = np.linalg.inv(pose)
         blocks = (_block(chunk.moved(scanner_from_file), fields) for chunk in chunks)
         _write_vector(file, points, blocks, plan.records)
-    return plan.losses(crs=True, poses=True, invalid=True)
+    return plan.losses(crs=bool(stream.crs and stream.crs.wkt), poses=True, invalid=True)
 
 
 def _field_node(file: Any, dtype: np.dtype, column: Column) -> Node:

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import laspy
+import lazrs
 import numpy as np
 
 from ..cloud import bounds
@@ -78,8 +79,15 @@ def open_stream(path: Path) -> Stream:
 
 
 def write(stream: Stream, path: Path) -> list[str]:
-    if isinstance(stream.header, _Header):
-        return _write_copy(stream, stream.header, path)
+    try:
+        if isinstance(stream.header, _Header):
+            return _write_copy(stream, stream.header, path)
+        return _write_new(stream, path)
+    except lazrs.LazrsError as error:  # how a full disk shows while compressing
+        raise OSError(str(error)) from error
+
+
+def _write_new(stream: Stream, path: Path) -> list[str]:
     plan = Conversion(stream, colour="u2")
     header, names = _new_header(plan)
     _set_crs(header, stream.crs)
@@ -88,7 +96,8 @@ def write(stream: Stream, path: Path) -> list[str]:
     _set_grid(header, plan.bounds, np.clip(detail, 1e-9, _COARSEST_SCALE))
     chunks = (chunk.valid() for chunk in plan.chunks())
     _write_points(path, header, chunks, names)
-    return [name for name in plan.losses(crs=True) if name != "CRS" or not _holds(stream.crs)]
+    lost = plan.losses(crs=bool(stream.crs and (stream.crs.wkt or stream.crs.geotiff)))
+    return lost + _lost_precision(header)
 
 
 def _read_header(path: Path) -> laspy.LasHeader:
@@ -184,8 +193,9 @@ def _is_layout(record: laspy.VLR | _Evlr) -> bool:
     return extra_bytes or record.user_id in ("laszip encoded", "copc")
 
 
-def _holds(crs: Crs | None) -> bool:
-    return bool(crs and (crs.wkt or crs.geotiff))
+def _lost_precision(header: laspy.LasHeader) -> list[str]:
+    step = header.scales.max()
+    return [f"detail finer than {step:g}"] if step > 1.001 * _COARSEST_SCALE else []
 
 
 def _write_copy(stream: Stream, source: _Header, path: Path) -> list[str]:
@@ -217,7 +227,7 @@ def _write_copy(stream: Stream, source: _Header, path: Path) -> list[str]:
         _set_grid(header, box, scale)
         _write_points(path, header, stream.chunks(wanted), turned)
     _append_evlrs(path, header, stream.path, evlrs)
-    return lost
+    return lost + _lost_precision(header)
 
 
 def _new_header(plan: Conversion) -> tuple[laspy.LasHeader, dict[str, str]]:

@@ -47,7 +47,8 @@ def open_stream(path: Path) -> Stream:
                 scan = found[index]
                 skip_lines(lines, scan.start - at)
                 at = scan.start + scan.count
-                for values in read_rows(path, lines, scan.layout, scan.count):
+                wanted = scan.columns.wanted(attributes)
+                for values in read_rows(path, lines, scan.layout, scan.count, wanted):
                     chunk = scan.columns.chunk(values, attributes, index)
                     if scan.matrix is not None:
                         chunk.points[~chunk.points.any(axis=1)] = np.nan  # 0 0 0 is no return

@@ -48,8 +48,8 @@ def open_stream(path: Path) -> Stream:
         return chunks(path, offset, dtype, count, attributes)
 
     attributes = [name for name in records.field_names(dtype)[1] if not name.startswith(" ")]
-    # Nearly every writer leaves the viewpoint at the origin, wherever the scanner stood.
-    poses = [to_pose(view[:3], view[3:]) if any(view[:3]) else None]
+    # Nearly every writer leaves the viewpoint at its default, wherever the scanner stood.
+    poses = [to_pose(view[:3], view[3:]) if any(view[:3] + view[4:]) else None]
     organised = height > 0 and count % height == 0
     header = _Header(dtype, height if organised else 1)
     return Stream(path, "PCD", read, attributes, [count], poses, header=header)

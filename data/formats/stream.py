@@ -92,7 +92,7 @@ class Stream:
         if pose is None or not np.isfinite(box).all():
             return None
         distance = np.linalg.norm(pose[:3, 3] - pose[:3, 3].clip(*box))
-        return pose[:3, 3].copy() if distance <= 100 * np.linalg.norm(box[1] - box[0]) else None
+        return pose[:3, 3].copy() if distance <= 5 * np.linalg.norm(box[1] - box[0]) else None
 
     def moved_pose(self, scan: int) -> np.ndarray | None:
         pose = self.poses[scan]

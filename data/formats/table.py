@@ -3,7 +3,7 @@
 import csv
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -16,7 +16,9 @@ from ..reading import ContentError, open_text, require_count
 SEPARATORS = (";", "\t", "|", ",", " ")  # " " stands for any run of white space
 SAMPLE_LINES = 1000
 _BLOCK_LINES = 50_000
-_COMMENTS = ("#", "//")
+_MAX_LINE_LENGTH = 20_000
+# A spreadsheet's row of totals is no point either, but its "#DIV/0!" is a fault to report.
+_COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|"?(?i:totals?|sum|mean|average)\b)')
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _INTEGER = re.compile(r"[-+]?\d+")
 _NUMBER_LIKE = re.compile(r"[-+]?\d[\d.,' \xa0]*[.,]\d+")
@@ -91,7 +93,9 @@ def number(cell: str, decimal: str) -> float | None:
 
 def find_layout(lines: Sequence[str]) -> Layout:
     """The layout of a table of at least three numbers a row, from its first non-blank lines."""
-    content = [line for line in lines if not _is_comment(line)]
+    if max(map(len, lines), default=0) > _MAX_LINE_LENGTH:
+        raise ContentError(f"not a table: a line is over {_MAX_LINE_LENGTH:,} characters long")
+    content = [line for line in lines if not _COMMENT.match(line)]
 
     def numbers_found(dialect: tuple[str, str]) -> int:
         counts = [sum(_numeric(split(line, dialect[0]), dialect[1])) for line in content[-30:]]
@@ -99,7 +103,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
 
     dialects = [(separator, decimal) for separator in SEPARATORS for decimal in ".,"]
     separator, decimal = max(dialects, key=numbers_found)
-    table = [[] if _is_comment(line) else split(line, separator) for line in lines]
+    table = [[] if _COMMENT.match(line) else split(line, separator) for line in lines]
     shapes = [_numeric(cells, decimal) for cells in table]
     common = Counter(shape for shape in shapes if sum(shape) >= 3).most_common(1)
     if not common:
@@ -114,6 +118,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
     start = next(index for index, shape in enumerate(shapes) if is_row(shape))
     rows = [cells for cells, shape in zip(table, shapes, strict=True) if is_row(shape)]
     width = max(map(len, rows)) if separator != " " else _spaced_width(rows, usual, decimal)
+    fractions = any(_NUMBER_LIKE.fullmatch(cell) for row in rows for cell in row)
     labels, integers = set(), set()
     for column in range(width):
         cells = [row[column] for row in rows if len(row) > column]
@@ -121,7 +126,8 @@ def find_layout(lines: Sequence[str]) -> Layout:
         words = [cell for cell in cells if number(cell, decimal) is None]
         whole = all(_INTEGER.fullmatch(cell) for cell in cells if cell not in words)
         # A few words among measurements are damage; among point numbers or codes they are names.
-        if not cells or (words and whole and not any(map(_NUMBER_LIKE.fullmatch, words))):
+        named = whole and (fractions or 2 * len(words) > len(cells))
+        if not cells or (words and named and not any(map(_NUMBER_LIKE.fullmatch, words))):
             labels.add(column)
         elif whole and not words:
             integers.add(column)
@@ -133,13 +139,17 @@ def find_layout(lines: Sequence[str]) -> Layout:
 
 
 def read_rows(
-    path: Path, lines: Iterator[str], layout: Layout, count: int | None = None
+    path: Path,
+    lines: Iterator[str],
+    layout: Layout,
+    count: int | None = None,
+    wanted: Collection[int] | None = None,
 ) -> Iterator[list[np.ndarray]]:
     """Blocks of (N,) columns, float64 or text, from the next `count` lines or from all of them."""
     left, found = np.inf if count is None else count, 0
     while block := list(islice(lines, int(min(left, _BLOCK_LINES)))):
         left -= len(block)
-        columns = parse_rows(path, block, layout)
+        columns = parse_rows(path, block, layout, wanted)
         found += len(columns[0])
         yield columns
     require_count(count or 0, found)
@@ -151,13 +161,17 @@ def read_small_table(path: Path, lines: Sequence[str]) -> tuple[Layout, list[np.
     return layout, parse_rows(path, lines[len(layout.preamble) :], layout)
 
 
-def parse_rows(path: Path, lines: Sequence[str], layout: Layout) -> list[np.ndarray]:
-    kinds = [object if column in layout.labels else np.float64 for column in range(layout.width)]
+def parse_rows(
+    path: Path, lines: Sequence[str], layout: Layout, wanted: Collection[int] | None = None
+) -> list[np.ndarray]:
+    """One array a column. Those not `wanted` are only counted, which saves converting them."""
+    kinds = ["O" if column in layout.labels else "f8" for column in range(layout.width)]
+    kinds = [kind if wanted is None or c in wanted else "U1" for c, kind in enumerate(kinds)]
     dtype = np.dtype([(str(column), kind) for column, kind in enumerate(kinds)])
     try:
         rows = _parse_regular(lines, layout, dtype)
     except ValueError:
-        parsed = (_parse_line(path, line, layout) for line in lines if not _is_comment(line))
+        parsed = (_parse_line(path, line, layout) for line in lines if not _COMMENT.match(line))
         rows = np.array([row for row in parsed if row], dtype)
     return [rows[name] for name in dtype.names or ()]
 
@@ -170,7 +184,7 @@ def _parse_regular(lines: Sequence[str], layout: Layout, dtype: np.dtype) -> np.
         if "." in text or separator == ",":
             raise ValueError("not every comma is a decimal mark")
         lines = text.replace(",", ".").split("\n")
-    if layout.labels and any(map(_is_comment, lines)):
+    if dtype[0].kind != "f" and any(map(_COMMENT.match, lines)):
         raise ValueError("a comment could pass for a label")
     delimiter = None if separator == " " else separator
     rows = np.loadtxt(lines, dtype, None, delimiter, ndmin=1, quotechar='"')
@@ -218,7 +232,3 @@ def _spaced_width(rows: list[list[str]], usual: tuple[bool, ...], decimal: str) 
 
 def _numeric(cells: list[str], decimal: str) -> tuple[bool, ...]:
     return tuple(number(cell, decimal) is not None for cell in cells)
-
-
-def _is_comment(line: str) -> bool:
-    return line.lstrip().startswith(_COMMENTS)

@@ -39,6 +39,9 @@ class Columns:
     def attributes(self) -> list[str]:
         return [name for column, name in enumerate(self.names) if column not in self.axes]
 
+    def wanted(self, attributes: Collection[str]) -> list[int]:
+        return [c for c, name in enumerate(self.names) if c in self.axes or name in attributes]
+
     def chunk(self, values: list[np.ndarray], attributes: Collection[str], scan: int = 0) -> Chunk:
         points = np.stack([values[axis] for axis in self.axes], axis=1)
         named = zip(self.names, values, strict=True)
@@ -50,14 +53,15 @@ def open_stream(path: Path) -> Stream:
         sample = [require_text(line) for line in islice(lines, SAMPLE_LINES)]
     layout = find_layout(sample)
     columns = find_columns(path, layout, sample[len(layout.preamble) :])
-    # A number that is no coordinate may be a name such as 0012, or too long for a float.
-    layout = replace(layout, labels=layout.labels | set(range(min(columns.axes))))
+    # A point's number is a name: 0012 must not become 12.
+    if 0 in layout.integers and 0 not in columns.axes:
+        layout = replace(layout, labels=layout.labels | {0})
     promised = int(layout.preamble[-1]) if layout.preamble and layout.preamble[-1].isdigit() else 0
 
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
         found = 0
         with text_lines(path, len(layout.preamble)) as lines:
-            for values in read_rows(path, lines, layout):
+            for values in read_rows(path, lines, layout, wanted=columns.wanted(attributes)):
                 found += len(values[0])
                 yield columns.chunk(values, attributes)
         require_count(promised, found)
@@ -168,17 +172,22 @@ def _may_be_split(layout: Layout) -> bool:
 def _is_numbered(path: Path, layout: Layout, rows: Sequence[str]) -> bool:
     """Whether the first numeric column holds point numbers rather than x."""
     first, *others = layout.numeric
-    if first not in layout.integers or len(others) < 3 or first > 0:
+    if len(others) < 3 or first > 0:
         return False
     numbers = parse_rows(path, rows, layout)[first]
     steps = np.diff(numbers)
-    if layout.integers >= set(others[:2]):  # whole millimetres, perhaps
-        return len(steps) > 1 and bool((steps == 1).all())
-    if len(set(numbers)) < len(numbers):
+    counting = len(steps) > 1 and bool((steps == 1).all())
+    if first not in layout.integers:
+        numbered, doubtful = False, counting
+    elif layout.integers >= set(others[:2]):  # whole millimetres, perhaps
+        numbered, doubtful = counting, not counting and len(steps) > 1 and bool((steps > 0).all())
+    else:
+        numbered, doubtful = True, len(set(numbers)) < len(numbers)
+    if doubtful:
         raise ContentError(
             "the first column could be x or a point number: name the columns in a first row"
         )
-    return True
+    return numbered
 
 
 def _guess_names(layout: Layout, axes: list[int], values: list[np.ndarray]) -> list[str]:

@@ -1,0 +1,163 @@
+import json
+import resource
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from pointlk.data import Cloud, InputError, files, read_cloud, summarise, write_moved, write_points
+from pointlk.data.formats import open_stream, stream, table
+from pointlk.data.formats.names import canonical
+from pointlk.data.rigid import move_points
+
+BINARY = ["las", "laz", "e57", "ply", "pcd"]
+WRITTEN = [*BINARY, "csv", "xyz"]
+
+
+def attributes_of(path):
+    (chunk,) = open_stream(path).chunks()
+    return {canonical(name): values for name, values in chunk.attributes.items()}
+
+
+@pytest.mark.parametrize("second", WRITTEN)
+@pytest.mark.parametrize("first", WRITTEN)
+def test_moving_between_formats_keeps_a_tenth_of_a_millimetre(
+    tmp_path, utm_points, turn, first, second
+):
+    write_points(tmp_path / f"a.{first}", utm_points)
+    cloud = read_cloud(tmp_path / f"a.{first}")
+    assert write_moved(cloud, turn, tmp_path / f"b.{second}") in ([], ["scan descriptions"])
+    moved = read_cloud(tmp_path / f"b.{second}").points
+    assert np.linalg.norm(cloud.points - utm_points, axis=1).max() < 1e-4
+    assert np.linalg.norm(moved - move_points(turn, cloud.points), axis=1).max() < 1e-4
+    assert moved.dtype == np.float64 and moved.flags.c_contiguous and moved.flags.writeable
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_chunk_boundaries_lose_nothing(tmp_path, utm_points, monkeypatch, suffix):
+    for module in "stream", "las", "e57":
+        monkeypatch.setattr(f"{stream.__package__}.{module}.CHUNK_POINTS", 64)
+    monkeypatch.setattr(table, "_BLOCK_LINES", 64)
+    write_points(tmp_path / f"a.{suffix}", utm_points)
+    write_moved(tmp_path / f"a.{suffix}", np.eye(4), tmp_path / f"b.{suffix}")
+    assert np.abs(read_cloud(tmp_path / f"b.{suffix}").points - utm_points).max() < 1e-4
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_attributes_cross_formats_and_normals_turn(save, tmp_path, turn, suffix):
+    source = save(
+        "a.csv",
+        "X,Y,Z,Nx,Ny,Nz,R,G,B,Intensity,GpsTime,Code\n"
+        "1.5,2.5,3.5,1.0,0.0,0.0,255,0,10,40000,245380.782549,WALL\n"
+        "4.5,5.5,6.5,0.0,0.0,1.0,1,128,20,7,245381.000001,ROOF\n",
+    )
+    lost = write_moved(source, turn, tmp_path / f"b.{suffix}")
+    assert lost == (["Code"] if suffix in BINARY else [])
+    write_moved(tmp_path / f"b.{suffix}", np.eye(4), tmp_path / "c.ply")
+    found = attributes_of(tmp_path / "c.ply")
+    assert np.allclose([found["nx"], found["ny"], found["nz"]], turn[:3, [0, 2]])
+    assert np.array([found["red"], found["green"], found["blue"]]).T.tolist() == [
+        [255, 0, 10],
+        [1, 128, 20],
+    ]
+    assert found["intensity"].tolist() == [40000, 7]
+    assert found["gps_time"].tolist() == [245380.782549, 245381.000001]
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_points_with_no_position_are_kept_or_named(tmp_path, utm_points, suffix):
+    utm_points[[3, 9], 1] = np.nan, np.inf
+    lost = write_moved(Cloud(utm_points), np.eye(4), tmp_path / f"a.{suffix}")
+    summary = summarise(tmp_path / f"a.{suffix}")
+    assert summary["points"] == 198
+    if suffix in ("e57", "pcd"):
+        assert (summary["records"], lost) == (200, [])
+    else:
+        assert lost == ["2 records with no position"]
+
+
+@pytest.mark.parametrize("suffix", ["e57", "pcd"])
+def test_the_scanner_moves_with_the_cloud(tmp_path, utm_points, turn, suffix):
+    write_moved(Cloud(utm_points, scanner=utm_points[0]), turn, tmp_path / f"a.{suffix}")
+    scanner = read_cloud(tmp_path / f"a.{suffix}").scanner
+    assert np.abs(scanner - move_points(turn, utm_points[0])).max() < 1e-6
+
+
+@pytest.mark.parametrize("suffix", BINARY)
+def test_a_file_cut_anywhere_is_refused_or_whole(tmp_path, save, utm_points, suffix):
+    write_points(tmp_path / f"a.{suffix}", utm_points)
+    data, whole = (tmp_path / f"a.{suffix}").read_bytes(), read_cloud(tmp_path / f"a.{suffix}")
+    for size in [0, 3, len(data) - 1, *np.random.default_rng(1).integers(0, len(data), 30)]:
+        try:
+            assert np.array_equal(
+                read_cloud(save(f"cut.{suffix}", data[:size])).points, whole.points
+            )
+        except InputError as error:
+            assert f"cut.{suffix}: " in str(error) and "\n" not in str(error)
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_a_damaged_file_gives_finite_points_or_one_line(tmp_path, save, utm_points, suffix):
+    write_points(tmp_path / f"a.{suffix}", utm_points)
+    rng = np.random.default_rng(2)
+    for _ in range(30):
+        data = np.fromfile(tmp_path / f"a.{suffix}", np.uint8)
+        data[rng.integers(0, 500, 2)] = rng.integers(0, 256, 2)
+        try:
+            assert np.isfinite(read_cloud(save(f"bad.{suffix}", data.tobytes())).points).all()
+        except InputError as error:
+            assert "\n" not in str(error)
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_a_full_disk_leaves_the_old_file(tmp_path, save, suffix):
+    output, points = save(f"a.{suffix}", "old"), np.random.default_rng(0).random((5000, 3))
+    write_points(tmp_path / f"fits.{suffix}", points)  # so that nothing is imported under the limit
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (8000, limits[1]))
+    try:
+        with pytest.raises(InputError, match="cannot be written"):
+            write_points(output, points)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert output.read_text() == "old" and len(list(tmp_path.iterdir())) == 2
+
+
+def test_what_is_no_cloud_is_named(tmp_path, save):
+    cases = {
+        tmp_path / "missing.laz": "no such file",
+        tmp_path: "is a folder",
+        save("empty.ply", ""): "is empty",
+        save("scan.docx", "1 2 3"): "unknown kind of file",
+        save("page.laz", "<html>"): "not a LAS",
+        save("page.e57", "<html>"): "not an E57",
+        save("wide.txt", "1 2 3".encode("utf-16")): "not UTF-8",
+    }
+    for path, cause in cases.items():
+        with pytest.raises(InputError, match=cause):
+            read_cloud(path)
+
+
+def test_too_many_points_are_refused(make_las, monkeypatch):
+    monkeypatch.setattr(files, "MAX_POINTS", 199)
+    with pytest.raises(InputError, match="limit of 199 points"):
+        read_cloud(make_las("a.las"))
+
+
+def test_the_import_needs_no_format_library():
+    code = "import sys, pointlk.data; print(*sys.modules)"
+    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert not {"laspy", "pye57", "polars", "pyproj", "scipy", "torch"} & set(loaded)
+
+
+def test_files_of_other_programs(samples, save):
+    folder = samples / "formats"
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        summary = summarise(folder / name)
+        for key in "points", "records", "scans", "min", "max":
+            assert summary[key] == pytest.approx(expected[key], abs=1e-6), (name, key)
+        if "header_count" in expected:
+            data = (folder / name).read_bytes()
+            with pytest.raises(InputError):
+                read_cloud(save((folder / name).name, data[: len(data) // 2]))
