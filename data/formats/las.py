@@ -25,6 +25,7 @@ _WAVEFORMS = 65535
 _VLR_HEADER_BYTES = 54
 _EVLR_HEADER = struct.Struct("<2x16sHQ32x")
 _WAVEFORM_POINTER_AT = 227  # in the file's header; the EVLRs' pointer and count follow it
+_LARGEST_PARALLEL_CHUNK = 5_000_000  # points; the usual size is 50,000
 _UNCHUNKED = b"\1\0"  # the compressor of LASzip 1, on which lazrs panics
 
 
@@ -110,7 +111,7 @@ def _read_header(path: Path) -> laspy.LasHeader:
             raise ContentError("truncated within its header")
         file.seek(0)
         header = laspy.LasHeader.read_from(file)
-    if not (np.isfinite([header.scales, header.offsets]).all() and header.scales.all()):
+    if not ((np.abs([header.scales, header.offsets]) < 1e15).all() and header.scales.all()):
         raise ContentError("damaged: the header has no usable scale and offset")
     return header
 
@@ -135,10 +136,16 @@ def _check_points(path: Path, header: laspy.LasHeader) -> laspy.LazBackend:
             raise ContentError("truncated: the compressed points end early")
         file.seek(table_at + 4)
         chunk_count = int.from_bytes(file.read(4), "little")
-    if chunk_count * header.point_format.size > size:
+        file.seek(start)
+        # lazrs allocates whatever the table asks for, and aborts the process if that fails.
+        plausible = chunk_count <= size // header.point_format.size + 1
+        chunks = lazrs.read_chunk_table(file, lazrs.LazVlr(laszip)) if plausible else []
+    if not chunks or sum(length for _, length in chunks) > size:
         raise ContentError("damaged: the table of compressed chunks is wrong")
-    require_count(header.point_count, chunk_count * int.from_bytes(laszip[12:16], "little"))
-    return laspy.LazBackend.LazrsParallel
+    counts = [count for count, _ in chunks]
+    require_count(header.point_count, sum(counts))
+    parallel = max(counts) <= _LARGEST_PARALLEL_CHUNK
+    return laspy.LazBackend.LazrsParallel if parallel else laspy.LazBackend.Lazrs
 
 
 def _find_evlrs(path: Path, header: laspy.LasHeader) -> list[_Evlr]:

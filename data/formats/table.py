@@ -18,7 +18,7 @@ SAMPLE_LINES = 1000
 _BLOCK_LINES = 50_000
 _MAX_LINE_LENGTH = 20_000
 # A spreadsheet's row of totals is no point either, but its "#DIV/0!" is a fault to report.
-_COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|"?(?i:totals?|sum|mean|average)\b)')
+_COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|"?(?i:totals?|sum|mean|average)[\s",;|:])')
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _INTEGER = re.compile(r"[-+]?\d+")
 _NUMBER_LIKE = re.compile(r"[-+]?\d[\d.,' \xa0]*[.,]\d+")
@@ -197,7 +197,7 @@ def _parse_regular(lines: Sequence[str], layout: Layout, dtype: np.dtype) -> np.
 def _parse_line(path: Path, line: str, layout: Layout) -> tuple[float | str, ...]:
     """The slow way, which mends gaps and names a fault. An empty row gives an empty tuple."""
     cells, last = split(line, layout.separator), layout.width - 1
-    if not cells:
+    if not cells or line.strip() in layout.preamble:  # joined files repeat their headings
         return ()
     if last in layout.labels:  # a description may hold the separator
         cells[last:] = [layout.separator.join(cells[last:])]

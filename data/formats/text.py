@@ -53,9 +53,8 @@ def open_stream(path: Path) -> Stream:
         sample = [require_text(line) for line in islice(lines, SAMPLE_LINES)]
     layout = find_layout(sample)
     columns = find_columns(path, layout, sample[len(layout.preamble) :])
-    # A point's number is a name: 0012 must not become 12.
-    if 0 in layout.integers and 0 not in columns.axes:
-        layout = replace(layout, labels=layout.labels | {0})
+    if 0 not in columns.axes and any(re.match(r"0\d", line) for line in sample):
+        layout = replace(layout, labels=layout.labels | {0})  # point 0012 must not become 12
     promised = int(layout.preamble[-1]) if layout.preamble and layout.preamble[-1].isdigit() else 0
 
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
@@ -87,13 +86,16 @@ def open_stream(path: Path) -> Stream:
 def find_columns(path: Path, layout: Layout, rows: Sequence[str]) -> Columns:
     """By the headings if they name x, y and z, and else by the look of the first rows."""
     for names in layout.headings():
-        known = [canonical(name) for name in names]
-        if {"x", "y", "z"} <= set(known):
+        if {"x", "y", "z"} <= set(map(canonical, names)):
             if len(names) < layout.width and _may_be_split(layout):
                 break
-            if len(names) == layout.width - 1 and _is_numbered(path, layout, rows):
-                names, known = ["id", *names], ["id", *known]  # R gives row names no heading
-            axes = [_axis_column(axis, names, known) for axis in "xyz"]
+            first = min(_axis_column(axis, names) for axis in "xyz")
+            if len(names) < layout.width and first == 0 and _is_numbered(path, layout, rows):
+                names = ["id", *names]  # R gives row names no heading
+            elif len(names) > layout.width and first > 1 and layout.separator == " ":
+                words = min(first, len(names) - layout.width + 1)  # "Point ID" is one heading
+                names = [" ".join(names[:words]), *names[words:]]
+            axes = [_axis_column(axis, names) for axis in "xyz"]
             if bad := [names[axis] for axis in axes if axis not in layout.numeric]:
                 raise ContentError(f"the column {bad[0]!r} does not hold plain numbers")
             return Columns(_completed(names, layout.width), axes, headed=True)
@@ -158,9 +160,9 @@ def _is_whole(values: np.ndarray) -> bool:
     return bool((values.astype(np.int64) == values).all())
 
 
-def _axis_column(axis: str, names: list[str], known: list[str]) -> int:
+def _axis_column(axis: str, names: list[str]) -> int:
     """A column called X wins over one called E, and Northing over an N that counts the points."""
-    candidates = [column for column, name in enumerate(known) if name == axis]
+    candidates = [column for column, name in enumerate(names) if canonical(name) == axis]
     return min(candidates, key=lambda c: (names[c].lower() != axis, len(names[c]) == 1))
 
 
@@ -172,7 +174,7 @@ def _may_be_split(layout: Layout) -> bool:
 def _is_numbered(path: Path, layout: Layout, rows: Sequence[str]) -> bool:
     """Whether the first numeric column holds point numbers rather than x."""
     first, *others = layout.numeric
-    if len(others) < 3 or first > 0:
+    if len(others) < 3:
         return False
     numbers = parse_rows(path, rows, layout)[first]
     steps = np.diff(numbers)

@@ -96,6 +96,12 @@ def test_a_promise_of_billions_is_refused(make_las, suffix):
         read_cloud(patch(make_las(f"a.{suffix}"), 107, "<I", 4_000_000_000))
 
 
+def test_a_huge_chunk_size_is_not_allocated(make_las):
+    path = make_las("a.laz")
+    chunk_size_at = path.read_bytes().index(b"laszip encoded") + 52 + 12
+    assert len(read_cloud(patch(path, chunk_size_at, "<I", 4_000_000_000)).points) == 200
+
+
 def test_fractional_intensity_is_spread_and_also_kept(save, tmp_path):
     write_moved(save("a.xyz", "1.5 2 3 0.25\n2.5 3 4 1.0\n"), np.eye(4), tmp_path / "b.las")
     las = laspy.read(tmp_path / "b.las")
