@@ -20,6 +20,7 @@ from .table import SAMPLE_LINES, Layout, find_layout, parse_rows, read_rows, tex
 _DECIMALS = 8  # with seven digits before the point, all that float64 holds
 _SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
 _FORMULA = r"^([=@\t\r]|[+-].*[^\d.,])"  # what a spreadsheet would run, unlike "-12"
+_POINT_NAME = re.compile(r'0\d|"?\d{1,3}[.,]\d{3}[";\t]')  # 0012 or 1,001: to keep as spelled
 _UNIT_WORDS = {
     "m": "m|met(?:re|er)s?",
     "mm": "mm|millimet(?:re|er)s?",
@@ -52,9 +53,10 @@ def open_stream(path: Path) -> Stream:
     with text_lines(path) as lines:
         sample = [require_text(line) for line in islice(lines, SAMPLE_LINES)]
     layout = find_layout(sample)
-    columns = find_columns(path, layout, sample[len(layout.preamble) :])
-    if 0 not in columns.axes and any(re.match(r"0\d", line) for line in sample):
-        layout = replace(layout, labels=layout.labels | {0})  # point 0012 must not become 12
+    rows = sample[len(layout.preamble) :]
+    columns = find_columns(path, layout, rows)
+    if 0 not in columns.axes and any(map(_POINT_NAME.match, rows)):
+        layout = replace(layout, labels=layout.labels | {0})
     promised = int(layout.preamble[-1]) if layout.preamble and layout.preamble[-1].isdigit() else 0
 
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:

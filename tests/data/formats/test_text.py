@@ -26,6 +26,7 @@ def rows(pattern):
         "//X Y Z R G B\n3\n" + rows("{x} {y} {z} 1 2 3\n"),
         "X,Y,Z,Intensity\n" + rows("{x},{y},{z},{i}\n# checked\n").replace(",2\n", ",\n"),
         "Point ID X Y Z Scalar field\n" + rows("{i} {x} {y} {z} 9\n"),
+        "Point,X,Y,Z\n" + rows('"1,00{i}",{x},{y},{z}\n'),
         rows("wall {i} {x} {y} {z}\n"),
         rows("X,Y,Z\n{x},{y},{z}\n"),
         rows("{x} {y} {z}\nnan nan nan\n"),
