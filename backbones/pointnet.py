@@ -61,7 +61,9 @@ class PointNet(Backbone):
         count, length = cells.present.shape
         rows = count if cells.points.is_cuda else max(1, CACHED_POINTS // length)
         pooled = []
-        for points, weights in zip(cells.points.split(rows), cells.weights().split(rows), strict=True):
+        for points, weights in zip(
+            cells.points.split(rows), cells.weights().split(rows), strict=True
+        ):
             response = self.last(self._activations(points)[-1])
             if self.pooling == "mean":
                 shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)

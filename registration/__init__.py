@@ -1,0 +1,6 @@
+"""Aligning two scans. `align` is the one call; its stages are the modules beneath it."""
+
+from .api import align
+from .result import Result
+
+__all__ = ["Result", "align"]

@@ -1,7 +1,7 @@
 """How per-point work is compiled and shared among cores."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
@@ -15,7 +15,9 @@ kernel = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp", "
 helper = njit(inline="always")
 
 
-def in_parallel(work: Callable[..., Result], *arguments: Iterable) -> list[Result]:
+def in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:
     """`map`, on threads."""
+    if len(items) < 2:
+        return [work(item) for item in items]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, *arguments))
+        return list(pool.map(work, items))

@@ -57,7 +57,9 @@ def within(grid: Grid, x: float, y: float, z: float, radius: float, found: np.nd
                 for i in range(np.uint32(starts[row + first]), np.uint32(starts[row + last + 1])):
                     dx, dy, dz = points[i, 0] - x, points[i, 1] - y, points[i, 2] - z
                     found[np.uint32(count)] = i  # always written: a branch here is unpredictable
-                    count += (dx * dx + dy * dy + dz * dz < radius * radius) & (count + 1 < len(found))
+                    count += (dx * dx + dy * dy + dz * dz < radius * radius) & (
+                        count + 1 < len(found)
+                    )
     return count
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 
 import torch
 from torch import Tensor
@@ -35,7 +36,9 @@ class Problem:
         return cls(source, present[0], target, present[1], centres, faded=False)
 
     def source_cells(self, poses: Tensor) -> Cells:
-        return self._cells(se3.apply(poses[:, None], self.source), self.source_present)
+        return self._cells(
+            se3.apply(poses[:, None].to(self.source), self.source), self.source_present
+        )
 
     def target_cells(self) -> Cells:
         return self._cells(self.target, self.target_present)
@@ -68,7 +71,7 @@ def iterate(
     levers = (problem.centres - middle)[:, :, None]
     turn = jacobian[..., :3] + torch.linalg.cross(levers, jacobian[..., 3:])
     jacobian = torch.cat([turn, jacobian[..., 3:]], -1).flatten(1, 2)
-    free = torch.eye(6, device=poses.device, dtype=poses.dtype)[se3.free_axes(levelled)]
+    free = torch.eye(6)[se3.free_axes(levelled)].to(jacobian)
     jacobian = jacobian @ free.T
     informative = jacobian.detach().any(-1)
     graph = backbone.build_graph(problem.source_cells(poses))
@@ -78,20 +81,21 @@ def iterate(
         weights = _robust_weights(residuals, informative & (encoded != 0).view(count, -1), cells)
         step = _damped_step(jacobian, residuals, weights) @ free
         shift = step[:, 3:] + torch.linalg.cross(middle[:, 0], step[:, :3])
-        poses = se3.exp(torch.cat([step[:, :3], shift], -1)) @ poses
+        poses = se3.exp(torch.cat([step[:, :3], shift], -1).to(poses)) @ poses
         yield poses
 
 
 def solve(
     backbone: Backbone, problem: Problem, poses: Tensor, iterations: int, levelled: bool = False
 ) -> Tensor:
-    """The (P, 4, 4) poses once they stop moving, or after `iterations` steps."""
-    for _, moved in zip(range(iterations), iterate(backbone, problem, poses, levelled), strict=False):
-        previous, poses = poses, moved
+    """(S, P, 4, 4) the poses after each step, until they stop moving or for `iterations`."""
+    path = [poses]
+    for moved in islice(iterate(backbone, problem, poses, levelled), iterations):
+        path.append(moved)
         # On a GPU, asking whether to stop would cost more than the steps that it saves.
-        if poses.is_cpu and (poses - previous).abs().max() < CONVERGED:
+        if poses.is_cpu and (moved - path[-2]).abs().max() < CONVERGED:
             break
-    return poses
+    return torch.stack(path[1:])
 
 
 def _robust_weights(residuals: Tensor, live: Tensor, cells: int) -> Tensor:

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import se3
 from .compiled import helper, kernel
 from .grid import Grid, within
 
@@ -20,7 +21,11 @@ class Planes(NamedTuple):
     radii: np.ndarray  # (M,)
 
     def take(self, rows: np.ndarray) -> "Planes":
-        return Planes(*(field[rows] for field in self))
+        return Planes(*(field.take(rows, axis=0) for field in self))
+
+    def moved(self, pose: np.ndarray) -> "Planes":
+        normals = self.normals @ pose[:3, :3].T
+        return self._replace(centroids=se3.apply(pose, self.centroids), normals=normals)
 
 
 def fit_planes(

@@ -2,19 +2,25 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from .grid import Grid, build_grid, nearest, neighbours
 from .planes import fit_planes
-from .viewpoint import RangeImage, find_viewpoint
+from .viewpoint import DUST, locate_scanner
+from .visibility import RangeImage
 from .voxels import middle, sample, voxelise
 
 FINE = 0.25  # lengths in this package's constants are in voxels
 NORMAL_RADIUS = 1.0
 LARGEST_NORMAL_RADIUS = 4.5
 FLAT = 0.15  # thickness over radius
+FULL = 0.33  # of the density that a surface in its place would have
+FEWEST_POINTS = 8
+EXCERPT = 2048
 SURROUNDINGS = 16.0
+RAREST = 0.003  # the share of normals below which rarity counts no more
 
 
 @dataclass(frozen=True)
@@ -36,12 +42,15 @@ class Scan:
 
     origin: np.ndarray  # (3,)
     voxel: float
+    excerpt: np.ndarray  # (E, 3) a few of the scan's own points, for LK on the whole cloud
     fine: Grid
     fine_counts: np.ndarray  # (F,) how many points each fine voxel holds
     surface: Level  # at `voxel`, without dust and stray points
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
     eye: np.ndarray | None  # (3,) the scanner, if it stood still
     _levels: dict[float, Level] = field(default_factory=dict, repr=False)
+    memo: dict[Any, Any] = field(default_factory=dict, repr=False)  # for later stages' results
+    _probes: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
 
     def level(self, voxels: float) -> Level:
         """The surface thinned to `voxels` times the working size."""
@@ -51,6 +60,36 @@ class Scan:
             grid, order = build_grid(means[:, :3], 3 * size)
             self._levels[voxels] = Level(grid, means[order, 3:], areas[order])
         return self._levels[voxels]
+
+    @cached_property
+    def salience(self) -> np.ndarray:
+        """(N,) how much each point says about position, with a mean of 1.
+
+        A normal counts by its rarity: in a tunnel, the few that face along it count the most.
+        """
+        normals = self.surface.normals
+        spread = np.einsum("ni,nj->ij", normals, normals) / len(normals) + RAREST * np.eye(3)
+        leverage = np.einsum("ni,ni->n", normals @ np.linalg.inv(spread), normals)
+        leverage = np.where(self.flat, leverage, np.minimum(leverage, 3))
+        return leverage / leverage.mean()
+
+    def probes(self, count: int) -> np.ndarray:
+        """`count` rows of the surface, drawn by salience."""
+        if count not in self._probes:
+            places = (np.arange(count) + 0.5) * len(self.salience) / count
+            self._probes[count] = self.salience.cumsum().searchsorted(places)
+        return self._probes[count]
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """(3,) the centroid of the scan's points, leaving out far outliers."""
+        points = self.fine.points
+        near = (
+            np.einsum("ij,ij->i", points, points) < 4 * np.square(self.surface.points).sum(1).max()
+        )
+        return (
+            np.einsum("i,ij->j", self.fine_counts * near, points) / (self.fine_counts * near).sum()
+        )
 
     @cached_property
     def range_image(self) -> RangeImage | None:
@@ -78,17 +117,24 @@ def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None)
     offsets = np.abs(np.einsum("ij,ij->i", centres - planes.centroids, planes.normals))
     on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
     kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
+    densities = np.log(planes.support[kept] / planes.radii[kept] ** 2)
+    hint = -origin if scanner is None else scanner - origin
+    eye, fullness = locate_scanner(
+        centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel
+    )
+    # One scan line over a rail or a corner makes a fine plane, but too thinly filled a one.
+    flat[kept[fullness < FULL]] = False
+    kept = kept[fullness > DUST]
+    if len(kept) < FEWEST_POINTS:  # no surface to speak of, which the verdict will say
+        kept, planes.normals[:] = np.arange(len(centres)), (0, 0, 1)
     grid, order = build_grid(centres[kept], 2 * voxel)
     normals, flat = planes.normals[kept[order]], flat[kept[order]]
-
-    # The points of a tripod scan crowd around the scanner, so their middle is close to it.
-    hints = [*([] if scanner is None else [scanner - origin]), -origin, np.zeros(3)]
-    few = sample(np.flatnonzero(flat), 5000)
-    eye = find_viewpoint(grid.points[few], normals[few], hints, voxel)
     open_space = _middle_of_surroundings(grid.points, voxel) if eye is None else eye
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
-    return Scan(origin, voxel, fine_grid, counts, surface, flat, eye)
+    return Scan(
+        origin, voxel, sample(points, EXCERPT) - origin, fine_grid, counts, surface, flat, eye
+    )
 
 
 def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:

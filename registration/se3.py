@@ -4,7 +4,7 @@ A pose is a 4x4 matrix that acts on column vectors, named `target_from_source` w
 Points are rows. A twist is six numbers, rotation first, and is applied on the left of a pose.
 """
 
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import numpy as np
 import torch
@@ -48,17 +48,40 @@ def angle(poses: np.ndarray) -> np.ndarray:
     return Rotation.from_matrix(poses[..., :3, :3]).magnitude()
 
 
-def fit(source: np.ndarray, target: np.ndarray, weights: np.ndarray) -> np.ndarray:
+def tilt(pose: np.ndarray) -> float:
+    """How far a (4, 4) pose tips the z axis, in radians."""
+    return float(np.arctan2(np.linalg.norm(pose[:2, 2]), pose[2, 2]))
+
+
+def recentring(centre: np.ndarray) -> np.ndarray:
+    """The (6, 6) matrix that restates a twist about the origin as one about the (3,) `centre`."""
+    matrix = np.eye(6)
+    matrix[3:, :3] = np.cross(centre, np.eye(3))
+    return matrix
+
+
+def screw(twist: np.ndarray, centre: np.ndarray) -> tuple[Literal["shift", "turn"], np.ndarray]:
+    """What a (6,) twist that moves points around `centre` by one unit mostly is, and its axis."""
+    turn, shift = np.split(recentring(centre) @ twist, 2)
+    shifts = np.linalg.norm(shift) > 0.7
+    axis = shift if shifts else turn
+    return "shift" if shifts else "turn", axis / np.linalg.norm(axis) * np.sign(max(axis, key=abs))
+
+
+def fit(
+    source: np.ndarray, target: np.ndarray, weights: np.ndarray, levelled: bool = False
+) -> np.ndarray:
     """The (..., 4, 4) poses that best take (..., N, 3) points to others, by (..., N) weights."""
     shares = (weights / weights.sum(-1, keepdims=True))[..., None]
     source_centre = (shares * source).sum(-2, keepdims=True)
     target_centre = (shares * target).sum(-2, keepdims=True)
-    left, _, right = np.linalg.svd((shares * (target - target_centre)).mT @ (source - source_centre))
-    left[..., 2] *= np.linalg.det(left @ right)[..., None]  # a rotation, never a mirror
-    rotations = left @ right
-    poses = translation((target_centre - source_centre @ rotations.mT)[..., 0, :])
-    poses[..., :3, :3] = rotations
-    return poses
+    covariance = (shares * (target - target_centre)).mT @ (source - source_centre)
+    axes = 2 if levelled else 3
+    left, _, right = np.linalg.svd(covariance[..., :axes, :axes])
+    left[..., -1] *= np.linalg.det(left @ right)[..., None]  # a rotation, never a mirror
+    poses = translation(target_centre[..., 0, :])
+    poses[..., :axes, :axes] = left @ right
+    return poses @ translation(-source_centre[..., 0, :])
 
 
 def free_axes(levelled: bool) -> list[int]:

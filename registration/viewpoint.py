@@ -1,116 +1,93 @@
-"""Where the scanner stood, and what it saw through from there."""
+"""Where the scanner stood, from how the density of its points falls off.
+
+A still scanner puts down points in proportion to cos(incidence) / range^2, up to whatever
+ceiling later thinning has set.
+"""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from .compiled import helper, kernel
+from .visibility import hidden_share
+from .voxels import sample
 
-PIXELS = 256  # along a cube map's face: 0.45 degrees each at its centre
-SEARCH_PIXELS = 48
-MOST_HIDDEN = 0.06  # of a scan, seen from where it was really taken
-NOTHING = np.float32(1e30)
+ITERATIONS = 12
+GRAZING = 0.05  # the least cosine of incidence that the model allows
+SNAP = 0.2  # how far off the fit may be, in median ranges
+FEWEST_POINTS = 500
+DUST = 0.04  # of the density that a surface in its place would have
+MOST_HIDDEN = 0.13
 
 
 @dataclass(frozen=True)
-class RangeImage:
+class Falloff:
     eye: np.ndarray  # (3,)
-    ranges: np.ndarray  # (6, PIXELS, PIXELS) the nearest return around each direction
+    strength: float  # log density, square on at unit range
+    ceiling: float  # log density
 
-    @classmethod
-    def of(cls, points: np.ndarray, eye: np.ndarray, footprint: float) -> "RangeImage":
-        """Each point blocks a ball of radius `footprint`, and at least the pixels next to it."""
-        ranges = np.full((6, PIXELS, PIXELS), NOTHING)
-        _draw(ranges, points - eye, footprint)
-        return cls(eye, ranges)
+    def predict(
+        self, points: np.ndarray, normals: np.ndarray, grazing: float = GRAZING
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(N,) log densities, and their (N, 5) derivatives by eye, strength and ceiling."""
+        rays = self.eye - points
+        squared = np.einsum("ij,ij->i", rays, rays) + 1e-12
+        heights = np.einsum("ij,ij->i", rays, normals)
+        softened = heights**2 + grazing**2 * squared
+        raw = self.strength + np.log(softened / squared**3) / 2
+        logs = -np.log(np.exp(-2 * raw) + np.exp(-2 * self.ceiling)) / 2
+        share = np.exp(2 * (logs - raw))
+        slope = (heights / softened)[:, None] * normals
+        slope += (grazing**2 / softened - 3 / squared)[:, None] * rays
+        return logs, np.c_[share[:, None] * slope, share, 1 - share]
 
-    def sees_through(self, points: np.ndarray, normals: np.ndarray, margin: float) -> np.ndarray:
-        """(N,) whether beams went on by more than `margin` behind the surface at each point."""
-        return _sees_through(self.ranges, points - self.eye, normals, margin)
 
+def locate_scanner(
+    points: np.ndarray,
+    normals: np.ndarray,
+    flat: np.ndarray,
+    logs: np.ndarray,
+    hint: np.ndarray,
+    voxel: float,
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """The (3,) scanner, or None if it moved, and (N,) densities as shares of what it would give.
 
-def find_viewpoint(
-    points: np.ndarray, normals: np.ndarray, hints: list[np.ndarray], voxel: float
-) -> np.ndarray | None:
-    """The (3,) place from which none of the surface hides the rest, or None for a moving scanner.
-
-    The first of `hints` that will do is taken as exact. Else the search starts from the last.
+    `logs` are the (N,) log densities. The `hint` is taken as exact if the scan bears it out.
     """
+    unknown = np.ones(len(points))
+    if flat.sum() < FEWEST_POINTS:
+        return None, unknown
+    falloff, reach = _fit(points[flat], normals[flat], logs[flat])
+    # Dust has random normals, and must not pass as a surface seen edge on.
+    fullness = np.exp(logs - falloff.predict(points, normals, grazing=0.2)[0])
+    solid = fullness > DUST
+    points, normals = points[flat & solid], normals[flat & solid]
 
     def hidden(eye: np.ndarray) -> float:
-        return _hidden_share(points, normals, eye, 1.5 * voxel)
+        return hidden_share(points, normals, eye, voxel)
 
-    eye, best = hints[-1], hidden(hints[-1])
-    for hint in hints[:-1]:
-        if hidden(hint) <= min(MOST_HIDDEN, 1.2 * best + 0.005):
-            return hint
-    for step in voxel * np.array([8, 4, 2, 1, 0.5]):
-        for _ in range(6):
-            trials = eye + step * np.r_[np.eye(3), -np.eye(3)]
-            shares = [hidden(trial) for trial in trials]
-            if min(shares) > 0.97 * best - 2e-4:
-                break
-            eye, best = trials[np.argmin(shares)], min(shares)
-    return eye if best < MOST_HIDDEN else None
+    # Thinning flattens the density, and then the fit may be far off; shadows tell which is right.
+    miss, share = np.linalg.norm(hint - falloff.eye) / reach, hidden(falloff.eye)
+    if miss < 2 and hidden(hint) < (
+        MOST_HIDDEN if miss < SNAP else min(MOST_HIDDEN, share - 0.002)
+    ):
+        return hint, fullness
+    return (falloff.eye, fullness) if share < 0.7 * MOST_HIDDEN else (None, unknown)
 
 
-@helper
-def _pixel(x: float, y: float, z: float, pixels: int) -> tuple[int, float, float]:
-    """The cube's face that a direction meets, and where on it."""
-    face, depth, u, v = 0, x, y, z
-    if abs(y) > abs(depth):
-        face, depth, u, v = 2, y, x, z
-    if abs(z) > abs(depth):
-        face, depth, u, v = 4, z, x, y
-    scale = 0.4999 * pixels / (abs(depth) + 1e-30)
-    return face + (depth < 0), pixels / 2 + u * scale, pixels / 2 + v * scale
-
-
-@kernel
-def _draw(ranges: np.ndarray, offsets: np.ndarray, footprint: float) -> None:
-    for i in range(len(offsets)):
-        x, y, z = offsets[i, 0], offsets[i, 1], offsets[i, 2]
-        distance = np.float32(np.sqrt(x * x + y * y + z * z))
-        face, u, v = _pixel(x, y, z, PIXELS)
-        half = min(max(1.0, 0.6 * PIXELS * footprint / (distance + 1e-30)), PIXELS / 16)
-        for row in range(int(max(u - half, 0.0)), min(int(u + half) + 1, PIXELS)):
-            for column in range(int(max(v - half, 0.0)), min(int(v + half) + 1, PIXELS)):
-                place = np.uint32(face), np.uint32(row), np.uint32(column)
-                ranges[place] = min(ranges[place], distance)
-
-
-@kernel
-def _sees_through(
-    ranges: np.ndarray, offsets: np.ndarray, normals: np.ndarray, margin: float
-) -> np.ndarray:
-    through = np.zeros(len(offsets), np.bool_)
-    for i in range(len(offsets)):
-        x, y, z = offsets[i, 0], offsets[i, 1], offsets[i, 2]
-        distance = np.sqrt(x * x + y * y + z * z) + 1e-30
-        face, u, v = _pixel(x, y, z, PIXELS)
-        beyond = ranges[face, int(u), int(v)] - distance
-        incidence = abs(x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2]) / distance
-        through[i] = beyond < NOTHING / 2 and beyond * incidence > margin + 2 * distance / PIXELS
-    return through
-
-
-@kernel
-def _hidden_share(points: np.ndarray, normals: np.ndarray, eye: np.ndarray, margin: float) -> float:
-    """The share of points that lie well behind the plane of another on nearly the same ray."""
-    front = np.full(6 * SEARCH_PIXELS**2, -1, np.int32)
-    pixels, squared = np.empty(len(points), np.int64), np.empty(len(points))
-    for i in range(len(points)):
-        x, y, z = points[i, 0] - eye[0], points[i, 1] - eye[1], points[i, 2] - eye[2]
-        face, u, v = _pixel(x, y, z, SEARCH_PIXELS)
-        pixel = pixels[i] = (face * SEARCH_PIXELS + int(u)) * SEARCH_PIXELS + int(v)
-        squared[i] = x * x + y * y + z * z
-        if front[pixel] < 0 or squared[i] < squared[front[pixel]]:
-            front[pixel] = i
-    hidden = 0
-    for i in range(len(points)):
-        f, height, eye_height = front[pixels[i]], 0.0, 0.0
-        for k in range(3):
-            height += (points[i, k] - points[f, k]) * normals[f, k]
-            eye_height += (eye[k] - points[f, k]) * normals[f, k]
-        hidden += height * eye_height < 0 and abs(height) > margin
-    return hidden / max(len(points), 1)
+def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Falloff, float]:
+    """The model that best gives (N,) log densities, and the scan's median range."""
+    rows = sample(np.arange(len(points)), 1500)
+    points, normals, logs = points[rows], normals[rows], logs[rows]
+    ceiling = np.quantile(logs, 0.97)
+    eye = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
+    reach = np.median(np.linalg.norm(points - eye, axis=1))
+    model = Falloff(eye, np.median(logs) + 2 * np.log(reach) + 1, ceiling + 0.3)
+    units = np.r_[np.full(3, reach / 10), 1, 1]
+    for _ in range(ITERATIONS):
+        predicted, slopes = model.predict(points, normals)
+        slopes, misfit = slopes * units, logs - predicted
+        weighted = slopes.T / (1 + (misfit / 0.4) ** 2)
+        step = np.linalg.solve(weighted @ slopes + np.eye(5), weighted @ misfit)
+        step *= units / max(1, np.abs(step).max())
+        model = Falloff(model.eye + step[:3], model.strength + step[3], model.ceiling + step[4])
+    return model, float(reach)

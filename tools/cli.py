@@ -5,8 +5,12 @@ import sys
 import typer
 
 from ..data.errors import InputError
+from .commands.align import align
 from .commands.apply import apply
+from .commands.demo import demo
 from .commands.info import info
+from .commands.simulate import simulate
+from .commands.train import train
 
 BAD_INPUT = 2
 
@@ -16,8 +20,12 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
+app.command()(demo)
+app.command()(align)
 app.command()(info)
 app.command()(apply)
+app.command()(train)
+app.command()(simulate)
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 """Simulated sites with exact poses, for training, tests and the demo."""
 
+from .export import write_site
 from .kinds import KINDS
 from .survey import SCANNERS, Station, simulate
 
-__all__ = ["KINDS", "SCANNERS", "Station", "simulate"]
+__all__ = ["KINDS", "SCANNERS", "Station", "simulate", "write_site"]

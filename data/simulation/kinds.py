@@ -106,10 +106,18 @@ def street(rng: Generator) -> Layout:
             size, y = rng.uniform((6, 8, 4), (16, 9, 16)), side * (width / 2 + rng.uniform(4, 9))
             site.put((x, y, size[2] / 2), size, yaw=rng.normal(0, 0.1))
             for _ in range(rng.integers(6)):  # porches, bays and balconies
-                place = (x, y - 4 * side, size[2] / 2) + rng.uniform(-0.5, 0.5, 3) * size * (1, 0, 1)
+                place = (x, y - 4 * side, size[2] / 2) + rng.uniform(-0.5, 0.5, 3) * size * (
+                    1,
+                    0,
+                    1,
+                )
                 site.put(place, rng.uniform(0.6, 3.5, 3))
     for _ in range(rng.integers(10, 45)):
-        x, y, (height, girth) = rng.uniform(-30, 110), _off_route(rng, width), rng.uniform(0.3, 1, 2)
+        x, y, (height, girth) = (
+            rng.uniform(-30, 110),
+            _off_route(rng, width),
+            rng.uniform(0.3, 1, 2),
+        )
         site.put((x, y, 3.5 * height), (girth / 2, girth / 2, 7 * height), CYLINDER)
         if rng.random() < 0.6:
             site.put((x, y, 7 * height), rng.uniform(4, 7, 3) * height, FOLIAGE)

@@ -38,7 +38,9 @@ class Layout:
     ) -> None:
         self.things.append(np.r_[kind, centre, size, yaw, pitch])
 
-    def run(self, left: float, up: float, width: float, height: float, kind: int = CYLINDER) -> None:
+    def run(
+        self, left: float, up: float, width: float, height: float, kind: int = CYLINDER
+    ) -> None:
         """A pipe, rail or walkway along the whole route and well past its ends."""
         for x in np.arange(self.route[0, 0] - 40, self.route[-1, 0] + 40, SEGMENT):
             self.put((x, left, up), (height, width, 1.02 * SEGMENT), kind, pitch=np.pi / 2)

@@ -23,6 +23,10 @@ class Station:
     points: np.ndarray  # (N, 3) metres, in the scanner's frame
     site_from_scan: np.ndarray  # (4, 4)
 
+    def pose_in(self, other: "Station") -> np.ndarray:
+        """The (4, 4) true transform of this scan into the other's frame."""
+        return np.linalg.inv(other.site_from_scan) @ self.site_from_scan
+
 
 def simulate(
     kind: str,

@@ -40,7 +40,8 @@ class LKTask:
         rng, errors = np.random.default_rng(0), []
         for _ in range(VALIDATION_BATCHES):
             problem, start = self.validation(rng)
-            errors.append(_error(problem, lk.solve(self.network, problem, start, VALIDATION_STEPS)))
+            path = lk.solve(self.network, problem, start, VALIDATION_STEPS)
+            errors.append(_error(problem, path[-1]))
         return (torch.cat(errors) < CLOSE).float().mean().item()
 
 

@@ -46,12 +46,12 @@ def fit(
     steps: int | None,
     seed: int,
     on_best: Callable[[Outcome], None],
-    on_step: Callable[[float, str], None],
+    on_step: Callable[[str, float], None],
 ) -> Outcome:
     """Train for `steps` or else for `minutes`, and leave the best validated weights in place.
 
-    `on_best` is called while new best weights are in the network; `on_step` is given the share
-    of the run that is done and a line of status.
+    `on_best` is called while new best weights are in the network; `on_step` is given a line of
+    status and the share of the run that is done.
     """
     network, rng = task.network, np.random.default_rng(seed)
     optimiser = torch.optim.AdamW(network.parameters(), task.learning_rate, weight_decay=0.01)
@@ -70,7 +70,7 @@ def fit(
             if (score := _validate(task)) >= best:
                 best, best_weights = score, copy.deepcopy(network.state_dict())
                 on_best(Outcome(step, before, best, diverged=False))
-        on_step(done, f"{task.name}: loss {loss:.3f}, {task.metric} {best:.1%}")
+        on_step(f"{task.name}: loss {loss:.3f}, {task.metric} {best:.1%}", done)
     network.load_state_dict(best_weights)
     return Outcome(step, before, best, diverged=bad_steps >= MOST_BAD_STEPS)
 

@@ -1,0 +1,36 @@
+"""Saving simulated scans as a site."""
+
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ..files import write_points
+from ..site import PosedPair, write_pairs
+from .survey import Station
+
+OVERLAP_VOXEL = 0.1
+LEAST_OVERLAP = 0.1
+
+
+def write_site(folder: Path, stations: list[Station], solvable: bool = True) -> list[PosedPair]:
+    """Write `<n>.laz` for each station, and the pairs that overlap."""
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{n}.laz" for n in range(len(stations))]
+    for path, station in zip(paths, stations, strict=True):
+        write_points(path, station.points)
+    trees, pairs = [KDTree(_thinned_in_site(station)) for station in stations], []
+    for target, source in combinations(range(len(stations)), 2):
+        gaps, _ = trees[target].query(trees[source].data[::7], distance_upper_bound=OVERLAP_VOXEL)
+        if (overlap := round(float(np.isfinite(gaps).mean()), 3)) >= LEAST_OVERLAP:
+            pose = stations[source].pose_in(stations[target])
+            pairs.append(PosedPair(paths[source], paths[target], pose, overlap, solvable))
+    write_pairs(folder, pairs)
+    return pairs
+
+
+def _thinned_in_site(station: Station) -> np.ndarray:
+    keys = np.floor(station.points / OVERLAP_VOXEL).astype(np.int64) @ [1, 1 << 20, 1 << 40]
+    points = station.points[np.unique(keys, return_index=True)[1]]
+    return points @ station.site_from_scan[:3, :3].T + station.site_from_scan[:3, 3]

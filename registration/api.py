@@ -1,0 +1,136 @@
+"""`align`: two clouds in, a `Result` out."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..backbones import DEFAULT_MODEL, Model
+from ..data import InputError, common_unit
+from .candidate import Candidate
+from .compiled import in_parallel
+from .contest import Contest
+from .inputs import STAGES, as_cloud, as_model, as_stages
+from .pair import Pair
+from .pipeline import decide
+from .prepare import prepare
+from .prior import Prior, given_pose
+from .result import Movement, Overlap, Residuals, Result, Rival, Step
+from .stopwatch import Stopwatch
+from .uncertainty import estimate_uncertainty
+from .verdict import Verdict
+from .voxels import choose_voxel
+
+MOST_RIVALS = 5
+
+
+def align(
+    source: Any,
+    target: Any,
+    *,
+    model: Model | str | Path = DEFAULT_MODEL,
+    stages: Iterable[str] | None = None,
+    init: Any = None,
+    point_pairs: Any = None,
+    distance: float | None = None,
+    levelled: bool = False,
+    units: str | None = None,
+    cells: int | None = None,
+    device: str | torch.device | None = None,
+    progress: Callable[[str], None] | None = None,
+) -> Result:
+    """Find the transform that takes `source` into the frame of `target`, and judge it.
+
+    Args:
+        source, target: (N, 3) arrays or tensors, clouds, or paths. They are never changed.
+        model: a shipped model's name, a checkpoint's path, or a `Model`.
+        stages: any of "search", "lk" and "refine"; all by default. With none, `init` is only
+            assessed. Without "search" or a prior pose, the start is matched centroids.
+        init: a rough 4x4 pose, or its file.
+        point_pairs: instead of `init`, (K, 3) source points and the (K, 3) same target points.
+        distance: roughly how many metres apart the two stations were.
+        levelled: turn about z alone.
+        units: of coordinates whose file does not say: "m" (default), "mm", "cm", "ft", "us-ft".
+        cells: how many LK compares; 1 is the whole cloud. By default, as the model was trained.
+        device: where the networks run. By default CUDA, if there is one.
+        progress: called with each stage's name as it starts.
+
+    Raises:
+        InputError: for input that cannot be aligned at all. A poor fit is a status, not an error.
+    """
+    clock, chosen, network = Stopwatch(progress), as_stages(stages), as_model(model, device)
+    pose = given_pose(init, point_pairs, levelled)
+    if cells is not None and cells < 1:
+        raise InputError("LK needs at least one cell")
+    with clock("read"):
+        clouds = as_cloud(source, "source"), as_cloud(target, "target")
+        unit = common_unit(*clouds, units)
+    with clock("prepare"):
+        voxel = choose_voxel([cloud.points for cloud in clouds])
+        scans = in_parallel(lambda cloud: prepare(cloud.points, voxel, cloud.scanner), clouds)
+        pair = Pair(scans[0], scans[1], levelled)
+    name = "in memory" if isinstance(model, Model) else str(model)
+    result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock)
+    return replace(result, settings={"model": name, **result.settings})
+
+
+def align_prepared(
+    pair: Pair,
+    model: Model,
+    unit: float = 1.0,
+    stages: tuple[str, ...] = STAGES,
+    pose: np.ndarray | None = None,
+    distance: float | None = None,
+    cells: int | None = None,
+    clock: Stopwatch | None = None,
+) -> Result:
+    """`align`, for scans that are prepared already. `unit` is metres per length."""
+    clock, cells = clock or Stopwatch(), cells or model.architecture.cells
+    contest = Contest(pair, model, stages, cells, clock)
+    best, verdict = decide(contest, Prior.of(pair, pose, distance, unit), unit)
+    settings = {
+        "stages": list(stages),
+        "levelled": pair.levelled,
+        "cells": cells,
+        "device": str(model.device),
+        "metres_per_unit": unit,
+        "voxel_metres": pair.voxel * unit,
+    }
+    return summarise(pair, best, verdict, unit, clock, settings)
+
+
+def summarise(
+    pair: Pair, best: Candidate, verdict: Verdict, unit: float, clock: Stopwatch, settings: dict
+) -> Result:
+    """A candidate in the files' coordinates and in true units."""
+    with clock("verify"):
+        uncertainty = estimate_uncertainty(pair, best, unit)
+        residuals = _residuals(1000 * unit * best.contact.residuals)
+    degrees, length = pair.difference(best.pose, pair.to_local(np.eye(4)))
+    rivals = []
+    for rival in verdict.rivals[:MOST_RIVALS]:
+        turn, shift = pair.difference(best.pose, rival.pose)
+        rivals.append(Rival(pair.to_files(rival.pose), shift * unit, turn))
+    return Result(
+        transform=pair.to_files(best.pose),
+        status=verdict.status,
+        reasons=verdict.reasons,
+        overlap=Overlap(*best.testimony.overlap[:, 0].tolist()),
+        residuals=residuals,
+        uncertainty=uncertainty,
+        movement=Movement(degrees, length * unit),
+        rivals=tuple(rivals),
+        steps=tuple(Step(stage, pair.to_files(pose)) for stage, pose in best.track),
+        seconds=clock.seconds,
+        settings=settings,
+    )
+
+
+def _residuals(millimetres: np.ndarray) -> Residuals | None:
+    if not len(millimetres):
+        return None
+    median, p95 = np.quantile(np.abs(millimetres), [0.5, 0.95]).tolist()
+    return Residuals(float(np.sqrt(np.mean(millimetres**2))), median, p95)

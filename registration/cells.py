@@ -1,0 +1,98 @@
+"""LK on scans: the cells that it compares, one for an object or many in the overlap."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ..backbones import Model
+from . import lk, se3
+from .grid import nearest, neighbours
+from .pair import Pair
+from .prepare import Scan
+from .voxels import sample
+
+WIDE, NARROW = 5.0, 2.0  # the levels that cells are cut from
+RADIUS = 4.5  # of a cell, in voxels of its level
+MARGIN = 1.2  # the source's cells are cut wider, since they move
+CELL_POINTS = 128
+CELL_STEPS = 6
+WHOLE_STEPS = 25
+
+
+def lk_on_whole_clouds(model: Model, pair: Pair, poses: np.ndarray) -> np.ndarray:
+    """(S, P, 4, 4) each step from (P, 4, 4) poses, with each scan as one cell."""
+    source, target = (
+        _tensor(scan.excerpt, model.device).expand(len(poses), -1, -1)
+        for scan in (pair.source, pair.target)
+    )
+    centre, radius = lk.whole_cell(target[0])
+    problem = lk.Problem.whole(source / radius, (target - centre) / radius)
+    shift = se3.translation(centre[0].cpu().numpy())
+    starts = np.linalg.inv(shift) @ poses
+    return shift @ _solve(model, problem, starts, radius.item(), WHOLE_STEPS, pair.levelled)
+
+
+def lk_on_cells(
+    model: Model, pair: Pair, poses: np.ndarray, levels: tuple[float, ...], cells: int
+) -> np.ndarray:
+    """(S, P, 4, 4) each step from (P, 4, 4) poses, on cells cut anew from each of `levels`."""
+    path = poses[None]
+    for level in levels:
+        problem = overlap_problem(pair.source, pair.target, path[-1], level, cells, model.device)
+        radius = cell_radius(pair.target, level)
+        path = np.r_[path, _solve(model, problem, path[-1], radius, CELL_STEPS, pair.levelled)]
+    return path[1:]
+
+
+def cell_radius(scan: Scan, level: float) -> float:
+    return RADIUS * level * scan.voxel
+
+
+def in_radii(poses: np.ndarray, radius: float) -> np.ndarray:
+    """(..., 4, 4) poses for points that were divided by `radius`."""
+    scaled = poses.copy()
+    scaled[..., :3, 3] /= radius
+    return scaled
+
+
+def overlap_problem(
+    source: Scan, target: Scan, poses: np.ndarray, level: float, cells: int, device: torch.device
+) -> lk.Problem:
+    """Cells spread over where each of (P, 4, 4) poses puts both scans."""
+    radius, sites = cell_radius(target, level), target.level(WIDE).points
+    source_grid, target_grid = source.level(level).grid, target.level(level).grid
+    centres = np.zeros((len(poses), cells, 3))
+    source_rows, target_rows = np.full((2, len(poses), cells, CELL_POINTS), -1)
+    for p, pose in enumerate(poses):
+        in_source = se3.apply(np.linalg.inv(pose), sites)
+        chosen = sample(np.flatnonzero(nearest(source_grid, in_source, radius / 2) >= 0), cells)
+        used = p, slice(len(chosen))
+        centres[used] = sites[chosen]
+        source_rows[used] = neighbours(source_grid, in_source[chosen], MARGIN * radius, CELL_POINTS)
+        target_rows[used] = neighbours(target_grid, sites[chosen], radius, CELL_POINTS)
+    return lk.Problem(
+        _tensor(source_grid.points[source_rows] / radius, device),
+        torch.from_numpy(source_rows >= 0).to(device),
+        _tensor(target_grid.points[target_rows] / radius, device),
+        torch.from_numpy(target_rows >= 0).to(device),
+        _tensor(centres / radius, device),
+        faded=True,
+    )
+
+
+@torch.no_grad()
+def _solve(
+    model: Model, problem: lk.Problem, poses: np.ndarray, radius: float, steps: int, levelled: bool
+) -> np.ndarray:
+    starts = _tensor(in_radii(poses, radius), model.device)
+    moved = replace(problem, source=se3.apply(starts[:, None], problem.source))
+    # The correction is solved for apart from the pose, whose precision float32 would spoil.
+    identity = torch.eye(4, dtype=torch.float64, device=model.device).expand_as(starts)
+    corrections = lk.solve(model.features, moved, identity, steps, levelled).cpu().numpy()
+    return in_radii(corrections, 1 / radius) @ poses
+
+
+def _tensor(array: np.ndarray, device: torch.device) -> Tensor:
+    return torch.as_tensor(array, dtype=torch.float32, device=device)

@@ -1,0 +1,136 @@
+"""Taking many rough poses through LK and refinement to a few well-examined candidates."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from ..backbones import Model
+from .candidate import Candidate, Track, cost
+from .cells import NARROW, WIDE, lk_on_cells, lk_on_whole_clouds
+from .compiled import in_parallel
+from .pair import Pair
+from .refine import find_contact, refine
+from .search import Proposals
+from .settle import settle
+from .slide import slide
+from .stopwatch import Stopwatch
+from .verdict import CLOSE_RIVAL
+from .witness import testify
+
+THROUGH_LK = 3  # of the proposals, if they have at least...
+STRONG_SUPPORT = 0.6  # ...this share of the most votes
+FINALISTS = 7
+HOPELESS = 0.3  # doubt
+SAME_POSE = 1.5  # voxels
+BALLS = 1500
+FROM_AFAR = (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1)  # reaches for `settle`
+FROM_NEARBY = (2.5, 2, 1.5, 1)
+
+
+@dataclass
+class Contest:
+    pair: Pair
+    model: Model
+    stages: tuple[str, ...]
+    cells: int
+    clock: Stopwatch
+    allows: Callable[[np.ndarray], np.ndarray] | None = None  # which of (P, 4, 4) poses may enter
+    ranking: list[Candidate] = field(default_factory=list)  # distinct, the best first
+
+    def enter_start(self, pose: np.ndarray) -> list[Candidate]:
+        """A (4, 4) pose that may be far off, or exact already."""
+        start: Track = (("start", pose),)
+        tracks = self._through_lk([start], (WIDE, NARROW))
+        if "refine" in self.stages:  # LK may carry off a pose that was right
+            tracks = self._settled([start, *tracks] if tracks else [start], 1000, FROM_AFAR)
+        return self._examine(self._distinct(tracks or [start]))
+
+    def enter_proposals(self, proposals: Proposals, given: np.ndarray) -> None:
+        """The search's poses, and the (4, 4) pose that the scans came in."""
+        tracks: list[Track] = [(("search", pose),) for pose in proposals.poses]
+        strong = proposals.votes >= STRONG_SUPPORT * proposals.votes.max(initial=0)
+        leaders = min(THROUGH_LK, strong.sum())
+        improved = self._through_lk(tracks[:leaders], (NARROW,))
+        tracks = [*improved, *tracks, (("start", given),)]
+        self._shortlist(tracks, favoured=len(improved) + leaders, polish="refine" in self.stages)
+
+    def enter_slides(self, candidate: Candidate) -> None:
+        """The places along a candidate's weak axis that might do as well."""
+        assert candidate.constraint is not None
+        with self.clock("verify"):
+            poses = slide(self.pair, candidate.pose, candidate.constraint.weakest, self.allows)
+        self._shortlist([(*candidate.track, ("slide", pose)) for pose in poses], 0, polish=True)
+
+    def _through_lk(self, tracks: list[Track], levels: tuple[float, ...]) -> list[Track]:
+        if "lk" not in self.stages or not tracks:
+            return []
+        with self.clock("lk"):
+            if self.cells == 1:
+                path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks))
+            else:
+                path = lk_on_cells(self.model, self.pair, _poses(tracks), levels, self.cells)
+        return [(*track, *(("lk", pose) for pose in path[:, p])) for p, track in enumerate(tracks)]
+
+    def _shortlist(self, tracks: list[Track], favoured: int, polish: bool) -> None:
+        """Examine the first `favoured` tracks, then any that might still beat or rival the best."""
+        firsts = [track[-1] for track in tracks[:favoured]]
+        tracks = self._distinct(self._settled(tracks, 300, FROM_NEARBY) if polish else tracks)
+        if self.allows:
+            allowed = self.allows(_poses(tracks))
+            tracks = [track for track, ok in zip(tracks, allowed, strict=True) if ok]
+        if not tracks:
+            return
+        with self.clock("verify"):
+            doubts = testify(self.pair, _poses(tracks), 400).doubt
+        leads = [any(step is first for first in firsts for step in track) for track in tracks]
+        order = sorted(range(len(tracks)), key=lambda n: (not leads[n], doubts[n]))[:FINALISTS]
+        batch = 1
+        while order := [n for n in order if self._has_a_chance(doubts[n])]:
+            self._examine([tracks[n] for n in order[:batch]], polish)
+            order, batch = order[batch:], 2
+        if not self.ranking:
+            self._examine([tracks[doubts.argmin()]], polish)
+
+    def _has_a_chance(self, doubt: float) -> bool:
+        best = self.ranking[0].cost if self.ranking else np.inf
+        # Halved, since a rough pose and a small sample both overstate it.
+        return doubt < HOPELESS and cost(doubt / 2, 0) < CLOSE_RIVAL * best
+
+    def _settled(self, tracks: list[Track], probes: int, reaches: tuple[float, ...]) -> list[Track]:
+        with self.clock("refine"):
+            poses = settle(self.pair, _poses(tracks), probes, reaches)
+        return [(*track, ("refine", pose)) for track, pose in zip(tracks, poses, strict=True)]
+
+    def _distinct(self, tracks: list[Track]) -> list[Track]:
+        return [tracks[n] for n in self.pair.distinct(_poses(tracks), SAME_POSE)]
+
+    def _examine(self, tracks: list[Track], polish: bool | None = None) -> list[Candidate]:
+        work = (
+            self._polished
+            if ("refine" in self.stages if polish is None else polish)
+            else self._as_is
+        )
+        with self.clock("verify"):
+            entered = in_parallel(work, tracks)
+        ranking = sorted(self.ranking + entered, key=lambda each: each.cost)
+        poses = np.stack([each.pose for each in ranking])
+        self.ranking = [ranking[n] for n in self.pair.distinct(poses, SAME_POSE)]
+        return entered
+
+    def _as_is(self, track: Track) -> Candidate:
+        return Candidate.assess(self.pair, track, find_contact(self.pair, track[-1][1], BALLS))
+
+    def _polished(self, track: Track) -> Candidate:
+        pair = self.pair
+        pose, contact = refine(pair, settle(pair, track[-1][1][None], 1200, (1.5, 1, 1))[0], BALLS)
+        if pair.levelled and len(contact):
+            # No scanner is quite level, and a pose must not be doubted for that.
+            tilted, closer = refine(replace(pair, levelled=False), pose, BALLS)
+            if len(closer) and closer.misfit < 0.8 * contact.misfit:
+                pose, contact = tilted, closer
+        return Candidate.assess(pair, (*track, ("refine", pose)), contact)
+
+
+def _poses(tracks: list[Track]) -> np.ndarray:
+    return np.array([track[-1][1] for track in tracks]).reshape(-1, 4, 4)

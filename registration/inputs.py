@@ -1,0 +1,79 @@
+"""What callers hand to `align`, checked and brought into one form."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import lru_cache
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ..backbones import Model, choose_device, find_checkpoint, load_model
+from ..data import Cloud, InputError, read_cloud
+from .voxels import sample
+
+STAGES = ("search", "lk", "refine")
+FEWEST_POINTS = 20
+THINNEST = 1e-3  # width over length, below which a cloud is a line
+FARTHEST = 1e12
+
+
+def as_array(values: Any) -> np.ndarray:
+    if isinstance(values, torch.Tensor):
+        values = values.detach().cpu().double()
+    return np.asarray(values, dtype=np.float64)
+
+
+def as_cloud(given: Any, role: str) -> Cloud:
+    """A cloud of finite points with some extent, from a path, a cloud, an array or a tensor."""
+    if isinstance(given, str | PathLike):
+        given = read_cloud(Path(given))
+    cloud = given if isinstance(given, Cloud) else Cloud(getattr(given, "points", given))
+    name = cloud.path or f"the {role}"
+    try:
+        points = as_array(cloud.points)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name}: not a path, a cloud or an array of points") from error
+    if points.ndim != 2 or points.shape[1] != 3:
+        raise InputError(f"{name}: points must have the shape (N, 3), not {points.shape}")
+    if not max(-points.min(initial=0), points.max(initial=0)) < FARTHEST:  # NaN fails this too
+        points = points[(np.abs(points) < FARTHEST).all(1)]
+    if len(points) < FEWEST_POINTS:
+        raise InputError(f"{name}: {len(points)} valid points; aligning needs {FEWEST_POINTS}")
+    _require_extent(points, name)
+    return replace(cloud, points=points)
+
+
+def as_stages(stages: Iterable[str] | None) -> tuple[str, ...]:
+    chosen = STAGES if stages is None else [stages] if isinstance(stages, str) else list(stages)
+    if unknown := [stage for stage in chosen if stage not in STAGES]:
+        raise InputError(f"there is no stage {unknown[0]!r}; there are: {', '.join(STAGES)}")
+    return tuple(stage for stage in STAGES if stage in chosen)
+
+
+def as_model(model: Model | str | Path, device: str | torch.device | None) -> Model:
+    """A `Model` that the caller made stays on its own device unless one is named."""
+    if isinstance(model, Model):
+        return (model if device is None else model.to(choose_device(device))).eval()
+    path = find_checkpoint(model).resolve()
+    return _loaded(path, path.stat().st_mtime_ns, choose_device(device))
+
+
+@lru_cache(maxsize=4)
+def _loaded(path: Path, modified: int, device: torch.device) -> Model:
+    return load_model(path).to(device)
+
+
+def _require_extent(points: np.ndarray, name: object) -> None:
+    """Judged by medians, so that a far outlier does not make a line of a whole scan."""
+    few = sample(points, 2001)
+    offsets = few - few[np.abs(few - np.median(few, axis=0)).sum(1).argmin()]
+    lengths = np.linalg.norm(offsets, axis=1)
+    if not lengths.any():
+        raise InputError(f"{name}: all its points are in one place")
+    directions = offsets[lengths > 0] / lengths[lengths > 0, None]
+    axis = np.linalg.eigh(directions.T @ directions).eigenvectors[:, -1]
+    if np.quantile(np.linalg.norm(np.cross(directions, axis), axis=1), 0.9) < THINNEST:
+        raise InputError(f"{name}: its points lie on a line, so its turn cannot be told")

@@ -1,0 +1,56 @@
+"""Two prepared scans, and how poses between them compare."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from . import se3
+from .prepare import Scan
+
+
+@dataclass(frozen=True)
+class Pair:
+    source: Scan
+    target: Scan
+    levelled: bool = False
+
+    @property
+    def voxel(self) -> float:
+        return self.source.voxel
+
+    @cached_property
+    def oriented(self) -> bool:
+        """Whether the normals' signs are sure, so that a wall's two faces can be told apart."""
+        return self.source.eye is not None and self.target.eye is not None
+
+    def reversed(self) -> "Pair":
+        return Pair(self.target, self.source, self.levelled)
+
+    def to_local(self, poses: np.ndarray) -> np.ndarray:
+        """(..., 4, 4) poses between the files, as poses between the scans' local coordinates."""
+        return se3.translation(-self.target.origin) @ poses @ se3.translation(self.source.origin)
+
+    def to_files(self, poses: np.ndarray) -> np.ndarray:
+        return se3.translation(self.target.origin) @ poses @ se3.translation(-self.source.origin)
+
+    def apart(self, poses: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """(P, Q) RMS distances between where two sets of poses put the source."""
+        points = self.source.surface.points[self.source.probes(32)]
+        moved, other = se3.apply(poses, points), se3.apply(others, points)
+        return np.sqrt(np.square(moved[:, None] - other).sum(-1).mean(-1))
+
+    def difference(self, pose: np.ndarray, other: np.ndarray) -> tuple[float, float]:
+        """Between two (4, 4) poses: the degrees, and the distance at the source's centre."""
+        shift = (pose - other)[:3] @ np.r_[self.source.centre, 1]
+        return float(np.degrees(se3.angle(pose @ np.linalg.inv(other)))), float(
+            np.linalg.norm(shift)
+        )
+
+    def distinct(self, poses: np.ndarray, voxels: float) -> np.ndarray:
+        """The rows of (P, 4, 4) poses that have no earlier one within `voxels`."""
+        close, kept = self.apart(poses, poses) < voxels * self.voxel, []
+        for row in range(len(poses)):
+            if not close[row, kept].any():
+                kept.append(row)
+        return np.array(kept, int)

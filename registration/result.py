@@ -1,0 +1,93 @@
+"""What `align` gives back. Poses are between the files' coordinates; lengths say their unit."""
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+FORMAT_VERSION = 1
+
+Status = Literal["aligned", "ambiguous", "failed"]
+
+
+@dataclass(frozen=True)
+class Overlap:
+    """The share of each scan's surface that lies within a voxel of the other's."""
+
+    source: float
+    target: float
+
+
+@dataclass(frozen=True)
+class Residuals:
+    """Distances from the source's finest points to the target's surface, in the overlap."""
+
+    rms_mm: float
+    median_mm: float
+    p95_mm: float
+
+
+@dataclass(frozen=True)
+class Movement:
+    """What the transform does at the source's centre, which its last column does not show."""
+
+    degrees: float
+    metres: float
+
+
+@dataclass(frozen=True)
+class WeakestDirection:
+    kind: Literal["shift", "turn"]
+    axis: np.ndarray  # (3,) unit vector in the target's frame
+    bound_mm: float | None  # 95% bound on how far this moves the overlap; None if nothing pins it
+
+
+@dataclass(frozen=True)
+class Uncertainty:
+    """Bounds hold with 95% confidence, and are None where a direction is not pinned down."""
+
+    weakest: WeakestDirection
+    position_mm: float | None  # at the source's centre
+    rotation_mdeg: float | None
+    centre: np.ndarray  # (3,) of the overlap, in the target's frame
+    information: np.ndarray  # (6, 6) of a twist about `centre`: radians, then the files' unit
+
+
+@dataclass(frozen=True)
+class Rival:
+    transform: np.ndarray  # (4, 4)
+    metres_apart: float  # from the result, at the source's centre
+    degrees_apart: float
+
+
+@dataclass(frozen=True)
+class Step:
+    stage: str  # "start", "search", "lk" (one for each iteration), "slide" or "refine"
+    transform: np.ndarray  # (4, 4)
+
+
+@dataclass(frozen=True)
+class Result:
+    transform: np.ndarray  # (4, 4) float64, source into target; always a finite best guess
+    status: Status
+    reasons: tuple[str, ...]
+    overlap: Overlap
+    residuals: Residuals | None  # None where the scans do not touch
+    uncertainty: Uncertainty | None
+    movement: Movement
+    rivals: tuple[Rival, ...]
+    steps: tuple[Step, ...]  # how the pose was reached
+    seconds: dict[str, float]  # by stage
+    settings: dict[str, Any]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Plain values, ready for `json.dumps`."""
+        return {"format_version": FORMAT_VERSION, **_plain(asdict(self))}
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

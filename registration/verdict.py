@@ -1,0 +1,100 @@
+"""From ranked candidates to "aligned", "ambiguous" or "failed", in a surveyor's words."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from . import se3
+from .candidate import NOISE_ALONE, Candidate
+from .pair import Pair
+from .result import Status
+
+LEAST_CONFIRMED = 0.03
+MOST_DOUBT = 0.12
+MOST_MISFIT = 3.0
+MOST_COST = 0.12
+SNUG = 1.0  # the misfit up to which gaps are noise
+SAME_SHAPES = 0.5  # the agreement that a pose with larger gaps must show
+CLOSE_RIVAL = 2.5  # times the best cost
+AS_SNUG = 3.0  # times the best misfit
+ADVICE = (
+    "to settle it, give a rough pose (--init), three or more point pairs (--point-pairs) "
+    "or the distance between the stations (--distance), or scan a target that both can see"
+)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    status: Status
+    reasons: tuple[str, ...]
+    rivals: tuple[Candidate, ...] = ()
+
+
+def objection(candidate: Candidate, unit: float) -> str | None:
+    """Why a pose is wrong whatever its rivals, if it is. `unit` is metres per length."""
+    contact, constraint = candidate.contact, candidate.constraint
+    if constraint is None or candidate.testimony.confirmed.max() < LEAST_CONFIRMED:
+        return "the scans share next to no surface"
+    loose = contact.misfit > SNUG and constraint.agreement[0] < SAME_SHAPES
+    if candidate.doubt <= MOST_DOUBT and (
+        loose or contact.misfit > MOST_MISFIT or candidate.cost > MOST_COST
+    ):
+        gap = 1000 * unit * np.median(np.abs(contact.gaps))
+        return (
+            f"the surfaces differ in shape: they stay {gap:.1f} mm apart, more than noise explains"
+        )
+    if candidate.doubt > MOST_DOUBT:
+        return "too much of one scan stands where the other found open space"
+    return None
+
+
+def judge(pair: Pair, best: Candidate, others: list[Candidate], unit: float) -> Verdict:
+    if fault := objection(best, unit):
+        return Verdict("failed", (fault,))
+    assert best.constraint is not None
+    others = [other for other in others if other.constraint]
+    if others and others[0].cost * CLOSE_RIVAL < best.cost:
+        reason = f"another pose, {separation(pair, best, others[0], unit)}, fits far better"
+        return Verdict("failed", (reason,), (others[0],))
+    rivals = [other for other in others if other.cost < CLOSE_RIVAL * best.cost]
+    # Something may have moved. But where the walls fit elsewhere too, only such things can tell.
+    if _disputed(best):
+        snug = AS_SNUG * max(best.contact.misfit, NOISE_ALONE)
+        rivals = [each for each in others if each in rivals or each.contact.misfit < snug]
+    free = best.constraint.free
+    if not rivals and not free.size:
+        return Verdict("aligned", ("the surfaces agree, and no other pose comes close",))
+    reasons = [f"{name_motion(best, free)} is not pinned down"] if free.size else []
+    if rivals:
+        reasons.append(f"the two best poses are {separation(pair, best, rivals[0], unit)}")
+    return Verdict("ambiguous", (*reasons, ADVICE), tuple(rivals))
+
+
+def _disputed(candidate: Candidate) -> bool:
+    """Whether the surfaces that face along the weak axis speak largely against the pose."""
+    assert candidate.constraint is not None
+    _, axis = se3.screw(candidate.constraint.weakest, candidate.contact.centre)
+    confirmed, contradicted = candidate.testimony.facing(axis)
+    return contradicted > 0.5 * confirmed + 0.005 * candidate.testimony.votes.size
+
+
+def separation(pair: Pair, first: Candidate, second: Candidate, unit: float) -> str:
+    degrees, length = pair.difference(first.pose, second.pose)
+    turned = (
+        " and turned end for end"
+        if degrees > 170
+        else f" and {degrees:.0f} degrees" * (degrees > 2)
+    )
+    return f"{length * unit:.2f} m apart{turned}"
+
+
+def name_motion(candidate: Candidate, twists: np.ndarray) -> str:
+    """What to call the freedom that (6, H) twists describe."""
+    if twists.shape[1] > 2:
+        return "the position on the shared surface"
+    kinds = {se3.screw(twist, candidate.contact.centre)[0] for twist in twists.T}
+    if twists.shape[1] == 2:
+        return "the position along the bore, and the turn about it,"
+    return (
+        "the position along the tunnel" if kinds == {"shift"} else "the turn about the shared axis"
+    )

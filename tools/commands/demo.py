@@ -1,0 +1,42 @@
+"""`pointlk demo`: the whole job on a simulated tunnel, with nothing to download."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument
+
+from ...data import InputError, read_matrix, write_points
+from .align import align
+
+FILES = "source.laz", "target.laz", "aligned.laz", "matrix.txt"
+
+
+def demo(
+    folder: Annotated[Path, Argument(help="A new folder for the files.")] = Path("pointlk-demo"),
+) -> None:
+    """Simulate two scans of a tunnel, align them, and compare with the true pose."""
+    import numpy as np
+
+    from ..progress import progress_display
+
+    source, target, cloud, matrix = paths = [folder / name for name in FILES]
+    marker = folder / ".pointlk-demo"
+    if not marker.exists() and (taken := [path for path in paths if path.exists()]):
+        raise InputError(f"{taken[0]}: is not the demo's own; name another folder")
+    folder.mkdir(parents=True, exist_ok=True)
+    marker.touch()
+    with progress_display() as report:
+        report("simulating two scans, 12 m apart")
+        from ...data.simulation import simulate
+        from ...registration import se3
+
+        fixed, moving = simulate("drift", seed=7, spacing=12.0)
+        write_points(source, moving.points)
+        write_points(target, fixed.points)
+    align(source, target, output=cloud, matrix=matrix)
+    error = np.linalg.inv(moving.pose_in(fixed)) @ read_matrix(matrix)
+    print(
+        f"\nFrom the true pose: {1000 * np.degrees(se3.angle(error)):.1f} mdeg, "
+        f"{1000 * np.linalg.norm(error[:3, 3]):.1f} mm at the scanner"
+    )
+    print(f"In {folder}: {', '.join(FILES)}")

@@ -1,0 +1,38 @@
+"""`pointlk simulate`: sites with exact poses."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...data import InputError
+
+
+def simulate(
+    folder: Annotated[Path, Argument(help="Gets one folder for each site.")],
+    kinds: Annotated[
+        str, Option(help="Any of drift, sprayed, segmental, workings, hall, street, blank.")
+    ] = "drift",
+    scanner: Annotated[str, Option(help="tripod, spinning or handheld.")] = "tripod",
+    sites: Annotated[int, Option(min=1, help="How many of each kind.")] = 1,
+    stations: Annotated[int, Option(min=2, max=8)] = 4,
+    step: Annotated[float, Option(min=0.03, max=3, help="Degrees between beams.")] = 0.4,
+    people: Annotated[int, Option(min=0, max=50, help="Passers-by in each scan.")] = 0,
+    seed: Annotated[int, Option(min=0, help="The first site's; the others count up.")] = 0,
+) -> None:
+    """Write simulated sites with exact poses, to train or test on.
+
+    Example: pointlk simulate sites --kinds drift,segmental --sites 3
+    """
+    from ...data import simulation
+
+    for kind in kinds.split(","):
+        for number in range(seed, seed + sites):
+            site = folder / f"{kind}-{scanner}-{number}"
+            if site.exists():
+                raise InputError(f"{site}: already exists; choose another folder or --seed")
+            scans = simulation.simulate(
+                kind, number, stations=stations, scanner=scanner, step=step, people=people
+            )
+            pairs = simulation.write_site(site, scans, solvable=kind != "blank")
+            print(f"{site}: {len(scans)} scans, {len(pairs)} overlapping pairs", flush=True)
