@@ -1,16 +1,19 @@
-"""A site: a folder of scans, with their true poses in `pairs.json` if they are known."""
+"""A site: pairs of scans with true poses, and the `pairs.json` and `site.json` that store one."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from .errors import InputError
 from .output import atomic_output
-from .rigid import as_rigid
+from .reading import ContentError, reading
+from .rigid import require_rigid
 
 PAIRS_FILE = "pairs.json"
+SETTINGS_FILE = "site.json"
 
 
 @dataclass(frozen=True)
@@ -20,29 +23,66 @@ class PosedPair:
     target_from_source: np.ndarray  # (4, 4)
     overlap: float | None = None  # the share of the source that the target also covers
     solvable: bool = True
+    matrix_file: Path | None = None  # where a pair list names one
+
+
+@dataclass(frozen=True)
+class Limits:
+    """How near the true pose a result must be. The metres are at the source's centroid."""
+
+    max_degrees: float = 0.5
+    max_metres: float = 0.1
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            if not (_is_number(value) and 0 < value < np.inf):
+                raise InputError(f"{name} must be a number above 0, not {value!r}")
+
+
+@dataclass(frozen=True)
+class Site:
+    name: str
+    pairs: list[PosedPair]
+    limits: Limits = field(default_factory=Limits)
+    files: tuple[Path, ...] = ()  # all that it is read from, which no output may replace
 
 
 def read_pairs(folder: Path) -> list[PosedPair]:
-    path = folder / PAIRS_FILE
-    try:
-        rows = json.loads(path.read_bytes())
-        pairs = [
-            PosedPair(
-                folder / row["source"],
-                folder / row["target"],
-                np.array(row["transform"], float),
-                row.get("overlap"),
-                row.get("solvable", True),
+    """The pairs in a folder's `pairs.json`. `layouts.read_site` takes the other layouts too."""
+    path, pairs = folder / PAIRS_FILE, []
+    if not isinstance(rows := _read_json(path), list):
+        raise InputError(f"{path}: must hold a list of pairs")
+    for number, row in enumerate(rows, 1):
+        try:
+            source, target = (
+                folder / row[role].replace("\\", "/") for role in ("source", "target")
             )
-            for row in rows
-        ]
-        for pair in pairs:
-            as_rigid(pair.target_from_source)
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{path}: each pair needs 'source', 'target' and 'transform'") from error
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
+            pose, overlap = require_rigid(row["transform"]), row.get("overlap")
+            if overlap is not None and not (_is_number(overlap) and 0 <= overlap <= 1):
+                raise InputError(f"'overlap' must be a number from 0 to 1, not {overlap!r}")
+            if (solvable := row.get("solvable", True)) not in (True, False):
+                raise InputError(f"'solvable' must be true or false, not {solvable!r}")
+            pairs.append(PosedPair(source, target, pose, overlap, bool(solvable)))
+        except (KeyError, TypeError, AttributeError) as error:
+            needs = "needs the file names 'source' and 'target', and a 'transform'"
+            raise InputError(f"{path}: pair {number} {needs}") from error
+        except InputError as error:
+            raise InputError(f"{path}: pair {number}: {error}") from error
     return pairs
+
+
+def read_limits(folder: Path) -> Limits:
+    """What a folder's `site.json` sets, and the defaults for the rest."""
+    path = folder / SETTINGS_FILE
+    if not isinstance(settings := _read_json(path) if path.exists() else {}, dict):
+        raise InputError(f"{path}: must hold an object with 'max_degrees' or 'max_metres'")
+    known = vars(Limits())
+    try:
+        if unknown := [key for key in settings if key.lower()[:3] == "max" and key not in known]:
+            raise InputError(f"there is no limit {unknown[0]!r}; there are: {', '.join(known)}")
+        return Limits(**{key: settings[key] for key in known if key in settings})
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
 
 
 def write_pairs(folder: Path, pairs: list[PosedPair]) -> None:
@@ -58,3 +98,15 @@ def write_pairs(folder: Path, pairs: list[PosedPair]) -> None:
     ]
     with atomic_output(folder / PAIRS_FILE) as temporary:
         temporary.write_text(json.dumps(rows))
+
+
+def _read_json(path: Path) -> Any:
+    with reading(path):
+        try:
+            return json.loads(path.read_bytes())
+        except ValueError as error:
+            raise ContentError(f"not valid JSON: {error}") from error
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, int | float) and not isinstance(value, bool)

@@ -10,8 +10,8 @@ import torch
 
 from ...backbones import Architecture, Model, choose_device, load_model, save_model
 from ...data import InputError
+from ...data.layouts import find_sites
 from ...data.modelnet import is_modelnet, load_modelnet
-from ...data.site import PAIRS_FILE
 from .lk_task import LKTask, Sampler
 from .loop import Outcome, Task, fit
 from .objects import object_problem, varied
@@ -101,7 +101,7 @@ def _object_tasks(
 def _scan_tasks(
     data: Sequence[Path], model: Model, rng: np.random.Generator, progress: Progress
 ) -> dict[str, Callable[[], Task]]:
-    found = [[path] if path.is_file() else _sites_under(path) for path in data]
+    found = [[path] if path.is_file() else find_sites(path) for path in data]
     paths, groups = [path for each in found for path in each], []
     for index, path in enumerate(paths):
         progress(f"preparing {path.name}", index / len(paths))
@@ -116,12 +116,6 @@ def _scan_tasks(
         "lk": lambda: LKTask(model.features, sampler(training), sampler(validation)),
         "patches": lambda: PatchTask(model.describer, training, validation),
     }
-
-
-def _sites_under(folder: Path) -> list[Path]:
-    if not (sites := sorted(path.parent for path in folder.rglob(PAIRS_FILE))):
-        raise InputError(f"{folder}: neither ModelNet, a scan, nor a folder with a {PAIRS_FILE}")
-    return sites
 
 
 def _split(items: list) -> tuple[list, list]:

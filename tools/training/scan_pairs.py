@@ -9,8 +9,8 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 from ...data import read_cloud
+from ...data.layouts import read_site
 from ...data.object_pairs import random_rotations, two_views
-from ...data.site import read_pairs
 from ...registration import cells, lk, se3
 from ...registration.grid import build_grid, nearest
 from ...registration.patches import KEYPOINT_SPACING, Keypoints, find_keypoints
@@ -39,7 +39,7 @@ View = tuple[Scan, Keypoints, np.ndarray]  # the last is (4, 4) file_from_local
 
 def pairs_of_site(folder: Path, rng: np.random.Generator) -> list[ScanPair]:
     """Each posed pair twice: as scanned, and as if it had been thinned."""
-    posed = [pair for pair in read_pairs(folder) if pair.solvable]
+    posed = [pair for pair in read_site(folder).pairs if pair.solvable]
     paths = sorted({path for pair in posed for path in (pair.source, pair.target)})
     clouds, pairs = [read_cloud(path).points for path in paths], []
     for thinned in (False, True) if posed else ():

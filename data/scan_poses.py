@@ -1,0 +1,89 @@
+"""One pose for each scan, into a frame that they share, and the pairs that follow from them."""
+
+from pathlib import Path
+
+import numpy as np
+
+from .errors import InputError
+from .files import read_cloud
+from .folders import entries, only_scan, scans_in
+from .formats.table import read_small_table
+from .matrix import read_matrix
+from .reading import ContentError, read_small_text, reading
+from .rigid import move_points, require_rigid
+from .site import PosedPair
+
+POSES = ("poses", "poses.csv", "poses.tsv", "poses.txt")
+
+Poses = dict[Path, np.ndarray]  # each scan's (4, 4) site_from_scan
+
+
+def read_poses(path: Path) -> Poses:
+    """From a folder of matrix files named after the scans beside it, or a table of a row a scan."""
+    if path.is_dir():
+        files = [file for file in entries(path) if file.is_file()]
+        named = [(file.stem, read_matrix(file)) for file in files]
+    else:
+        named = _read_table(path)
+    poses: Poses = {}
+    for name, pose in named:
+        if (scan := _named_scan(path.parent, name)) in poses:
+            raise InputError(f"{path}: gives two poses for {scan.name}")
+        poses[scan] = pose
+    return poses
+
+
+def pair_of(poses: Poses, source: Path, target: Path) -> PosedPair:
+    return PosedPair(source, target, np.linalg.inv(poses[target]) @ poses[source])
+
+
+def neighbouring_pairs(poses: Poses) -> list[PosedPair]:
+    """The shortest tree through the scans. Each is read, as its origin may be far from it."""
+    from scipy.sparse.csgraph import minimum_spanning_tree
+
+    scans = list(poses)
+    if len(scans) < 2:
+        return []
+    places = np.array([move_points(pose, _middle(scan)) for scan, pose in poses.items()])
+    lengths = 1 + np.linalg.norm(places[:, None] - places, axis=-1)  # 0 would mean no edge
+    edges = zip(*minimum_spanning_tree(np.triu(lengths, 1)).nonzero(), strict=True)
+    return [pair_of(poses, scans[later], scans[earlier]) for earlier, later in sorted(edges)]
+
+
+def _middle(scan: Path) -> np.ndarray:
+    """(3,) near the scanner, where the points are densest."""
+    if not len(points := read_cloud(scan).points):
+        raise InputError(f"{scan}: holds no points")
+    return np.median(points[:: len(points) // 100_000 + 1], axis=0)
+
+
+def _read_table(path: Path) -> list[tuple[str, np.ndarray]]:
+    with reading(path):
+        layout, columns = read_small_table(path, read_small_text(path).splitlines())
+        numeric = layout.numeric
+        names = [columns[index] for index in sorted(layout.labels) if all(columns[index])]
+        if len(numeric) in (13, 17) and numeric[0] in layout.integers:
+            names.append(columns[numeric.pop(0)].astype(int).astype(str))
+        if len(numeric) not in (12, 16) or not names:
+            raise ContentError("each row needs a scan's name, then its matrix as 12 or 16 numbers")
+        named = []
+        for name, row in zip(names[0], np.transpose([columns[n] for n in numeric]), strict=True):
+            matrix = np.r_[row, 0, 0, 0, 1][:16].reshape(4, 4)
+            try:
+                named.append((name.strip(), require_rigid(matrix)))
+            except InputError as error:
+                raise ContentError(f"{name}: {error}") from None
+    return named
+
+
+def _named_scan(folder: Path, name: str) -> Path:
+    """A name may lack its extension, and a number the zeros that a spreadsheet drops."""
+    if (path := folder / name.replace("\\", "/")).is_file():
+        return path
+    key = name.lower().lstrip("0")
+    matches = [
+        scan
+        for scan in scans_in(folder)
+        if key in (scan.stem.lower().lstrip("0"), scan.name.lower().lstrip("0"))
+    ]
+    return only_scan(matches, folder, f"named {name!r}, though a pose is given for it")
