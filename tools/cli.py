@@ -8,6 +8,7 @@ from ..data.errors import InputError
 from .commands.align import align
 from .commands.apply import apply
 from .commands.demo import demo
+from .commands.evaluate import evaluate
 from .commands.info import info
 from .commands.simulate import simulate
 from .commands.train import train
@@ -25,6 +26,7 @@ app.command()(align)
 app.command()(info)
 app.command()(apply)
 app.command()(train)
+app.command()(evaluate)
 app.command()(simulate)
 
 

@@ -1,0 +1,103 @@
+"""`pointlk evaluate`: recall, errors and time on scans whose true poses are known."""
+
+import json
+from dataclasses import replace
+from itertools import product
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...data import InputError
+from ...data.layouts import read_sites
+from .align import _check_outputs
+from .options import AsJson, Device, Levelled, Units, parse_stages
+
+PICTURES = ".png", ".svg", ".pdf"
+
+
+def evaluate(
+    folder: Annotated[
+        Path, Argument(metavar="FOLDER", help="A site, a folder of sites, or a pair list.")
+    ],
+    scene: Annotated[list[str] | None, Option(help="Only this scene. May be repeated.")] = None,
+    model: Annotated[
+        list[str] | None, Option(help="A shipped model's name, or a checkpoint. Repeat to compare.")
+    ] = None,
+    stages: Annotated[
+        list[str] | None, Option(help="Any of search,lk,refine (default: all). Repeat to compare.")
+    ] = None,
+    max_degrees: Annotated[
+        float | None, Option(help="The most that is right. Default: site.json's, or 0.5.")
+    ] = None,
+    max_metres: Annotated[
+        float | None, Option(help="The same, at the source's centroid: site.json's, or 0.1.")
+    ] = None,
+    check_only: Annotated[
+        bool, Option("--check-only", help="Only check the given poses against the scans.")
+    ] = False,
+    csv: Annotated[Path | None, Option(help="Save a row for each pair and method.")] = None,
+    plot: Annotated[Path | None, Option(help="Save recall against limits and overlap.")] = None,
+    sheet: Annotated[Path | None, Option(help="Save a picture of all the pairs.")] = None,
+    colour_blind: Annotated[
+        bool, Option("--colour-blind", help="Draw the sheet without red and green.")
+    ] = False,
+    levelled: Levelled = False,
+    units: Units = None,
+    cells: Annotated[
+        int | None, Option(min=1, help="How many LK compares; 1 is the whole cloud.")
+    ] = None,
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Align pairs whose true poses are known, and measure recall, errors and time.
+
+    \b
+    Examples:
+      pointlk evaluate WHU-TLS --scene Tunnel --scene UndergroundExcavation --sheet pairs.png
+      pointlk evaluate site --model pointnet-tunnel --model site.safetensors --plot recall.png
+      pointlk evaluate site --stages search,refine --stages search,lk,refine --csv pairs.csv
+    """
+    from ..progress import progress_display
+
+    if check_only and (csv or plot or sheet):
+        raise InputError("--check-only aligns nothing, so there is no --csv, --plot or --sheet")
+    for picture in plot, sheet:
+        if picture and picture.suffix.lower() not in PICTURES:
+            raise InputError(f"{picture}: pictures are written as {' '.join(PICTURES)}")
+    given = {"max_degrees": max_degrees, "max_metres": max_metres}
+    limits = {name: value for name, value in given.items() if value is not None}
+    with progress_display() as report:
+        report("reading the poses")
+        sites = [
+            replace(site, limits=replace(site.limits, **limits))
+            for site in read_sites(folder, scene or ())
+        ]
+        inputs = [path for site in sites for path in site.files]
+        _check_outputs([csv, plot, sheet], [*inputs, *map(Path, model or [])], None)
+        report("loading the model")
+        from ...registration.inputs import as_stages
+        from ..evaluation import records, run, tables
+        from ..evaluation.sheet import Sheet
+
+        chains = [as_stages(parse_stages(each)) for each in stages or []]
+        choices = product(model or [run.Method.model], chains or [run.Method.stages])
+        methods = [] if check_only else list(dict.fromkeys(run.Method(*each) for each in choices))
+        panels = Sheet()
+        options = {"levelled": levelled, "units": units, "cells": cells, "device": device}
+        scored = run.evaluate(sites, methods, report, panels.add if sheet else None, **options)
+    lines = [json.dumps(records.to_dict(scored))] if as_json else tables.report_lines(scored)
+    print("\n".join(lines), flush=True)
+    if csv:
+        records.write_csv(csv, scored)
+    if plot or sheet:
+        from ..evaluation.curves import recall_figure
+        from ..viewing.plots import choose_palette, write_figure
+
+        if plot:
+            write_figure(recall_figure(scored), plot)
+        if sheet:
+            write_figure(panels.figure(choose_palette(colour_blind)), sheet)
+    if refused := [each.check.reason for each in scored if each.check.verdict == "unchecked"]:
+        count = f"{len(refused)} of {len(scored)} pairs could not be run, and count as misses"
+        raise InputError(tables.printable(f"{count}: {refused[0]}"))

@@ -1,0 +1,1 @@
+"""Measuring alignment against true poses. `run.evaluate` is the one call."""

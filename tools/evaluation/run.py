@@ -1,0 +1,143 @@
+"""Running methods over the pairs of some sites, with one pair's scans in memory at a time."""
+
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import astuple, dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ... import registration
+from ...backbones import DEFAULT_MODEL
+from ...data import Cloud, InputError, common_unit, read_cloud
+from ...data.formats import open_stream
+from ...data.site import Limits, PosedPair, Site
+from ...registration.inputs import STAGES, as_cloud, as_model, as_stages
+from .pose_check import PoseCheck, check_pose
+from .scoring import PoseError, Trial
+
+WARM_UP_POINTS = 20_000
+
+
+@dataclass(frozen=True)
+class Method:
+    model: str = DEFAULT_MODEL
+    stages: tuple[str, ...] = STAGES
+
+    def __str__(self) -> str:
+        return f"{self.model} {','.join(self.stages) or 'none'}"
+
+
+@dataclass(frozen=True)
+class ScoredPair:
+    site: Site
+    pair: PosedPair
+    check: PoseCheck
+    trials: dict[Method, Trial]
+
+    @property
+    def name(self) -> str:
+        return f"{self.pair.source.name} > {self.pair.target.name}"
+
+    @property
+    def overlap(self) -> float | None:
+        return self.check.overlap if self.pair.overlap is None else self.pair.overlap
+
+
+def evaluate(
+    sites: Sequence[Site],
+    methods: Sequence[Method] = (Method(),),
+    progress: Callable[[str, float], None] = lambda text, done: None,
+    on_pair: Callable[[ScoredPair, Cloud, Cloud], None] | None = None,
+    **options: Any,
+) -> list[ScoredPair]:
+    """Score each method on each pair, and check the true poses. `options` go to `align`.
+
+    A pair that cannot be read or aligned gets the status "error", and the others go on.
+    `on_pair` sees each of those while its scans are in memory.
+    """
+    work = [(site, pair) for site in sites for pair in site.pairs]
+    _check_inputs([pair for _, pair in work], methods, options.get("device"))
+    clouds: dict[Path, Cloud] = {}
+    scored, warm = [], False
+    for index, (site, pair) in enumerate(work):
+        progress(f"{site.name}: {pair.source.name} > {pair.target.name}", index / len(work))
+        try:
+            _hold_only(clouds, pair)
+            if not warm:
+                _warm_up(clouds[pair.source], clouds[pair.target], methods, options)
+                warm = True
+            scored.append(_score(site, pair, clouds, methods, options))
+        except InputError as error:
+            refused = Trial("error", (str(error),), site.limits, pair.solvable)
+            check = PoseCheck("unchecked", reason=str(error))
+            scored.append(ScoredPair(site, pair, check, dict.fromkeys(methods, refused)))
+            continue
+        if on_pair:
+            on_pair(scored[-1], clouds[pair.source], clouds[pair.target])
+    if all(each.check.verdict == "unchecked" for each in scored):
+        raise InputError(scored[0].check.reason)
+    return scored
+
+
+def _check_inputs(pairs: list[PosedPair], methods: Sequence[Method], device: str | None) -> None:
+    """Whatever can be refused without reading any points."""
+    if not pairs:
+        raise InputError("there are no pairs to evaluate")
+    for path in dict.fromkeys(path for pair in pairs for path in (pair.source, pair.target)):
+        open_stream(path)
+    for method in methods:
+        as_stages(method.stages)
+        as_model(method.model, device)
+
+
+def _hold_only(clouds: dict[Path, Cloud], pair: PosedPair) -> None:
+    """Lets go before it reads, and keeps a scan that the last pair had too."""
+    wanted = pair.source, pair.target
+    for path in clouds.keys() - wanted:
+        del clouds[path]
+    for path in wanted:
+        if path not in clouds:
+            clouds[path] = as_cloud(read_cloud(path), "scan")
+
+
+def _warm_up(source: Cloud, target: Cloud, methods: Sequence[Method], options: dict) -> None:
+    """Loads the kernels, so that the first method does not look slower than the others."""
+    thinned = [
+        replace(cloud, points=cloud.points[:: len(cloud.points) // WARM_UP_POINTS + 1].copy())
+        for cloud in (source, target)
+    ]
+    for method in methods:
+        registration.align(*thinned, model=method.model, stages=method.stages, **options)
+
+
+def _score(
+    site: Site, pair: PosedPair, clouds: dict[Path, Cloud], methods: Sequence[Method], options: dict
+) -> ScoredPair:
+    source, target = clouds[pair.source], clouds[pair.target]
+    align = partial(registration.align, source, target, **options)
+    centre, unit = np.mean(source.points, 0), common_unit(source, target, options.get("units"))
+    trials, check = {}, None
+    for method in methods:
+        began = time.perf_counter()
+        result = align(model=method.model, stages=method.stages)
+        seconds = time.perf_counter() - began
+        error = PoseError.between(result.transform, pair.target_from_source, centre, unit)
+        trials[method] = Trial(
+            result.status,
+            result.reasons,
+            site.limits,
+            pair.solvable,
+            result.transform,
+            error,
+            seconds,
+        )
+        if trials[method].is_right():  # found without the given pose, so it confirms it
+            check = check or PoseCheck("fits", result.overlap.source)
+    # A user's tight limits test the method. They are no reason to doubt the truth.
+    lenient = Limits(*np.maximum(astuple(site.limits), astuple(Limits())).tolist())
+    assess = partial(align, levelled=False)
+    check = check or check_pose(assess, pair.target_from_source, centre, lenient)
+    return ScoredPair(site, pair, check, trials)
