@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from .contract import Backbone, Cells, register_backbone
 
 # Activations for this many points stay in a CPU's cache, which about halves the time.
-CACHED_POINTS = 4096
+CACHED_POINTS = 8192
 
 
 @register_backbone("pointnet")
@@ -53,7 +53,7 @@ class PointNet(Backbone):
         """The (B, N, D) input, then each hidden layer's output."""
         activations = [points]
         for layer in self.hidden:
-            activations.append(layer(activations[-1]).relu_())
+            activations.append(_pointwise(layer, activations[-1]).relu_())
         return activations
 
     def _pool_in_chunks(self, cells: Cells, winners: bool) -> Tensor:
@@ -64,7 +64,7 @@ class PointNet(Backbone):
         for points, weights in zip(
             cells.points.split(rows), cells.weights().split(rows), strict=True
         ):
-            response = self.last(self._activations(points)[-1])
+            response = _pointwise(self.last, self._activations(points)[-1])
             if self.pooling == "mean":
                 shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
                 pooled.append((shares[:, None] @ response.relu_())[:, 0])
@@ -86,6 +86,15 @@ class PointNet(Backbone):
         activations = self._activations(points)
         response = ((activations[-1] * self.last.weight).sum(-1) + self.last.bias).relu()
         return response * winners.weights(), winners, response, activations
+
+
+def _pointwise(layer: Any, points: Tensor) -> Tensor:
+    """A linear layer on (B, N, D) points."""
+    if not points.is_cpu:  # there a convolution would round to TF32
+        return layer(points)
+    # As a convolution it runs in oneDNN, which on AMD processors is twice as fast as MKL.
+    image = points[:, :, None].permute(0, 3, 1, 2)
+    return nn.functional.conv2d(image, layer.weight[..., None, None], layer.bias)[..., 0].mT
 
 
 def _argmax_over_points(response: Tensor) -> Tensor:

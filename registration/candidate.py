@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from .constraint import Constraint
+from .contact import FEWEST_PLANES, Contact
 from .pair import Pair
-from .refine import FEWEST_PLANES, Contact
 from .witness import Testimony, testify
 
 PROBES = 2500

@@ -5,12 +5,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import eigh
 
+from .contact import Contact
 from .gauss_newton import Motions, plane_rows
-from .refine import Contact
 
 # Agreement and significance that pin a direction: a few plain faces, or much faint relief.
 PLAIN = 0.5, 2.0
 FAINT = 0.15, 5.0
+UNMISTAKABLE = 0.7, 7.0
 
 
 @dataclass(frozen=True)
@@ -58,6 +59,11 @@ class Constraint:
         """(F,) which of `directions` nothing pins down."""
         plain = (self.agreement > PLAIN[0]) & (self.significance > PLAIN[1])
         return ~(plain | (self.agreement > FAINT[0]) & (self.significance > FAINT[1]))
+
+    @property
+    def unmistakable(self) -> bool:
+        """Whether plenty of relief agrees, even in the direction where least does."""
+        return bool(self.agreement[0] > UNMISTAKABLE[0] and self.significance[0] > UNMISTAKABLE[1])
 
     @property
     def free(self) -> np.ndarray:

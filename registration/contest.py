@@ -9,8 +9,9 @@ from ..backbones import Model
 from .candidate import Candidate, Track, cost
 from .cells import NARROW, WIDE, lk_on_cells, lk_on_whole_clouds
 from .compiled import in_parallel
+from .contact import find_contact
 from .pair import Pair
-from .refine import find_contact, refine
+from .refine import refine
 from .search import Proposals
 from .settle import settle
 from .slide import slide
@@ -23,7 +24,7 @@ STRONG_SUPPORT = 0.6  # ...this share of the most votes
 FINALISTS = 7
 HOPELESS = 0.3  # doubt
 SAME_POSE = 1.5  # voxels
-BALLS = 1500
+BALLS = 1000
 FROM_AFAR = (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1)  # reaches for `settle`
 FROM_NEARBY = (2.5, 2, 1.5, 1)
 
@@ -123,7 +124,8 @@ class Contest:
 
     def _polished(self, track: Track) -> Candidate:
         pair = self.pair
-        pose, contact = refine(pair, settle(pair, track[-1][1][None], 1200, (1.5, 1, 1))[0], BALLS)
+        pose = settle(pair, track[-1][1][None], 1000, (1.5, 1, 1))[0]
+        pose, contact = refine(pair, pose, BALLS, rounds=2)
         if pair.levelled and len(contact):
             # No scanner is quite level, and a pose must not be doubted for that.
             tilted, closer = refine(replace(pair, levelled=False), pose, BALLS)

@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from . import se3
-
 
 @dataclass(frozen=True)
 class Motions:
@@ -38,15 +36,13 @@ class Motions:
         across = np.linalg.svd(np.linalg.pinv(self.twists) @ held).U[..., held.shape[1] :]
         return Motions(self.twists @ across)
 
-    def step(
-        self, normal: np.ndarray, gradient: np.ndarray, damping: float
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The (..., 4, 4) correction from a twist's normal equations, and its (...,) length."""
+    def step(self, normal: np.ndarray, gradient: np.ndarray, damping: float) -> np.ndarray:
+        """The (..., 6) twist that solves the normal equations within these motions."""
         reduced = self.twists.mT @ normal @ self.twists
         scale = damping * reduced.trace(axis1=-2, axis2=-1)[..., None, None] + 1e-30
         damped = reduced + scale * np.eye(reduced.shape[-1])
         step = np.linalg.solve(damped, -self.twists.mT @ gradient[..., None])
-        return se3.exp((self.twists @ step)[..., 0]), np.linalg.norm(step[..., 0], axis=-1)
+        return (self.twists @ step)[..., 0]
 
 
 def plane_rows(points: np.ndarray, normals: np.ndarray) -> np.ndarray:

@@ -6,15 +6,16 @@ import numpy as np
 
 from . import se3
 from .candidate import Candidate
+from .contact import FEWEST_PLANES, find_contact
 from .contest import BALLS, SAME_POSE, Contest
+from .pair import Pair
 from .prior import Prior
-from .refine import find_contact, refine
-from .search import propose
+from .refine import refine
+from .search import Proposals, propose
 from .verdict import CLOSE_RIVAL, Verdict, judge, name_motion, objection
 
 WEAK_AXIS = 0.02  # the stiffness below which poses further along are always tried
-UNMISTAKABLE = 0.85, 8.0  # agreement and significance of relief that has no double...
-LANDSLIDE = 0.25  # ...if no other pose drew this share of its votes
+LANDSLIDE = 0.4  # the runner-up's share of the winner's votes
 FINAL_BALLS = 20_000
 SETTLED = 0.15  # voxels that refinement may still move a pose that is called aligned
 MOST_TILT = 0.25  # degrees, between scans that are said to be levelled
@@ -62,7 +63,10 @@ def _compete(
             break
         contest.enter_proposals(proposals, pair.to_local(np.eye(4)))
         best = contest.ranking[0]
-        if best.constraint and best not in slid and (_needs_slides(best) or objection(best, unit)):
+        doubtful = objection(best, unit) or (
+            _needs_slides(best) and not _won_outright(contest, proposals)
+        )
+        if doubtful and best.constraint and best not in slid:
             contest.enter_slides(best)
             slid += [best, contest.ranking[0]]
         if not objection(contest.ranking[0], unit):
@@ -76,17 +80,39 @@ def _needs_slides(candidate: Candidate) -> bool:
     return candidate.constraint is not None and candidate.constraint.stiffness < WEAK_AXIS
 
 
+def _won_outright(contest: Contest, proposals: Proposals) -> bool:
+    """Whether the best pose rests on relief that the search found nowhere else."""
+    pair, best = contest.pair, contest.ranking[0]
+    assert best.constraint is not None
+    elsewhere = pair.apart(proposals.poses, best.pose[None])[:, 0] > 3 * SAME_POSE * pair.voxel
+    rival, own = (proposals.votes[rows].max(initial=0) for rows in (elsewhere, ~elsewhere))
+    return best.constraint.unmistakable and rival < LANDSLIDE * own
+
+
 def _conclude(contest: Contest, best: Candidate, unit: float) -> tuple[Candidate, Verdict]:
-    pair = contest.pair
-    apart = pair.apart(best.pose[None], np.stack([each.pose for each in contest.ranking]))[0]
-    others = [
-        each
-        for each, gap in zip(contest.ranking, apart, strict=True)
-        if gap > SAME_POSE * pair.voxel
-    ]
+    pair, others = contest.pair, [each for each in contest.ranking if each is not best]
     if not objection(best, unit):
         best = _finish(contest, best)
+        with contest.clock("verify"):
+            others = [each for each in others if not _slips_into(pair, each, best)]
     return best, judge(pair, best, others, unit)
+
+
+def _slips_into(pair: Pair, other: Candidate, best: Candidate) -> bool:
+    """Whether a seeming rival is only a poorer version of the best pose."""
+
+    def voxels_away(pose: np.ndarray) -> float:
+        return pair.apart(pose[None], best.pose[None]).item() / pair.voxel
+
+    if (away := voxels_away(other.pose)) <= SAME_POSE or away > 3 * SAME_POSE:
+        return away <= SAME_POSE
+    if other.cost > CLOSE_RIVAL * best.cost:
+        return False
+    pose, contact = refine(pair, other.pose, 5 * BALLS)
+    if voxels_away(pose) <= SAME_POSE or len(contact) < FEWEST_PLANES:
+        return True
+    # So close by, both are measured on the same surfaces, and a small difference is a real one.
+    return contact.misfit > 1.3 * find_contact(pair, best.pose, 5 * BALLS).misfit
 
 
 def _finish(contest: Contest, candidate: Candidate, held: np.ndarray | None = None) -> Candidate:
@@ -164,7 +190,7 @@ def _levelled(contest: Contest, best: Candidate, verdict: Verdict) -> tuple[Cand
             "failed", (f"the scans are not level: they differ by {degrees:.2f} degrees",)
         )
     pair = contest.pair
-    points = best.contact.sites if len(best.contact) > 2 else pair.target.surface.points
+    points = best.contact.source.centroids if len(best.contact) > 2 else pair.target.surface.points
     pose = se3.fit(se3.apply(np.linalg.inv(best.pose), points), points, np.ones(len(points)), True)
     return Candidate.assess(
         pair, (*best.track, ("refine", pose)), find_contact(pair, pose, BALLS)

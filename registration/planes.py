@@ -20,6 +20,10 @@ class Planes(NamedTuple):
     support: np.ndarray  # (M,) summed weight of the points; 0 where no plane was found
     radii: np.ndarray  # (M,)
 
+    @staticmethod
+    def joined(*parts: "Planes") -> "Planes":
+        return Planes(*map(np.concatenate, zip(*parts, strict=True)))
+
     def take(self, rows: np.ndarray) -> "Planes":
         return Planes(*(field.take(rows, axis=0) for field in self))
 

@@ -47,6 +47,7 @@ class Scan:
     fine_counts: np.ndarray  # (F,) how many points each fine voxel holds
     surface: Level  # at `voxel`, without dust and stray points
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
+    lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
     eye: np.ndarray | None  # (3,) the scanner, if it stood still
     _levels: dict[float, Level] = field(default_factory=dict, repr=False)
     memo: dict[Any, Any] = field(default_factory=dict, repr=False)  # for later stages' results
@@ -132,9 +133,8 @@ def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None)
     open_space = _middle_of_surroundings(grid.points, voxel) if eye is None else eye
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
-    return Scan(
-        origin, voxel, sample(points, EXCERPT) - origin, fine_grid, counts, surface, flat, eye
-    )
+    excerpt, lone = sample(points, EXCERPT) - origin, centres[planes.support == 0]
+    return Scan(origin, voxel, excerpt, fine_grid, counts, surface, flat, lone, eye)
 
 
 def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:

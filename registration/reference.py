@@ -31,14 +31,14 @@ def reference_pairs(
 
 def common_normals(scan: Scan) -> list[np.ndarray]:
     """The commonest (3,) normals, the one likeliest to be the floor's first."""
-    normals = sample(scan.surface.normals, 2000)
-    seeds, modes = sample(normals, 200), []
-    for _ in range(2):
-        shares = np.maximum(np.einsum("ij,kj->ik", seeds, normals) - KERNEL, 0)
-        seeds = np.einsum("ik,kj->ij", shares, normals)
+    normals = sample(scan.surface.normals, 1000).astype(np.float32)
+    seeds, modes = sample(normals, 80), []  # few enough that BLAS starts no threads
+    for _ in range(3):
+        shares = np.maximum(seeds @ normals.T - np.float32(KERNEL), 0)
+        seeds = shares @ normals
         seeds /= np.linalg.norm(seeds, axis=1, keepdims=True)
     scores = shares.sum(1) * (1 + TRUST_IN_Z * seeds[:, 2].clip(0) ** 4)
     while len(modes) < MODES and scores.max() > 0:
-        modes.append(seeds[scores.argmax()])
+        modes.append(seeds[scores.argmax()].astype(float))
         scores[seeds @ modes[-1] > DISTINCT] = 0
     return modes

@@ -20,7 +20,7 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Residuals:
-    """Distances from the source's finest points to the target's surface, in the overlap."""
+    """Gaps between planes fitted to both scans in the same small balls, over the overlap."""
 
     rms_mm: float
     median_mm: float

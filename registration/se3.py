@@ -8,21 +8,22 @@ from typing import Literal, TypeVar
 
 import numpy as np
 import torch
+from scipy.linalg import expm
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 Array = TypeVar("Array", np.ndarray, Tensor)
 
-_GENERATORS = torch.zeros(6, 4, 4)
-_GENERATORS[[0, 1, 2, 3, 4, 5], [2, 0, 1, 0, 1, 2], [1, 2, 0, 3, 3, 3]] = 1
-_GENERATORS[[0, 1, 2], [1, 2, 0], [2, 0, 1]] = -1
+_GENERATORS = np.zeros((6, 16))  # each row is a flattened 4x4
+_GENERATORS[[0, 1, 2, 3, 4, 5], [9, 2, 4, 3, 7, 11]] = 1
+_GENERATORS[[0, 1, 2], [6, 8, 1]] = -1
 
 
 def exp(twists: Array) -> Array:
     """(..., 6) twists to (..., 4, 4) poses. Differentiable, also at zero."""
     if isinstance(twists, np.ndarray):
-        return exp(torch.from_numpy(twists)).numpy()
-    matrices = twists @ _GENERATORS.to(twists).flatten(1)
+        return expm((twists @ _GENERATORS).reshape(*twists.shape[:-1], 4, 4))
+    matrices = twists @ torch.from_numpy(_GENERATORS).to(twists)
     return torch.linalg.matrix_exp(matrices.unflatten(-1, (4, 4)))
 
 

@@ -19,7 +19,7 @@ from .voxels import sample
 QUERIES = 1000  # keypoints of the smaller scan; the larger one keeps all of its own
 MATCHES_A_QUERY = 3
 BATCH = 4096  # patches described at once
-SEEDS = 1000
+SEEDS = 800
 CLUSTERS = 48
 MEMBERS = 64
 LENGTH_TOLERANCE = 1.8
@@ -84,7 +84,8 @@ def consensus(
     """Distinct poses from the source's and the target's (M, 3) points and (M, 3, 3) frames."""
     normals = [np.ascontiguousarray(frame[:, 0]) for frame in frames]
     turns = frames[1][:SEEDS].mT @ frames[0][:SEEDS]
-    members, votes = _cluster(*points, *normals, turns, LENGTH_TOLERANCE * voxel)
+    columns = np.ascontiguousarray(np.hstack(points).T, dtype=np.float32)
+    members, votes = _cluster(columns, *normals, turns, LENGTH_TOLERANCE * voxel)
     # The tips of the normals hold the rotation where the points are few or in a row.
     source, target = (
         np.concatenate([each[members], (each + 4 * voxel * normal)[members]], 1)
@@ -100,40 +101,36 @@ def consensus(
 
 @kernel
 def _cluster(
-    source: np.ndarray,
-    target: np.ndarray,
+    columns: np.ndarray,
     source_normals: np.ndarray,
     target_normals: np.ndarray,
     turns: np.ndarray,
     tolerance: float,
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(P, MEMBERS) matches that agree with a seed match's own rough pose, and (P,) how many."""
-    count, seeds = len(source), len(turns)
+    """(P, MEMBERS) matches that agree with a seed match's own rough pose, and (P,) how many.
+
+    `columns` is (6, M): the source's x, y and z, then the target's.
+    """
+    count, seeds = columns.shape[1], len(turns)
     agree, votes = np.zeros((seeds, count), np.bool_), np.zeros(seeds, np.int64)
+    xs, ys, zs, us, vs, ws = columns[0], columns[1], columns[2], columns[3], columns[4], columns[5]
     for i in range(seeds):
-        for j in range(count):
-            x, y, z = (
-                source[j, 0] - source[i, 0],
-                source[j, 1] - source[i, 1],
-                source[j, 2] - source[i, 2],
-            )
-            u, v, w = (
-                target[j, 0] - target[i, 0],
-                target[j, 1] - target[i, 1],
-                target[j, 2] - target[i, 2],
-            )
-            here, there = x * x + y * y + z * z, u * u + v * v + w * w
-            if (here - there) ** 2 > 2 * tolerance**2 * (here + there):  # the lengths differ
-                continue
+        row, slack = agree[i], np.float32(2 * tolerance**2)
+        for j in range(count):  # lengths alone first, in a loop that vectorises
+            here = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
+            there = (us[j] - us[i]) ** 2 + (vs[j] - vs[i]) ** 2 + (ws[j] - ws[i]) ** 2
+            row[j] = (here - there) ** 2 <= slack * (here + there)
+        for j in np.nonzero(row)[0]:
+            x, y, z = xs[j] - xs[i], ys[j] - ys[i], zs[j] - zs[i]
             miss = facing = 0.0
             for a in range(3):
                 turned = turns[i, a, 0] * x + turns[i, a, 1] * y + turns[i, a, 2] * z
-                miss += (turned - target[j, a] + target[i, a]) ** 2
+                miss += (turned - columns[3 + a, j] + columns[3 + a, i]) ** 2
                 for b in range(3):
                     facing += target_normals[j, a] * turns[i, a, b] * source_normals[j, b]
-            if miss < tolerance**2 + FRAME_TOLERANCE**2 * here and facing > 0.85:
-                agree[i, j] = True
-                votes[i] += 1
+            allowed = tolerance**2 + FRAME_TOLERANCE**2 * (x * x + y * y + z * z)
+            row[j] = (miss < allowed) & (facing > 0.85)
+            votes[i] += row[j]
     members, tallies = np.full((CLUSTERS, MEMBERS), -1), np.zeros(CLUSTERS, np.int64)
     for cluster in range(CLUSTERS):
         seed, found = votes.argmax(), 0

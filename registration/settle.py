@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from . import se3
 from .compiled import kernel
 from .gauss_newton import Motions, normal_equations
 from .grid import nearest
@@ -28,7 +29,7 @@ class Partners(NamedTuple):
 def find_partners(pair: Pair, poses: np.ndarray, probes: np.ndarray, reach: float) -> Partners:
     """`probes` are rows of the source's surface and `reach` is in voxels."""
     source, target, shape = pair.source.surface, pair.target.surface, (len(poses), len(probes))
-    moved = source.points[probes] @ poses[:, :3, :3].mT + poses[:, None, :3, 3]
+    moved = se3.apply(poses, source.points[probes])
     turned = source.normals[probes] @ poses[:, :3, :3].mT
     found = nearest(target.grid, moved.reshape(-1, 3), reach * pair.voxel).reshape(shape)
     partners = Partners(
@@ -59,7 +60,7 @@ def settle(
             held
         )
         equations = normal_equations(partners.rows, partners.heights, weights)
-        poses = motions.step(*equations, DAMPING)[0] @ poses
+        poses = se3.exp(motions.step(*equations, DAMPING)) @ poses
     return poses
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from . import se3
 from .candidate import Candidate
+from .contact import Contact
 from .gauss_newton import plane_rows
 from .pair import Pair
 from .result import Uncertainty, WeakestDirection
@@ -11,7 +12,8 @@ from .voxels import voxelise
 
 BLOCK = 8.0  # voxels; errors within a block are taken as one, not as independent
 BOUND = 2.0  # standard deviations
-BIAS = 1.5  # widens them for what all blocks share, such as how each scanner grazes the relief
+SAFETY = 1.2  # set on simulated sites, as is the next
+BIAS_SHARE = 0.5
 
 
 def estimate_uncertainty(pair: Pair, candidate: Candidate, unit: float) -> Uncertainty | None:
@@ -21,13 +23,21 @@ def estimate_uncertainty(pair: Pair, candidate: Candidate, unit: float) -> Uncer
         return None
     pinned = constraint.pinned
     rows = plane_rows(contact.source.centroids, contact.normals) @ pinned
-    pulls = rows * (contact.weights * contact.gaps)[:, None]
-    means, counts = voxelise(np.c_[contact.source.centroids, pulls], BLOCK * pair.voxel)
-    blocks = means[:, 3:] * counts[:, None]
-    stiffness = pinned.T @ constraint.shared @ pinned
-    compliance = np.linalg.inv(stiffness)
-    # A few blocks understate the scatter, so independent noise is added as a floor.
-    covariance = BIAS**2 * (compliance @ blocks.T @ blocks @ compliance + compliance)
+    own = (rows * contact.weights[:, None])[:, :, None] * np.c_[rows, contact.gaps][:, None]
+    means, counts = voxelise(
+        np.c_[contact.source.centroids, own.reshape(len(rows), -1)], BLOCK * pair.voxel
+    )
+    blocks = (means[:, 3:] * counts[:, None]).reshape(len(counts), *own.shape[1:])
+    whole = blocks[..., :-1].sum(0)
+    # The jackknife: how far the pose would move without each block in turn.
+    moves = np.linalg.solve(1.001 * whole - blocks[..., :-1], blocks[..., -1:])[..., 0]
+    # Noise in the normals seems to resist motion, but only what both scans share does.
+    slack = np.linalg.solve(pinned.T @ constraint.shared @ pinned, whole)
+    covariance = SAFETY**2 * slack @ (moves.T @ moves + np.linalg.inv(whole)) @ slack.T
+    bias = (np.linalg.pinv(constraint.directions) @ _bias(contact, constraint.weakest))[
+        ~constraint.loose
+    ]
+    covariance += np.outer(bias, bias)
 
     about_centre = se3.recentring(contact.centre)
     centre = contact.centre + pair.target.origin
@@ -50,3 +60,23 @@ def estimate_uncertainty(pair: Pair, candidate: Candidate, unit: float) -> Uncer
     position = float(millimetres * np.sqrt(diagonal[3:].sum()))
     rotation = float(1000 * BOUND * np.degrees(np.sqrt(diagonal[:3].sum())))
     return Uncertainty(weakest, position, rotation, centre, information)
+
+
+def _bias(contact: Contact, twist: np.ndarray) -> np.ndarray:
+    """A (6,) twist the size of the error that all blocks share, along the weakest `twist`.
+
+    Each scanner favours the side of a bump that faces it. That draws the planes' centroids apart,
+    and it moves the pose as far as the two scans' normals disagree.
+    """
+    source, target, weights = contact.source, contact.target, contact.weights
+    motions = np.cross(twist[:3], source.centroids) + twist[3:]
+    drawn, disagreement, resistance = (
+        np.einsum("ij,ij->i", motions, vectors)
+        for vectors in (
+            source.centroids - target.centroids,
+            source.normals - target.normals,
+            contact.normals,
+        )
+    )
+    share = np.sqrt((weights * disagreement**2).sum() / ((weights * resistance**2).sum() + 1e-300))
+    return BIAS_SHARE * np.average(drawn, weights=weights) * share * twist

@@ -40,8 +40,8 @@ def voxelise(
 
 def sample(points: np.ndarray, count: int = SAMPLE) -> np.ndarray:
     """At most `count` rows, spread evenly but with no stride that a scan pattern could match."""
-    if len(points) <= count:
-        return points
+    if len(points) <= count or not count:
+        return points[:count]
     places = np.arange(count) + np.random.default_rng(0).random(count)
     return points.take((places * (len(points) / count)).astype(int), axis=0)
 

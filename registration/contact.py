@@ -1,0 +1,134 @@
+"""Where two scans touch: pairs of planes, one from each, fitted within the same small ball.
+
+Both are smoothed alike, so curvature cancels and every point helps to average the noise out.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from . import se3
+from .gauss_newton import Motions
+from .grid import nearest
+from .pair import Pair
+from .planes import Planes, fit_planes
+from .prepare import FLAT
+from .settle import ALIKE
+from .voxels import sample
+
+SMALLEST_BALL = 0.55
+LARGEST_BALL = 2.4
+FEWEST_PLANES = 12
+ASKEW = 0.3
+CALIBRATION = 0.004  # voxels by which even a fine scanner bends a surface
+CAUCHY = 2.4  # in robust standard deviations
+LONE_SHARE = 20  # one ball in this many, at most, is around a lone point of each scan
+
+
+@dataclass(frozen=True)
+class Contact:
+    """Where both scans have a plane in the same ball, in the target's frame."""
+
+    source: Planes
+    target: Planes  # its normals face as the source's do
+    variances: np.ndarray  # (M,) of each gap, as noise and roughness would have it
+
+    def __len__(self) -> int:
+        return len(self.variances)
+
+    @cached_property
+    def normals(self) -> np.ndarray:
+        return (self.source.normals + self.target.normals) / 2
+
+    @cached_property
+    def gaps(self) -> np.ndarray:
+        """(M,) heights of the source's planes over the target's."""
+        return np.einsum("ij,ij->i", self.source.centroids - self.target.centroids, self.normals)
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        return self.source.centroids.mean(0)
+
+    @cached_property
+    def misfit(self) -> float:
+        """The median gap, in units of what noise and roughness explain."""
+        return float(np.sqrt(np.median(self.gaps**2 / self.variances)))
+
+    @cached_property
+    def weights(self) -> np.ndarray:
+        """(M,) inverse variances of the gaps, lowered for outliers."""
+        return self.weights_at(self.gaps, 1.0)
+
+    def weights_at(self, gaps: np.ndarray, leniency: float) -> np.ndarray:
+        expected = self.variances * (1.48 * self.misfit + 1e-3) ** 2
+        return 1 / (expected + (gaps / (CAUCHY * leniency)) ** 2)
+
+    def motions(self, levelled: bool) -> Motions:
+        return Motions.of(self.source.centroids, np.ones(len(self)), levelled)
+
+    def moved(self, pose: np.ndarray) -> "Contact":
+        return Contact(self.source.moved(pose), self.target, self.variances)
+
+
+def find_contact(pair: Pair, pose: np.ndarray, balls: int) -> Contact:
+    """About `balls` planes of each scan, spread over the overlap at the (4, 4) `pose`."""
+    shared = _shared_planes(pair, pose, balls)
+    count = len(shared[0].radii) // LONE_SHARE
+    ours = _lone_points(pair, pose, count)
+    theirs = [
+        each.moved(pose) for each in _lone_points(pair.reversed(), np.linalg.inv(pose), count)
+    ]
+    source = Planes.joined(shared[0], ours[0], theirs[1])
+    target = Planes.joined(shared[1], ours[1], theirs[0])
+    return Contact(source, target, _variances(source, target, pair.voxel))
+
+
+def _shared_planes(pair: Pair, pose: np.ndarray, balls: int) -> tuple[Planes, Planes]:
+    source, target, voxel = pair.source, pair.target, pair.voxel
+    if balls <= len(source.flat):
+        probes = source.probes(3 * balls)
+        sites = source.surface.points[probes[np.diff(probes, prepend=-1) > 0]]
+    else:  # between the surface's points too, so that few fine points go unused
+        sites = sample(source.fine.points, 2 * balls)
+    sites = sample(sites[nearest(target.surface.grid, se3.apply(pose, sites), voxel) >= 0], balls)
+    largest = LARGEST_BALL * voxel
+    ours = fit_planes(source.fine, source.fine_counts, sites, SMALLEST_BALL * voxel, largest)
+    theirs = fit_planes(
+        target.fine, target.fine_counts, se3.apply(pose, sites), ours.radii, largest
+    )
+    grown = np.flatnonzero(theirs.radii > ours.radii)
+    again = fit_planes(source.fine, source.fine_counts, sites[grown], theirs.radii[grown], 0.0)
+    for field, values in zip(ours, again, strict=True):
+        field[grown] = values
+    ours = ours.moved(pose)
+    cosines = np.einsum("ij,ij->i", ours.normals, theirs.normals)  # 0 where either has no plane
+    theirs.normals[cosines < 0] *= -1
+    rows = np.flatnonzero(np.abs(cosines) > ALIKE)
+    return ours.take(rows), theirs.take(rows)
+
+
+def _lone_points(pair: Pair, pose: np.ndarray, count: int) -> tuple[Planes, Planes]:
+    """The source's points that make no plane, each lent the plane of the target that it lies on.
+
+    Far down a tunnel the floor is a few scan lines, and they alone fix the roll.
+    """
+    target, voxel = pair.target, pair.voxel
+    points = se3.apply(pose, sample(pair.source.lone, 10 * count))
+    planes = fit_planes(target.fine, target.fine_counts, points, SMALLEST_BALL * voxel, voxel)
+    offsets = np.linalg.norm(points - planes.centroids, axis=1)
+    good = (planes.support > 0) & (planes.thickness < FLAT * planes.radii) & (offsets < voxel / 2)
+    rows = sample(np.flatnonzero(good), count)
+    planes = planes.take(rows)
+    return planes._replace(centroids=points[rows], support=np.ones(len(rows))), planes
+
+
+def _variances(ours: Planes, theirs: Planes, voxel: float) -> np.ndarray:
+    """Noise averages out over a plane's points; roughness that the scans sample apart does not."""
+    thickness = (ours.thickness**2 + theirs.thickness**2) / 2
+    thickness += 0.25 * np.median(thickness) if len(thickness) else 0
+    offsets = np.square(ours.centroids - theirs.centroids).sum(1) / ours.radii**2
+    unaveraged = 1 / ours.support + 1 / theirs.support + 0.03 + offsets
+    # Planes that differ in slope were fitted to different sides of a bump.
+    askew = np.square(ours.normals - theirs.normals).sum(1) * (ASKEW * ours.radii) ** 2
+    return thickness * unaveraged + askew + (CALIBRATION * voxel) ** 2
