@@ -1,0 +1,26 @@
+"""From a scan of any size to as many points as are worth drawing."""
+
+import numpy as np
+
+from ...registration.voxels import WANTED_VOXELS, choose_voxel, middle, sample, voxelise
+from ..route import extent
+
+LOOKED_AT = 25  # points for each that is kept: more change nothing that can be seen
+OUT_OF_SIGHT = 3.0  # scan lengths between two scans that would be specks in one picture
+
+
+def thin(points: np.ndarray, count: int) -> np.ndarray:
+    """At most `count` of (N, 3) points, spread evenly: far walls count as much as near ones."""
+    few, origin = sample(points, LOOKED_AT * count), middle(points)
+    size = choose_voxel([few]) * np.sqrt(WANTED_VOXELS / count)
+    return sample(voxelise(few, size, origin=origin).points, count) + origin
+
+
+def pose_before(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, str]:
+    """The (4, 4) pose at which to show (N, 3) source points as they came, and its caption."""
+    pose, shift = np.eye(4), middle(target) - middle(source)
+    length = np.ptp(extent(sample(target)), axis=0).max()
+    if np.linalg.norm(shift) < OUT_OF_SIGHT * length:
+        return pose, "Before"
+    pose[:3, 3] = shift
+    return pose, "Before (far apart, so drawn centre on centre)"

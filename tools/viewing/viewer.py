@@ -1,0 +1,162 @@
+"""Scans in an Open3D window, or in a PNG of it."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import groupby
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from ...data import Cloud, InputError, as_rigid, atomic_output, check_output, common_unit
+from ...data.rigid import move_points
+from ...registration import Result
+from ...registration.compiled import in_parallel
+from ...registration.grid import build_grid
+from ...registration.inputs import as_cloud
+from ...registration.planes import fit_planes
+from ...registration.prior import given_pose
+from ...registration.voxels import choose_voxel, middle, sample
+from ..route import Route
+from ..window.launch import launch
+from ..window.scene import Arrangement, Layer, PointPairs, Scene
+from .plots import Palette, caption_after, choose_palette, station_colours
+from .thinning import pose_before, thin
+
+SHOWN = 800_000  # points in all
+SMALLEST_BALL, LARGEST_BALL = 0.5, 2.5  # voxels, in which a plane is fitted around each point
+STAGE_NAMES = {"lk": "LK iteration", "refine": "refinement", "slide": "slide along the weak axis"}
+
+
+def view(
+    source: Any,
+    target: Any,
+    alignment: Any = None,
+    *,
+    png: str | Path | None = None,
+    colour_blind: bool = False,
+    units: str | None = None,
+) -> PointPairs | None:
+    """Show two scans in a window until it is closed, or save a picture of them as `png`.
+
+    Args:
+        source, target: as for `align`: (N, 3) arrays or tensors, clouds, or paths.
+        alignment: a `Result`, whose steps and rivals can then be seen too, a 4x4 or its file.
+        png: needs no display.
+        units: as for `align`. A `Result` knows its own.
+
+    Returns:
+        The points that were picked in the window, if any, for `align(point_pairs=...)`.
+
+    Raises:
+        InputError: for bad input, and its subclass `ViewerError` where Open3D cannot draw.
+    """
+    result = alignment if isinstance(alignment, Result) else None
+    transform = result.transform if result else given_pose(alignment, None, False)
+    clouds = as_cloud(target, "target"), as_cloud(source, "source")
+    if png:
+        check_output(png, [cloud.path for cloud in clouds])
+    unit = result.settings["metres_per_unit"] if result else common_unit(*clouds[::-1], units)
+    layers = in_parallel(
+        lambda row: _layer(_name(clouds[row], ("target", "source")[row]), clouds[row], SHOWN // 2),
+        range(2),
+    )
+    scene = _pair_scene(layers, transform, result, unit, choose_palette(colour_blind))
+    while picked := _show(scene, png):
+        try:
+            given_pose(None, picked, False)
+        except InputError as error:  # back to the window, with the marks still there
+            scene = replace(scene, picked=picked, complaint=str(error))
+        else:
+            return picked
+    return None
+
+
+def view_clouds(
+    clouds: Mapping[str, Any],
+    poses: Mapping[str, np.ndarray] | None = None,
+    *,
+    png: str | Path | None = None,
+    colour_blind: bool = False,
+    unit: float = 1.0,
+) -> None:
+    """Show any number of named scans, each in its own colour, or save that as `png`.
+
+    `clouds` are arrays, clouds or paths; paths are read and thinned one at a time. `poses` has a
+    4x4 into the common frame for each name that must move. `unit` is metres per length.
+    """
+    if not clouds:
+        raise InputError("there are no scans to show")
+    if png:
+        check_output(png, [each for each in clouds.values() if isinstance(each, str | Path)])
+    count = SHOWN // len(clouds)
+    layers = [_layer(name, as_cloud(cloud, name), count) for name, cloud in clouds.items()]
+    placed = [as_rigid((poses or {}).get(each.name, np.eye(4)), each.points[0]) for each in layers]
+    everything = np.vstack(list(map(move_points, placed, (layer.points for layer in layers))))
+    shown = Arrangement(f"{len(layers)} scans", placed, station_colours(len(layers), colour_blind))
+    _show(Scene(layers, Route.of(sample(everything)), unit, shown), png)
+
+
+def _show(scene: Scene, png: str | Path | None) -> PointPairs | None:
+    if not png:
+        return launch(scene)
+    with atomic_output(png) as temporary:
+        return launch(replace(scene, png=temporary))
+
+
+def _name(cloud: Cloud, role: str) -> str:
+    return f"{role}: {cloud.path.name}" if cloud.path else role
+
+
+def _layer(name: str, cloud: Cloud, count: int) -> Layer:
+    points = thin(cloud.points, count)
+    voxel, origin = choose_voxel([cloud.points]), middle(points)
+    grid, order = build_grid(points - origin, SMALLEST_BALL * voxel)
+    planes = fit_planes(
+        grid, np.ones(len(points)), grid.points, SMALLEST_BALL * voxel, LARGEST_BALL * voxel
+    )
+    heights = np.vecdot(grid.points - planes.centroids, planes.normals)
+    return Layer(name, points[order], planes.normals.astype(np.float32), heights, voxel)
+
+
+def _pair_scene(
+    layers: list[Layer],
+    transform: np.ndarray | None,
+    result: Result | None,
+    unit: float,
+    palette: Palette,
+) -> Scene:
+    def arranged(caption: str, pose: np.ndarray, colour: str = palette.aligned) -> Arrangement:
+        return Arrangement(caption, [np.eye(4), pose], [palette.target, colour])
+
+    target, source = (layer.points for layer in layers)
+    pose, caption = pose_before(source, target)
+    scene = Scene(
+        layers, Route.of(sample(target)), unit, None, arranged(caption, pose, palette.source)
+    )
+    if transform is not None:
+        scene = replace(scene, after=arranged(caption_after(result), transform))
+    if result is None:
+        return scene
+    steps = zip(_step_captions(result), result.steps, strict=True)
+    rivals = (
+        arranged(
+            f"Rival {number} of {len(result.rivals)}: {rival.metres_apart:.2f} m and "
+            f"{rival.degrees_apart:.1f} degrees away",
+            rival.transform,
+        )
+        for number, rival in enumerate(result.rivals, 1)
+    )
+    return replace(
+        scene,
+        steps=tuple(arranged(caption, step.transform) for caption, step in steps),
+        rivals=tuple(rivals),
+    )
+
+
+def _step_captions(result: Result) -> Iterator[str]:
+    for stage, run in groupby(enumerate(result.steps, 1), lambda each: each[1].stage):
+        numbers = [number for number, _ in run]
+        for turn, number in enumerate(numbers, 1):
+            name = STAGE_NAMES.get(stage, stage) + (f" {turn}" if len(numbers) > 1 else "")
+            yield f"Step {number} of {len(result.steps)}: {name}"

@@ -1,0 +1,125 @@
+"""The words in the window, as small pictures: this Open3D window cannot draw text."""
+
+from collections.abc import Iterator
+from functools import cache, lru_cache
+from pathlib import Path
+from textwrap import wrap
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib import get_data_path
+from PIL import Image, ImageDraw, ImageFont
+
+from . import paint
+from .state import SECTION, State
+
+LINE = 20  # pixels, as are all sizes here
+PADDING = 8
+SWATCH = 22
+KEY_COLUMN = 100
+INK, PAPER, WARNING = "#1c2430", "#f1f3f5", "#b3261e"
+LONGEST_LINE = 70  # characters
+MOST_NAMES = 16
+
+
+class Row(NamedTuple):
+    text: str
+    swatch: str = ""  # a colour to show before the text
+    key: str = ""  # or a key's name
+    bold: bool = False
+    ink: str = INK
+
+
+class Label(NamedTuple):
+    image: Image.Image
+    left: int
+    top: int
+
+
+def labels(state: State) -> Iterator[Label]:
+    width, height = state.camera.size
+    if state.picking:
+        for layer, picks in enumerate(state.picks):
+            places = state.camera.project(state.place(layer, np.reshape(picks, (-1, 3))))
+            for number, (x, y, _) in enumerate(places.round().astype(int).tolist(), 1):
+                yield from (
+                    Label(_dot(), x - 4, y - 4),
+                    Label(_number(number), x + 4, y - 4 - LINE),
+                )
+    yield Label(_panel(tuple(_status(state))), PADDING, PADDING)
+    if state.with_help:
+        keys = [Row(text, key=names) for names, text, _ in state.controls()]
+        mouse = [Row("turn", key="Drag"), Row("pan", key="Right drag"), Row("zoom", key="Wheel")]
+        panel = _panel((*keys, *mouse))
+        yield Label(panel, width - panel.width - PADDING, PADDING)
+    metres_a_pixel = state.camera.pixel * state.scene.unit
+    metres = paint.round_up(80 * metres_a_pixel)
+    bar = _scale_bar(f"{metres:g} m", round(metres / metres_a_pixel))
+    yield Label(bar, PADDING, height - bar.height - PADDING)
+
+
+def _status(state: State) -> Iterator[Row]:
+    scene, shown = state.scene, state.shown
+    yield Row(shown.caption, bold=True)
+    if state.by_residual:
+        for share in np.linspace(1, 0, 5):
+            colour = "#" + bytes((255 * paint.by_residual(share[None])[0]).astype(np.uint8)).hex()
+            millimetres = 1000 * scene.unit * state.scale() * share
+            yield Row(f"{millimetres:g} mm{' or more' if share == 1 else ''}", colour)
+        yield Row("not measured", paint.UNMEASURED)
+    else:
+        for layer, colour in list(zip(scene.layers, shown.colours, strict=True))[:MOST_NAMES]:
+            yield Row(layer.name[-LONGEST_LINE:], colour)
+        if len(scene.layers) > MOST_NAMES:
+            yield Row(f"and {len(scene.layers) - MOST_NAMES} more")
+    if state.section is not None:
+        along, thickness = scene.unit * state.section, scene.unit * SECTION * scene.route.width
+        yield Row(f"Cross-section at {along:+.1f} m, {thickness:.2g} m thick")
+    if state.picking:
+        yield Row("Click the same places in both scans, in the same order")
+        yield Row("Marks: {} in the target, {} in the source".format(*map(len, state.picks)))
+        yield from (Row(line, ink=WARNING) for line in wrap(state.complaint, LONGEST_LINE))
+
+
+@cache
+def _font(bold: bool) -> ImageFont.FreeTypeFont:
+    name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
+    return ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", name), 14)
+
+
+@lru_cache(maxsize=8)
+def _panel(rows: tuple[Row, ...]) -> Image.Image:
+    indents = [PADDING + (KEY_COLUMN if row.key else SWATCH if row.swatch else 0) for row in rows]
+    ends = np.add(indents, [_font(row.bold).getlength(row.text) for row in rows])
+    image = Image.new("RGB", (int(ends.max()) + PADDING, LINE * len(rows) + 2 * PADDING), PAPER)
+    draw = ImageDraw.Draw(image)
+    for line, (row, indent) in enumerate(zip(rows, indents, strict=True)):
+        top = PADDING + LINE * line + 1
+        draw.text((indent, top), row.text, row.ink, _font(row.bold))
+        draw.text((PADDING, top), row.key, INK, _font(True))
+        if row.swatch:
+            draw.rectangle((PADDING, top + 1, PADDING + 13, top + 14), row.swatch)
+    return image
+
+
+@lru_cache(maxsize=1)
+def _scale_bar(text: str, length: int) -> Image.Image:
+    image = Image.new("RGB", (length, LINE + 4), "white")
+    draw = ImageDraw.Draw(image)
+    draw.text((length / 2, LINE / 2), text, INK, _font(False), anchor="mm")
+    draw.rectangle((0, LINE + 1, length, LINE + 4), INK)
+    return image
+
+
+@cache
+def _number(number: int) -> Image.Image:
+    image = Image.new("RGB", (LINE + 4, LINE), INK)
+    ImageDraw.Draw(image).text((LINE / 2 + 2, LINE / 2), str(number), "white", _font(True), "mm")
+    return image
+
+
+@cache
+def _dot() -> Image.Image:
+    image = Image.new("RGB", (9, 9), INK)
+    image.paste("white", (2, 2, 7, 7))
+    return image

@@ -1,0 +1,47 @@
+"""The colour of each point: its scan's, lit so that shapes show, or its residual's."""
+
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.colors import to_rgb
+from scipy.spatial import KDTree
+
+from ...data.rigid import move_points
+from .scene import Layer
+
+RESIDUAL_COLOURS = "viridis"
+UNMEASURED = "#c8c8c8"
+LIGHT = np.array([0.36, 0.48, 0.8])
+
+
+def lit(layer: Layer, pose: np.ndarray, colour: str) -> np.ndarray:
+    """(N, 3) RGB, darker where the surface is edge-on to the light and paler where it faces it."""
+    facing = np.abs(layer.normals @ (LIGHT @ pose[:3, :3]))[:, None]
+    facing[~layer.normals.any(axis=1)] = 0.5
+    return np.array(to_rgb(colour)) * (0.45 + 0.4 * facing) + 0.3 * facing**3
+
+
+def residuals(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:
+    """(N,) distances of each layer from the nearest layer before it; NaN outside the overlap."""
+    gaps = [np.full(len(layer.points), np.nan) for layer in layers]
+    for row, fixed in enumerate(layers[:-1]):
+        tree = KDTree(fixed.points, balanced_tree=False)
+        for later in range(row + 1, len(layers)):
+            points = move_points(np.linalg.inv(poses[row]) @ poses[later], layers[later].points)
+            _, nearest = tree.query(points, distance_upper_bound=fixed.reach, workers=-1)
+            found = np.flatnonzero(nearest < tree.n)
+            found = found[fixed.normals[nearest[found]].any(axis=1)]
+            nearest = nearest[found]
+            offsets = np.vecdot(points[found] - fixed.points[nearest], fixed.normals[nearest])
+            gaps[later][found] = np.fmin(gaps[later][found], abs(offsets + fixed.heights[nearest]))
+    return gaps
+
+
+def by_residual(shares: np.ndarray) -> np.ndarray:
+    """(N, 3) RGB for (N,) residuals as shares of the scale."""
+    return colormaps[RESIDUAL_COLOURS].with_extremes(bad=UNMEASURED)(shares)[:, :3]
+
+
+def round_up(value: float) -> float:
+    """The next of 1, 2, 5, 10, 20 and so on."""
+    rounds = np.array([1, 2, 5, 10]) * 10 ** np.floor(np.log10(value))
+    return float(rounds[rounds >= value][0])
