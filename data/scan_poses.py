@@ -72,7 +72,9 @@ def _read_table(path: Path) -> list[tuple[str, np.ndarray]]:
             try:
                 named.append((name.strip(), require_rigid(matrix)))
             except InputError as error:
-                raise ContentError(f"{name}: {error}") from None
+                raise ContentError(
+                    f"{name}, read row by row whatever the headings: {error}"
+                ) from None
     return named
 
 

@@ -31,13 +31,12 @@ class Sheet:
         columns = min(COLUMNS, len(self.panels))
         rows = -(-len(self.panels) // columns)
         width, height = PANEL_INCHES
-        size = max(columns, 2) * width, rows * height + 0.4
+        size = max(columns, 2) * width, rows * height + 0.7
         figure = Figure(figsize=size, layout="constrained")
+        method = next(iter(self.panels[0][0].trials))
+        figure.suptitle(printable(str(method)), parse_math=False)
         for place, (scored, source, target) in enumerate(self.panels, 1):
-            axes, trial = (
-                figure.add_subplot(rows, columns, place),
-                next(iter(scored.trials.values())),
-            )
+            axes, trial = figure.add_subplot(rows, columns, place), scored.trials[method]
             draw_pair(axes, source, target, trial.transform, palette=palette, with_source=True)
             assert trial.error
             errors = f"{trial.error.rotation_mdeg:,.1f} mdeg, {trial.error.centre_mm:,.1f} mm"
