@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 from .scene import BOX, CYLINDER, LATTICE, Rock, Solids
 
 SEGMENT = 6.0  # long things follow a bend in pieces of this length
+STRETCH = 27 * SEGMENT  # what the fittings of a straight site cover
 
 
 @dataclass
@@ -44,6 +45,19 @@ class Layout:
         """A pipe, rail or walkway along the whole route and well past its ends."""
         for x in np.arange(self.route[0, 0] - 40, self.route[-1, 0] + 40, SEGMENT):
             self.put((x, left, up), (height, width, 1.02 * SEGMENT), kind, pitch=np.pi / 2)
+
+    def lengthen(self, length: float, rng: np.random.Generator) -> None:
+        """Carry a straight site on to `length`, with its fittings again in other places."""
+        things, (bore, *openings) = list(self.things), self.passages
+        self.route[-1, 0] = max(self.route[-1, 0], length)
+        bore[4] += length
+        for start in np.arange(STRETCH, length + STRETCH, STRETCH):
+            for thing in things:
+                runs_along = thing[-1] != 0  # only the pieces of a `run` are pitched
+                x = thing[1] if runs_along else rng.uniform(0, STRETCH) - 40
+                self.things.append(np.r_[thing[0], start + x, thing[2:]])
+            for opening in openings:
+                self.passages.append([start + rng.uniform(0, STRETCH) - 40, *opening[1:]])
 
     def along_route(self, distances: np.ndarray) -> np.ndarray:
         """(D, 2) places at (D,) distances along the route."""

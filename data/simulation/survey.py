@@ -13,6 +13,7 @@ from .scene import CYLINDER, Rock, Solids, cast
 SCANNERS = ("tripod", "spinning", "handheld")
 REACH = 60.0
 FIRST_STATION = 8.0  # metres along the route
+SHORT_SURVEY = 8  # stations; a straight site is lengthened for more
 HANDHELD_REACH = 14.0
 HANDHELD_STOPS = 16
 DUST = 5e-4  # the share of beams that stop in mid-air
@@ -42,12 +43,17 @@ def simulate(
 
     `step` is the degrees between beams and `spacing` the metres between stations (by default,
     what suits the kind). `people` stand near each station, and have left by the next.
+
+    The walls' relief comes from a lattice that repeats: in a straight tunnel, the finest relief
+    after 70 to 160 m and the coarsest after nine times that.
     """
     for name, known in ((kind, KINDS), (scanner, SCANNERS)):
         if name not in known:
             raise InputError(f"cannot simulate {name!r}; choose from: {', '.join(known)}")
     rng = np.random.default_rng([seed, *kind.encode()])
     layout = KINDS[kind](rng)
+    if stations > SHORT_SURVEY and len(layout.route) == 2:
+        layout.lengthen(FIRST_STATION + stations * (spacing or layout.spacing[1]), rng)
     rock = layout.rock(rng)
     gaps = np.full(stations, spacing) if spacing else rng.uniform(*layout.spacing, stations)
     scans = []
