@@ -1,0 +1,85 @@
+"""A survey's scans, made ready at one voxel size and in one unit."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+from typing import IO
+
+import numpy as np
+
+from ...backbones import Model
+from ...data import Cloud, common_unit
+from ..prepare import Scan, prepare
+from ..voxels import choose_voxel
+from .shelf import Shelf
+from .sketch import Sketch
+from .sources import Source, digest, fingerprints
+from .store import Record, Store
+
+TYPICAL = 1.3  # times the median voxel size, either way
+
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
+
+
+class Stations:
+    """Reads one full-size scan at a time, and only those of which the store knows too little."""
+
+    def __init__(
+        self,
+        sources: list[Source],
+        model: Model,
+        units: str | None,
+        store: Store,
+        scratch: IO[bytes],
+        progress: Progress,
+    ) -> None:
+        self.sources, self.model, self._units = sources, model, units
+        progress("looking for changed files", 0.0)
+        self.keys = fingerprints(sources)
+        self.scans = Shelf(self._prepare, scratch)
+
+        def each(doing: str, tag: str, work: Callable[[int], Record]) -> list[Record]:
+            records = []
+            for number, key in enumerate(self.keys):
+                progress(f"{doing} {sources[number].name}", number / len(sources))
+                records.append(store.remember(f"{tag}-{key}", partial(work, number)))
+            return records
+
+        sizes = each("reading", "size", self._measure)
+        self.unit = _one_unit(sources, [size["unit"] for size in sizes], units)
+        self.voxel = _one_voxel([size["voxel"] for size in sizes], store)
+        sketches = each("preparing", f"sketch-{digest(self.voxel)[:8]}", self._sketch)
+        self.sketches = [Sketch(**record) for record in sketches]
+
+    def _measure(self, number: int) -> Record:
+        cloud = self.sources[number].read()
+        common_unit(cloud, cloud, self._units)  # refuses degrees, which takes the points
+        return {"voxel": choose_voxel([cloud.points]), "unit": cloud.metres_per_unit or 0.0}
+
+    def _prepare(self, number: int) -> Scan:
+        cloud = self.sources[number].read()
+        return prepare(cloud.points, self.voxel, cloud.scanner)
+
+    def _sketch(self, number: int) -> Record:
+        return Sketch.of(self.scans[number], self.model)._asdict()
+
+
+def _one_unit(sources: list[Source], stated: list[float], units: str | None) -> float:
+    """Metres per unit. `stated` is what each file says, or 0."""
+    headers = [
+        Cloud(np.empty((0, 3)), metres_per_unit=unit or None, path=source.path or Path(source.name))
+        for source, unit in zip(sources, stated, strict=True)
+    ]
+    return max(common_unit(headers[np.argmax(stated)], header, units) for header in headers)
+
+
+def _one_voxel(sizes: list[float], store: Store) -> float:
+    """The last run's size, or else the first scan's that is typical of them all.
+
+    An average would let one odd or new scan change every other result.
+    """
+    median, last = sorted(sizes)[len(sizes) // 2], store.load("voxel")
+    choices = [last["voxel"], *sizes] if last else sizes
+    voxel = next(size for size in choices if 1 / TYPICAL < size / median < TYPICAL)
+    store.save("voxel", {"voxel": voxel})
+    return voxel
