@@ -12,6 +12,7 @@ from .commands.evaluate import evaluate
 from .commands.info import info
 from .commands.simulate import simulate
 from .commands.train import train
+from .commands.view import view
 
 BAD_INPUT = 2
 
@@ -23,6 +24,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(align)
+app.command()(view)
 app.command()(info)
 app.command()(apply)
 app.command()(train)

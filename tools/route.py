@@ -7,6 +7,7 @@ from numpy.polynomial import Polynomial
 
 STRAYS = 0.005  # the share of points at either end of a range that do not count
 NARROW = 0.25  # width over length, below which a site is followed round its bend
+SECTION = 0.05  # of the width
 STRETCHES = 30
 FEW = 50  # points, below which a stretch counts for less
 UP = np.array([0.0, 0.0, 1.0])
@@ -45,7 +46,13 @@ class Route:
         rise = Polynomial.fit(distance, height, 1, w=weights)
         if np.std(across - bend(distance)) > NARROW * np.std(distance):
             bend = Polynomial([0.0])
-        return cls(origin, axes, bend, rise, float(np.ptp(extent(across - bend(distance)))))
+        width = np.ptp(np.quantile(across - bend(distance), [0.05, 0.95]))  # without side passages
+        return cls(origin, axes, bend, rise, float(width))
+
+    @property
+    def section(self) -> float:
+        """How thick a cross-section is cut."""
+        return SECTION * self.width
 
     def local(self, points: np.ndarray) -> np.ndarray:
         """(N, 3) points as along, across and up."""

@@ -4,11 +4,12 @@ import json
 import sys
 from itertools import combinations
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
 from ...data import (
+    Cloud,
     InputError,
     check_output,
     read_cloud,
@@ -16,7 +17,15 @@ from ...data import (
     write_matrix,
     write_moved,
 )
+from ..drawing_options import TOLERANCE_MM, check_png, check_report
+from ..progress import progress_display
+from ..window.launch import ViewerError
+from ..window.scene import PointPairs
 from .options import NOT_ALIGNED, AsJson, Device, Levelled, ModelName, Stages, Units, parse_stages
+from .view import ColourBlind, SourceScan, TargetScan
+
+if TYPE_CHECKING:
+    from ...registration import Result
 
 DOING = {
     "read": "checking the points",
@@ -36,6 +45,11 @@ def align(
     write_anyway: Annotated[
         bool, Option("--write-anyway", help="Save -o and --matrix even if not aligned.")
     ] = False,
+    report: Annotated[Path | None, Option(help="Save an HTML report, aligned or not.")] = None,
+    tolerance_mm: Annotated[float, Option(help="The report's limit on residuals.")] = TOLERANCE_MM,
+    png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
+    view: Annotated[bool, Option("--view", help="Then show the result in a window.")] = False,
+    colour_blind: ColourBlind = False,
     init: Annotated[Path | None, Option(help="A rough 4x4 pose to start from.")] = None,
     point_pairs: Annotated[
         Path | None, Option(help="Three or more rows of source x y z, target x y z.")
@@ -43,8 +57,8 @@ def align(
     distance: Annotated[float | None, Option(help="Rough metres between the stations.")] = None,
     levelled: Levelled = False,
     units: Units = None,
-    source_scan: Annotated[int | None, Option(help="Only this scan of SOURCE, from 0.")] = None,
-    target_scan: Annotated[int | None, Option(help="Only this scan of TARGET, from 0.")] = None,
+    source_scan: SourceScan = None,
+    target_scan: TargetScan = None,
     model: ModelName = "pointnet-tunnel",
     stages: Stages = "search,lk,refine",
     cells: Annotated[int | None, Option(help="How many LK compares; 1 is the whole cloud.")] = None,
@@ -56,49 +70,107 @@ def align(
     \b
     Examples:
       pointlk align a.laz b.laz -o aligned.laz --matrix m.txt
+      pointlk align a.laz b.laz --report r.html --view
       pointlk align a.laz b.laz --init rough.txt --levelled
       pointlk align a.laz b.laz --init m.txt --stages none    (assess, do not move)
     """
-    from ..progress import progress_display
-
-    _check_outputs([output, matrix], [source, target, init, point_pairs, Path(model)], output)
+    inputs = [source, target, init, point_pairs, Path(model)]
+    _check_outputs([output, matrix, report, png], inputs, output)
+    if report:
+        check_report(report, inputs, tolerance_mm)
+    if png:
+        check_png(png, inputs)
     picked = read_point_pairs(point_pairs) if point_pairs else None
-    with progress_display() as report:
-        clouds = []
-        for path, scan in (source, source_scan), (target, target_scan):
-            report(f"reading {path.name}")
-            clouds.append(read_cloud(path, scan))
-        report("loading the model")
+    with progress_display() as say:
+        say(f"reading {source.name}")
+        moving = read_cloud(source, source_scan)
+        say(f"reading {target.name}")
+        fixed = read_cloud(target, target_scan)
+        say("loading the model")
         from ... import registration
         from ..summary import summary_lines
 
-        result = registration.align(
-            *clouds,
-            model=model,
-            stages=parse_stages(stages),
-            init=init,
-            point_pairs=picked,
-            distance=distance,
-            levelled=levelled,
-            units=units,
-            cells=cells,
-            device=device,
-            progress=lambda stage: report(DOING[stage]),
-        )
-        saving, notes = result.status == "aligned" or write_anyway, []
-        if saving and matrix:
-            write_matrix(matrix, result.transform)
-        if saving and output:
-            report(f"writing {output.name}")
-            if lost := write_moved(clouds[0], result.transform, output, target=clouds[1]):
-                notes.append(f"{output} cannot hold: {', '.join(lost)}")
-        if not saving and (output or matrix):
-            notes.append("not aligned, so nothing was saved; --write-anyway saves the best guess")
-    print(json.dumps(result.to_dict()) if as_json else "\n".join(summary_lines(result)))
-    for note in notes:
-        print(f"pointlk: {note}", file=sys.stderr)
+    while True:  # again whenever points are picked in the window
+        with progress_display() as say:
+            result = registration.align(
+                moving,
+                fixed,
+                model=model,
+                stages=parse_stages(stages),
+                init=init,
+                point_pairs=picked,
+                distance=distance,
+                levelled=levelled,
+                units=units,
+                cells=cells,
+                device=device,
+                progress=lambda stage: say(DOING[stage]),
+            )
+            say("saving")
+            note = _save(moving, fixed, result, matrix, output, write_anyway)
+        lines = [json.dumps(result.to_dict())] if as_json else summary_lines(result)
+        print("\n".join(lines), flush=True)
+        if note:
+            print(f"pointlk: {note}", file=sys.stderr)
+        if not (report or png or view):
+            break
+        init = None
+        picked = _draw(moving, fixed, result, report, tolerance_mm, png, view, colour_blind)
+        if not picked:
+            break
     if result.status != "aligned":
         raise Exit(NOT_ALIGNED)
+
+
+def _save(
+    source: Cloud,
+    target: Cloud,
+    result: "Result",
+    matrix: Path | None,
+    output: Path | None,
+    write_anyway: bool,
+) -> str | None:
+    """Gives what the user should know about the files, if anything."""
+    if (output or matrix) and result.status != "aligned" and not write_anyway:
+        return "not aligned, so no matrix or cloud was saved; --write-anyway saves the best guess"
+    if matrix:
+        write_matrix(matrix, result.transform)
+    if output and (lost := write_moved(source, result.transform, output, target=target)):
+        return f"{output} cannot hold: {', '.join(lost)}"
+    return None
+
+
+def _draw(
+    source: Cloud,
+    target: Cloud,
+    result: "Result",
+    report: Path | None,
+    tolerance_mm: float,
+    png: Path | None,
+    window: bool,
+    colour_blind: bool,
+) -> PointPairs | None:
+    """Gives the points picked in the window. The alignment stands even if Open3D cannot draw."""
+    try:
+        with progress_display() as say:
+            say("drawing")
+            from ..viewing import view, write_report
+
+            if report:
+                write_report(
+                    source,
+                    target,
+                    result,
+                    report,
+                    tolerance_mm=tolerance_mm,
+                    colour_blind=colour_blind,
+                )
+            if png:
+                view(source, target, result, png=png, colour_blind=colour_blind)
+        return view(source, target, result, colour_blind=colour_blind) if window else None
+    except ViewerError as error:
+        print(f"pointlk: {error}", file=sys.stderr)
+        return None
 
 
 def _check_outputs(

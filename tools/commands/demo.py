@@ -1,5 +1,6 @@
 """`pointlk demo`: the whole job on a simulated tunnel, with nothing to download."""
 
+import shlex
 from pathlib import Path
 from typing import Annotated
 
@@ -8,7 +9,7 @@ from typer import Argument
 from ...data import InputError, read_matrix, write_points
 from .align import align
 
-FILES = "source.laz", "target.laz", "aligned.laz", "matrix.txt"
+FILES = "source.laz", "target.laz", "aligned.laz", "matrix.txt", "before-after.png"
 
 
 def demo(
@@ -19,7 +20,7 @@ def demo(
 
     from ..progress import progress_display
 
-    source, target, cloud, matrix = paths = [folder / name for name in FILES]
+    source, target, cloud, matrix, picture = paths = [folder / name for name in FILES]
     marker = folder / ".pointlk-demo"
     if not marker.exists() and (taken := [path for path in paths if path.exists()]):
         raise InputError(f"{taken[0]}: is not the demo's own; name another folder")
@@ -29,14 +30,19 @@ def demo(
         report("simulating two scans, 12 m apart")
         from ...data.simulation import simulate
         from ...registration import se3
+        from ..viewing import write_picture
 
         fixed, moving = simulate("drift", seed=7, spacing=12.0)
         write_points(source, moving.points)
         write_points(target, fixed.points)
     align(source, target, output=cloud, matrix=matrix)
+    write_picture(source, target, matrix, picture)
     error = np.linalg.inv(moving.pose_in(fixed)) @ read_matrix(matrix)
     print(
         f"\nFrom the true pose: {1000 * np.degrees(se3.angle(error)):.1f} mdeg, "
         f"{1000 * np.linalg.norm(error[:3, 3]):.1f} mm at the scanner"
     )
     print(f"In {folder}: {', '.join(FILES)}")
+    print(
+        f"To look around: pointlk view {shlex.join(map(str, (source, target, '--matrix', matrix)))}"
+    )

@@ -15,15 +15,14 @@ from matplotlib.colors import to_hex, to_rgba_array
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...data import atomic_output
+from ...data import InputError, atomic_output
 from ...data.rigid import move_points
-from ...registration import Result
-from ...registration.inputs import as_cloud
+from ..drawing_options import check_png
 from ..route import Route, extent
+from .subject import Subject
 from .thinning import pose_before, thin
 
 PLOTTED = 60_000  # points of each scan
-SLAB = 0.06  # half the thickness of a long section, as a share of the site's width
 MARGIN = 0.04
 DPI = 110
 
@@ -89,7 +88,7 @@ def draw_clouds(
     flat = [unit * route.local(points)[:, columns] for points, _ in clouds]
     frame_on(axes, np.vstack([extent(points) for points in flat]))
     if side != "plan":
-        in_slab = [np.abs(route.off_centre(each)[:, 0]) < SLAB * route.width for each, _ in clouds]
+        in_slab = [np.abs(route.off_centre(each)[:, 0]) < route.section for each, _ in clouds]
         flat = [points[kept] for points, kept in zip(flat, in_slab, strict=True)]
     draw_dots(axes, flat, [colour for _, colour in clouds], 0.5 if side == "plan" else 1.5)
 
@@ -122,24 +121,18 @@ def add_legend(figure: Figure, colours: dict[str, str]) -> None:
         text.set_parse_math(False)
 
 
-def caption_after(result: Result | None) -> str:
-    if result is None or result.status == "aligned":
-        return "After"
-    return f"Best guess ({result.status}): not to be relied on"
-
-
-def before_and_after(
-    source: np.ndarray, target: np.ndarray, result: Result, palette: Palette = PAPER
-) -> Figure:
-    """Plan and long section of (N, 3) scans, as they came and as `result` has them."""
-    source, target = thin(source, PLOTTED), thin(target, PLOTTED)
-    route, unit = Route.of(target), result.settings["metres_per_unit"]
+def before_and_after(subject: Subject, palette: Palette) -> Figure:
+    """Plan and long section of two scans, as they came and as they were moved."""
+    if subject.transform is None:
+        raise InputError("a picture of before and after needs a result or a matrix")
+    source, target = thin(subject.source.points, PLOTTED), thin(subject.target.points, PLOTTED)
+    route, unit = Route.of(target), subject.unit
     before, caption = pose_before(source, target)
     figure = Figure(figsize=(11, 5.6), layout="constrained")
     grid = figure.subplots(2, 2, sharex=True, sharey="row")
     states = [
         (caption, before, palette.source),
-        (caption_after(result), result.transform, palette.aligned),
+        (subject.caption, subject.transform, palette.aligned),
     ]
     corners = []
     for (plan, section), (title, pose, colour) in zip(grid.T, states, strict=True):
@@ -173,8 +166,9 @@ def write_figure(figure: Figure, path: str | Path) -> None:
 
 
 def write_picture(
-    source: Any, target: Any, result: Result, path: str | Path, *, colour_blind: bool = False
+    source: Any, target: Any, alignment: Any, path: str | Path, *, colour_blind: bool = False
 ) -> None:
-    """Save the plan and long section, before and after, of the scans that `align` was given."""
-    points = as_cloud(source, "source").points, as_cloud(target, "target").points
-    write_figure(before_and_after(*points, result, choose_palette(colour_blind)), path)
+    """Save plan and long section, before and after a `Result`, a 4x4 or its file, as a PNG."""
+    subject = Subject.of(source, target, alignment)
+    check_png(path, subject.paths)
+    write_figure(before_and_after(subject, choose_palette(colour_blind)), path)

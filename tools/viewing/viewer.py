@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Cloud, InputError, as_rigid, atomic_output, check_output, common_unit
+from ...data import Cloud, InputError, as_rigid, atomic_output
 from ...data.rigid import move_points
 from ...registration import Result
 from ...registration.compiled import in_parallel
@@ -17,10 +17,12 @@ from ...registration.inputs import as_cloud
 from ...registration.planes import fit_planes
 from ...registration.prior import given_pose
 from ...registration.voxels import choose_voxel, middle, sample
+from ..drawing_options import check_png
 from ..route import Route
 from ..window.launch import launch
 from ..window.scene import Arrangement, Layer, PointPairs, Scene
-from .plots import Palette, caption_after, choose_palette, station_colours
+from .plots import PLOTTED, Palette, choose_palette, station_colours
+from .subject import Subject, file_name
 from .thinning import pose_before, thin
 
 SHOWN = 800_000  # points in all
@@ -51,17 +53,10 @@ def view(
     Raises:
         InputError: for bad input, and its subclass `ViewerError` where Open3D cannot draw.
     """
-    result = alignment if isinstance(alignment, Result) else None
-    transform = result.transform if result else given_pose(alignment, None, False)
-    clouds = as_cloud(target, "target"), as_cloud(source, "source")
+    subject = Subject.of(source, target, alignment, units)
     if png:
-        check_output(png, [cloud.path for cloud in clouds])
-    unit = result.settings["metres_per_unit"] if result else common_unit(*clouds[::-1], units)
-    layers = in_parallel(
-        lambda row: _layer(_name(clouds[row], ("target", "source")[row]), clouds[row], SHOWN // 2),
-        range(2),
-    )
-    scene = _pair_scene(layers, transform, result, unit, choose_palette(colour_blind))
+        check_png(png, subject.paths)
+    scene = _pair_scene(subject, choose_palette(colour_blind))
     while picked := _show(scene, png):
         try:
             given_pose(None, picked, False)
@@ -88,7 +83,7 @@ def view_clouds(
     if not clouds:
         raise InputError("there are no scans to show")
     if png:
-        check_output(png, [each for each in clouds.values() if isinstance(each, str | Path)])
+        check_png(png, [each for each in clouds.values() if isinstance(each, str | Path)])
     count = SHOWN // len(clouds)
     layers = [_layer(name, as_cloud(cloud, name), count) for name, cloud in clouds.items()]
     placed = [as_rigid((poses or {}).get(each.name, np.eye(4)), each.points[0]) for each in layers]
@@ -104,10 +99,6 @@ def _show(scene: Scene, png: str | Path | None) -> PointPairs | None:
         return launch(replace(scene, png=temporary))
 
 
-def _name(cloud: Cloud, role: str) -> str:
-    return f"{role}: {cloud.path.name}" if cloud.path else role
-
-
 def _layer(name: str, cloud: Cloud, count: int) -> Layer:
     points = thin(cloud.points, count)
     voxel, origin = choose_voxel([cloud.points]), middle(points)
@@ -119,23 +110,20 @@ def _layer(name: str, cloud: Cloud, count: int) -> Layer:
     return Layer(name, points[order], planes.normals.astype(np.float32), heights, voxel)
 
 
-def _pair_scene(
-    layers: list[Layer],
-    transform: np.ndarray | None,
-    result: Result | None,
-    unit: float,
-    palette: Palette,
-) -> Scene:
+def _pair_scene(subject: Subject, palette: Palette) -> Scene:
     def arranged(caption: str, pose: np.ndarray, colour: str = palette.aligned) -> Arrangement:
         return Arrangement(caption, [np.eye(4), pose], [palette.target, colour])
 
+    def as_layer(role: str) -> Layer:
+        cloud = getattr(subject, role)
+        return _layer(f"{role}: {file_name(cloud)}" if cloud.path else role, cloud, SHOWN // 2)
+
+    layers, result = in_parallel(as_layer, ("target", "source")), subject.result
     target, source = (layer.points for layer in layers)
     pose, caption = pose_before(source, target)
-    scene = Scene(
-        layers, Route.of(sample(target)), unit, None, arranged(caption, pose, palette.source)
-    )
-    if transform is not None:
-        scene = replace(scene, after=arranged(caption_after(result), transform))
+    before = arranged(caption, pose, palette.source)
+    after = None if subject.transform is None else arranged(subject.caption, subject.transform)
+    scene = Scene(layers, Route.of(thin(target, PLOTTED)), subject.unit, after, before)
     if result is None:
         return scene
     steps = zip(_step_captions(result), result.steps, strict=True)

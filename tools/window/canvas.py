@@ -1,7 +1,9 @@
 """Drawing a `State` with Open3D, and passing it the keyboard and the mouse."""
 
 import time
+from contextlib import redirect_stdout
 from functools import partial
+from io import StringIO
 from typing import Any
 
 import numpy as np
@@ -37,10 +39,12 @@ class NoWindowError(Exception):
 
 class Canvas:
     def __init__(self, state: State, visible: bool) -> None:
-        o3d.utility.set_verbosity_level(o3d.utility.VerbosityLevel.Error)
         self.state = state
         self.window: Any = o3d.visualization.VisualizerWithKeyCallback()
-        if not self.window.create_window("pointlk", *state.camera.size, visible=visible):
+        with redirect_stdout(StringIO()) as log:
+            opened = self.window.create_window("pointlk", *state.camera.size, visible=visible)
+        # With no display Open3D draws offscreen, for ever, and only its log says so.
+        if not opened or (visible and "offscreen" in log.getvalue()):
             raise NoWindowError
         options = self.window.get_render_option()
         options.light_on, options.mesh_show_back_face = False, True

@@ -11,7 +11,7 @@ from matplotlib import get_data_path
 from PIL import Image, ImageDraw, ImageFont
 
 from . import paint
-from .state import SECTION, State
+from .state import State
 
 LINE = 20  # pixels, as are all sizes here
 PADDING = 8
@@ -73,7 +73,7 @@ def _status(state: State) -> Iterator[Row]:
         if len(scene.layers) > MOST_NAMES:
             yield Row(f"and {len(scene.layers) - MOST_NAMES} more")
     if state.section is not None:
-        along, thickness = scene.unit * state.section, scene.unit * SECTION * scene.route.width
+        along, thickness = scene.unit * state.section, scene.unit * scene.route.section
         yield Row(f"Cross-section at {along:+.1f} m, {thickness:.2g} m thick")
     if state.picking:
         yield Row("Click the same places in both scans, in the same order")

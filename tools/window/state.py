@@ -12,7 +12,6 @@ from . import paint
 from .camera import Camera
 from .scene import Arrangement, PointPairs, Scene
 
-SECTION = 0.08  # a cross-section's thickness, as a share of the site's width
 SECTION_STOPS = 100  # at least, from end to end
 OBLIQUE = 35.0  # degrees down
 PICK_PIXELS = 5
@@ -82,7 +81,7 @@ class State:
         kept = ~np.hstack(self._roofs()) if self.roofless else np.ones(len(self.points), bool)
         if self.section is not None:
             centre, (ahead, *_) = self.route.square_at(self.section)
-            kept &= np.abs((self.points - centre) @ ahead) < SECTION * self.route.width / 2
+            kept &= np.abs((self.points - centre) @ ahead) < self.route.section / 2
         self._rows = np.flatnonzero(kept)
         self.points, self.colours = self.points[self._rows], self.colours[self._rows]
 
@@ -170,7 +169,7 @@ class State:
     def _slide(self, way: int) -> None:
         """The camera travels with the section, and keeps the user's zoom."""
         assert self.section is not None
-        stride = min(SECTION * self.route.width, np.ptp(self._ends) / SECTION_STOPS)
+        stride = min(self.route.section, np.ptp(self._ends) / SECTION_STOPS)
         old_centre, old_axes = self.route.square_at(self.section)
         self.section = float(np.clip(self.section + way * stride, *self._ends))
         centre, axes = self.route.square_at(self.section)

@@ -1,0 +1,64 @@
+"""`pointlk view`: two scans in a window, or in a picture."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...data import atomic_output, check_output, read_cloud, read_matrix
+from ..drawing_options import check_png
+from .options import Units
+
+ColourBlind = Annotated[
+    bool, Option("--colour-blind", help="Orange, black and blue for red, green and blue.")
+]
+SourceScan = Annotated[int | None, Option(help="Only this scan of SOURCE, from 0.")]
+TargetScan = Annotated[int | None, Option(help="Only this scan of TARGET, from 0.")]
+PAIRS_HEADING = "source_x,source_y,source_z,target_x,target_y,target_z"
+
+
+def view(
+    source: Annotated[Path, Argument(metavar="SOURCE", help="Green, and blue once moved.")],
+    target: Annotated[Path, Argument(metavar="TARGET", help="Red.")],
+    matrix: Annotated[Path | None, Option(help="The 4x4 that moves SOURCE.")] = None,
+    png: Annotated[Path | None, Option(help="Save a picture instead; needs no display.")] = None,
+    save_pairs: Annotated[
+        Path | None, Option(help="Save picked point pairs here, instead of printing them.")
+    ] = None,
+    colour_blind: ColourBlind = False,
+    units: Units = None,
+    source_scan: SourceScan = None,
+    target_scan: TargetScan = None,
+) -> None:
+    """Show two scans in a window, which lists its keys.
+
+    \b
+    Examples:
+      pointlk view a.laz b.laz --matrix m.txt
+      pointlk view a.laz b.laz --matrix m.txt --png pair.png
+      pointlk view a.laz b.laz --save-pairs picks.csv    (for align --point-pairs)
+    """
+    import numpy as np
+
+    from ..progress import progress_display
+
+    if png:
+        check_png(png, [source, target, matrix])
+    if save_pairs:
+        check_output(save_pairs, [source, target, matrix])
+    transform = read_matrix(matrix) if matrix else None
+    with progress_display() as report:
+        report("reading the scans")
+        clouds = read_cloud(source, source_scan), read_cloud(target, target_scan)
+        from .. import viewing
+    picked = viewing.view(*clouds, transform, png=png, colour_blind=colour_blind, units=units)
+    if picked:
+        rows = [",".join(map(repr, row)) for row in np.hstack(picked).tolist()]
+        text = "\n".join([PAIRS_HEADING, *rows])
+        if save_pairs:
+            with atomic_output(save_pairs) as temporary:
+                temporary.write_text(text + "\n")
+        else:
+            print(text)
+    if written := png or (picked and save_pairs):
+        print(f"Wrote {written}")
