@@ -11,6 +11,7 @@ from .commands.demo import demo
 from .commands.evaluate import evaluate
 from .commands.info import info
 from .commands.simulate import simulate
+from .commands.survey import survey
 from .commands.train import train
 from .commands.view import view
 
@@ -24,6 +25,7 @@ app = typer.Typer(
 )
 app.command()(demo)
 app.command()(align)
+app.command()(survey)
 app.command()(view)
 app.command()(info)
 app.command()(apply)

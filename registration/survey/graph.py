@@ -41,7 +41,7 @@ class Graph:
         return path
 
     def chained(self, count: int) -> tuple[np.ndarray, np.ndarray]:
-        """For each station, the (S,) first of its group and the (S, 4, 4) pose in that one's frame."""
+        """The (S,) first station of each one's group, and the (S, 4, 4) poses in its frame."""
         groups, poses = np.full(count, -1), np.tile(np.eye(4), (count, 1, 1))
         for root in range(count):
             if groups[root] < 0:

@@ -10,7 +10,7 @@ from ..pair import Pair
 from .link import Basis, Link
 from .sources import Listed
 from .stations import Stations
-from .store import Store
+from .store import Record, Store
 
 
 class Logbook:
@@ -24,7 +24,7 @@ class Logbook:
         self._serial = max((int(name[5:]) for name in names if name[5:].isdecimal()), default=0)
         numbers = {key: number for number, key in enumerate(stations.keys)}
         for record in filter(None, map(store.load, names)):
-            ends = {end: numbers.get(record[end]) for end in ("source", "target")}
+            ends: Record = {end: numbers.get(record[end]) for end in ("source", "target")}
             if None not in ends.values() and self._still_wanted(link := Link(**record | ends)):
                 self.enter(link)
         self.reused = len(self.links)

@@ -43,13 +43,14 @@ def find_loops(links: list[Link], voxel: float) -> list[Loop]:
     """Every triangle, and enough longer loops that no disagreement can go unseen."""
     earlier, rounds = Graph(), []
     for link in sorted(links, key=lambda link: -link.overlap):
-        ways_back = {
-            (first, second): None
+        ways_back: list[tuple[Link, ...]] = [
+            (first, second)
             for first in earlier.at[link.source]
             for second in earlier.at[link.target]
             if first.other(link.source) == second.other(link.target)
-        }
-        shortest = tuple(earlier.path(link.source, link.target))
-        rounds += [(link, *way) for way in {shortest: None, **ways_back} if way]
+        ]
+        if (shortest := tuple(earlier.path(*link.pair))) and shortest not in ways_back:
+            ways_back.append(shortest)
+        rounds += [(link, *way) for way in ways_back]
         earlier.add(link)
     return [Loop.of(links, voxel) for links in rounds]

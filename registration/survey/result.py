@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from ..result import _plain
 from .link import Basis
 
 FORMAT_VERSION = 1
@@ -68,13 +69,9 @@ class Survey:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""
-        values = asdict(self, dict_factory=_plain)
-        return {"format_version": FORMAT_VERSION, **values}
+        return {"format_version": FORMAT_VERSION, **_plain(asdict(self, dict_factory=_fields))}
 
 
-def _plain(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    return {
-        name: str(value) if isinstance(value, Path) else getattr(value, "tolist", lambda: value)()
-        for name, value in fields
-        if name != "outline"
-    }
+def _fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
+    kept = {name: value for name, value in fields if name != "outline"}
+    return kept | {"path": str(kept["path"])} if kept.get("path") else kept

@@ -16,6 +16,8 @@ from ..voxels import sample
 OUTLINE = 3000
 DESCRIPTORS = 4000
 QUERIES = 256
+TWINS = 32  # of the queries, so that an eighth of a scan in common is enough
+LOOKALIKES = 4  # a patch and its nearest in its own scan
 TOUCHING = 3.0  # voxels between points of two outlines
 
 
@@ -23,24 +25,30 @@ class Sketch(NamedTuple):
     position: np.ndarray  # (3,) of the scanner, or else the scan's centre, in the file's frame
     outline: np.ndarray  # (N, 3) spread evenly over the surface, in the file's frame
     descriptors: np.ndarray  # (K, D) float32 unit vectors
+    rarities: np.ndarray  # (Q,) how unlike the rest of its own scan each query is
 
     @classmethod
     def of(cls, scan: Scan, model: Model) -> "Sketch":
         descriptors = describe(model, scan, common_normals(scan)[0]).descriptors.cpu().numpy()
+        descriptors = sample(descriptors, DESCRIPTORS)
+        cosines = np.sort(_cosines(descriptors, descriptors).numpy())[:, -LOOKALIKES:]
         return cls(
             scan.origin + (scan.centre if scan.eye is None else scan.eye),
             scan.origin + sample(scan.surface.points, OUTLINE),
-            sample(descriptors, DESCRIPTORS),
+            descriptors,
+            _unlikeness(cosines.min(1, initial=1)),
         )
 
 
 def likeness(source: Sketch, target: Sketch) -> float:
-    """How closely the better half of some patches have twins in the other scan; no pose needed."""
+    """By how much some patches are more like the other scan's than like any of their own.
+
+    A blank wall has twins everywhere, in its own scan too, and so counts for nothing.
+    """
     if not (len(source.descriptors) and len(target.descriptors)):
         return -np.inf
-    queries = torch.from_numpy(sample(source.descriptors, QUERIES))
-    misses = 1 - (queries @ torch.from_numpy(target.descriptors).T).amax(1)
-    return -float(misses.clamp(min=1e-4).log().sort().values[: QUERIES // 2].mean())
+    misses = _unlikeness(_cosines(source.descriptors, target.descriptors).amax(1).numpy())
+    return float(np.sort(source.rarities - misses)[-TWINS:].mean())
 
 
 def overlap(source: Sketch, target: Sketch, pose: np.ndarray, voxel: float) -> float:
@@ -48,3 +56,12 @@ def overlap(source: Sketch, target: Sketch, pose: np.ndarray, voxel: float) -> f
     moved = se3.apply(pose, sample(source.outline, QUERIES))
     gaps, _ = KDTree(target.outline).query(moved, distance_upper_bound=TOUCHING * voxel)
     return float(np.isfinite(gaps).mean())
+
+
+def _cosines(ours: np.ndarray, theirs: np.ndarray) -> torch.Tensor:
+    """(Q, K) between the queries among our descriptors and all (K, D) of theirs."""
+    return torch.from_numpy(sample(ours, QUERIES)) @ torch.from_numpy(theirs).T
+
+
+def _unlikeness(cosines: np.ndarray) -> np.ndarray:
+    return np.log((1 - cosines).clip(1e-4))

@@ -39,7 +39,7 @@ def gather(scans: Any, links: Any) -> tuple[list[Source], Listed | None]:
     """The stations in the caller's order, and the links between them if any are listed."""
     if isinstance(links, str | os.PathLike):
         links = [(row.source, row.target, row.matrix) for row in read_pair_list(Path(links))]
-    rows = None if links is None else [(*row, None)[:3] for row in links]
+    rows: list[tuple] | None = None if links is None else [(*row, None)[:3] for row in links]
     if isinstance(scans, Mapping):
         named = list(scans.items())
     else:

@@ -1,7 +1,7 @@
 """Which pairs of stations to align, and from what pose."""
 
 import re
-from collections import Counter, deque
+from collections import Counter
 from dataclasses import replace
 from functools import cached_property
 from itertools import combinations, islice, pairwise
@@ -57,22 +57,28 @@ class Strategy:
         if not groups.any():
             return
         in_vain = [link.pair for link in self.book.links if _searched(link) and not link.ties]
-        queue, next_by_name = deque(self._likeliest), self._next_by_name()
-        while queue and groups.any():
-            pair = queue.popleft()
-            low, high = sorted(groups[list(pair)])
-            urgent = self.book.listed is not None or pair in next_by_name[pair[0]]
-            if low == high or any(map(_searched, self.book.of_pair(pair))):
-                continue
-            if not (urgent or _worth_trying(pair, in_vain, groups)):
-                continue
+
+        def untried(pair: Ends) -> bool:
+            apart = groups[pair[0]] != groups[pair[1]]
+            return apart and not any(map(_searched, self.book.of_pair(pair)))
+
+        def search(pair: Ends) -> bool:
             done = (len(groups) - len(set(groups))) / (len(groups) - 1)
-            if self._attempt(pair, "search", None, done).ties:
+            if ties := self._attempt(pair, "search", None, done).ties:
+                low, high = sorted(groups[list(pair)])
                 groups[groups == high] = low
             else:
-                # Where all scans look alike, as in a lined tunnel, their numbering is a better hint.
-                queue.extendleft(next_by_name[pair[0]] + next_by_name[pair[1]])
                 in_vain.append(pair)
+            return ties
+
+        named = filter(untried, self.book.listed or self._next_by_name())
+        for pair in filter(untried, self._likeliest):
+            if _worth_trying(pair, in_vain, groups) and not search(pair) and _stuck(pair, in_vain):
+                # Where all scans look alike, as in a lined tunnel, their numbers are a better
+                # guide. It is followed until it fails too.
+                all(map(search, named))
+        for pair in named:
+            search(pair)
 
     def close_loops(self, network: Network) -> None:
         """Align neighbours from the pose that the network predicts, which is cheap."""
@@ -133,7 +139,7 @@ class Strategy:
         if self.book.listed is not None:
             return list(filter(network.joins, self.book.listed))
         own = np.array([sketch.position for sketch in self.sketches])
-        places, pairs = se3.apply(network.poses, own[:, None])[:, 0], []
+        places, pairs = se3.apply(network.poses, own[:, None])[:, 0], list[Ends]()
         for station in among or range(len(places)):
             distances = np.linalg.norm(places - places[station], axis=1)
             fellows = [
@@ -156,15 +162,10 @@ class Strategy:
         self.progress("comparing the scans", 0.0)
         return sorted(pairs, key=lambda pair: -likeness(*(self.sketches[end] for end in pair)))
 
-    def _next_by_name(self) -> list[list[Ends]]:
-        """For each station, its pairs with the one before and the one after, as people count."""
+    def _next_by_name(self) -> list[Ends]:
+        """Each station with the next, as people count: 9 comes before 10."""
         padded = [re.sub(r"\d+", lambda digits: digits[0].zfill(20), name) for name in self.names]
-        pairs: list[list[Ends]] = [[] for _ in padded]
-        if self.book.listed is None:
-            for ends in pairwise(np.argsort(padded).tolist()):
-                for station in ends:
-                    pairs[station].append(self._ordered(*ends))
-        return pairs
+        return [self._ordered(*ends) for ends in pairwise(np.argsort(padded).tolist())]
 
     def _ordered(self, first: int, second: int) -> Ends:
         """By content, so that the order in which scans are given does not change a link."""
@@ -179,6 +180,11 @@ class Strategy:
 
 def _searched(link: Link) -> bool:
     return link.basis in ("search", "given")
+
+
+def _stuck(pair: Ends, in_vain: list[Ends]) -> bool:
+    """Whether one of its stations has failed before, so that this was no mere mishap."""
+    return any(np.equal(in_vain, end).sum() > 1 for end in pair)
 
 
 def _worth_trying(pair: Ends, in_vain: list[Ends], groups: np.ndarray) -> bool:

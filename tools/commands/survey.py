@@ -1,0 +1,139 @@
+"""`pointlk survey`: a pose for every station, from scans in any order."""
+
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Exit, Option
+
+from ...data import InputError, read_cloud, read_pair_list
+from ..drawing_options import TOLERANCE_MM, check_png, check_report
+from ..progress import progress_display
+from ..window.launch import ViewerError
+from .options import NOT_ALIGNED, AsJson, Device, ModelName, Units
+from .view import ColourBlind
+
+if TYPE_CHECKING:
+    from ...registration.survey import Survey
+
+LISTS = (".csv", ".tsv", ".txt")  # such a file holds one scan at most, so alone it is a list
+
+
+def survey(
+    output: Annotated[Path, Option("-o", "--output", metavar="FOLDER", help="For the results.")],
+    scans: Annotated[
+        list[Path] | None, Argument(metavar="SCAN...", help="In any order, or one file of several.")
+    ] = None,
+    links: Annotated[
+        Path | None, Option(help="Align only these pairs: source, target and maybe a matrix file.")
+    ] = None,
+    reference: Annotated[
+        str | None, Option(help="The scan that stays fixed, or FILE#N. Default: the first.")
+    ] = None,
+    clouds: Annotated[
+        str | None, Option(metavar="EXT", help="Save each moved scan, as laz, e57, ply...")
+    ] = None,
+    merged: Annotated[Path | None, Option(help="Save all scans as one thinned cloud.")] = None,
+    spacing: Annotated[float, Option(help="Metres between the merged cloud's points.")] = 0.02,
+    report: Annotated[Path | None, Option(help="Default: FOLDER/report.html.")] = None,
+    png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
+    view: Annotated[bool, Option("--view", help="Then show the stations in a window.")] = False,
+    colour_blind: ColourBlind = False,
+    levelled: Annotated[bool, Option("--levelled", help="All scans are level.")] = False,
+    units: Units = None,
+    model: ModelName = "pointnet-tunnel",
+    device: Device = None,
+    as_json: AsJson = False,
+) -> None:
+    """Align many scans into one frame. Exits with 3 if a station is unplaced, 2 for bad input.
+
+    Run it again with the same FOLDER to resume, or to add a station.
+
+    \b
+    Examples:
+      pointlk survey scans/*.laz -o result
+      pointlk survey stations.e57 -o result --reference stations.e57#3 --clouds laz
+      pointlk survey --links links.csv -o result --merged result/all.laz --view
+    """
+    scans, report = scans or [], report or output / "report.html"
+    if not links and len(scans) == 1 and scans[0].suffix.lower() in LISTS:
+        scans, links = [], scans[0]
+    if not (scans or links):
+        raise InputError("name the scans, or a list of links with --links")
+    matrices = [row.matrix for row in read_pair_list(links)] if links else []
+    with progress_display() as say:
+        say("loading the model")
+        from ...registration import survey as surveys
+        from ...registration.survey.sources import gather
+        from ..surveying import SurveyFolder, write_merged, write_survey_report
+        from ..surveying.merge import check_merged
+        from ..surveying.summary import summary_lines
+
+        sources, _ = gather(scans, links)
+        inputs = [*dict.fromkeys(each.path for each in sources), links, *matrices, Path(model)]
+        folder = SurveyFolder(output, [each.name for each in sources], clouds)
+        folder.check(inputs, [path for path in (report, merged, png) if path])
+        check_report(report, inputs, TOLERANCE_MM)
+        if merged:
+            check_merged(merged, inputs, spacing)
+        if png:
+            check_png(png, inputs)
+
+        result = surveys.survey(
+            scans,
+            links=links,
+            reference=reference,
+            resume=output / "resume",
+            model=model,
+            levelled=levelled,
+            units=units,
+            device=device,
+            progress=say,
+        )
+        say("saving")
+        folder.write_poses(result, inputs)
+        write_survey_report(result, report, colour_blind=colour_blind)
+        losses = {}
+        for name, lost in folder.write_clouds(result):
+            losses[folder.clouds[name]] = lost
+            say(f"wrote {folder.clouds[name].name}", len(losses) / len(result.poses))
+        if merged:
+            say(f"writing {merged.name}")
+            losses[merged] = write_merged(result, merged, spacing)
+    lines = [json.dumps(result.to_dict())] if as_json else summary_lines(result)
+    print("\n".join(lines if as_json else [*lines, f"{'poses':10} {folder.poses}"]), flush=True)
+    for path, lost in losses.items():
+        if lost:
+            _note(f"{path} cannot hold: {', '.join(lost)}")
+    if stale := folder.stale_clouds(result):
+        _note(f"{len(stale)} files, such as {stale[0]}, are from an earlier run and not updated")
+    if png or view:
+        _show(result, png, view, colour_blind)
+    if result.unplaced:
+        raise Exit(NOT_ALIGNED)
+
+
+def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) -> None:
+    """The survey stands even if Open3D cannot draw."""
+    from ..viewing import view_clouds
+    from ..viewing.thinning import thin
+    from ..viewing.viewer import SHOWN
+
+    poses, unit = result.poses, result.settings["metres_per_unit"]
+    clouds = {
+        each.name: thin(read_cloud(each.path, each.scan).points, 2 * SHOWN // len(poses))
+        for each in result.stations
+        if each.path and each.name in poses
+    }
+    try:
+        if png:
+            view_clouds(clouds, poses, png=png, colour_blind=colour_blind, unit=unit)
+        if window:
+            view_clouds(clouds, poses, colour_blind=colour_blind, unit=unit)
+    except ViewerError as error:
+        _note(str(error))
+
+
+def _note(text: str) -> None:
+    print(f"pointlk: {text}", file=sys.stderr)

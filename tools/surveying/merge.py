@@ -1,0 +1,63 @@
+"""All placed scans as one thinned cloud, made tile by tile so that it need not fit in memory."""
+
+import math
+from collections.abc import Iterator
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import polars as pl
+
+from ...data import Cloud, InputError, check_output, write_moved
+from ...data.formats import open_stream
+from ...data.rigid import move_points
+from ...registration.survey import Survey
+from ...registration.voxels import voxelise
+
+TILE = 256  # cubes along an edge
+FINEST = 0.001  # metres
+
+
+def check_merged(path: str | Path, inputs: list[Path | None], spacing: float) -> None:
+    if not FINEST <= spacing < math.inf:
+        raise InputError(f"the spacing must be a number of metres, {FINEST} or more")
+    check_output(path, inputs, cloud=True)
+
+
+def write_merged(survey: Survey, path: str | Path, spacing: float) -> list[str]:
+    """One point, the mean, for each cube of `spacing` metres. The scans must be files.
+
+    Returns the names of what the output's format could not hold.
+    """
+    check_merged(path, [station.path for station in survey.stations], spacing)
+    size = spacing / survey.settings["metres_per_unit"]
+    with TemporaryDirectory(prefix=".pointlk-", dir=Path(path).parent) as scratch:
+        tiles: dict[tuple, Path] = {}
+        for points in _placed_chunks(survey):
+            frame = pl.DataFrame(np.c_[points, points // (TILE * size)], [*"xyzijk"], orient="row")
+            for key, part in frame.group_by(*"ijk"):
+                cubes = voxelise(part[:, :3].to_numpy(), size, origin=np.multiply(key, TILE * size))
+                with tiles.setdefault(key, Path(scratch, str(len(tiles)))).open("ab") as file:
+                    np.c_[cubes.points, cubes.weights].tofile(file)
+        with (whole := Path(scratch, "whole")).open("wb") as file:
+            for key, tile in sorted(tiles.items()):
+                rows = np.fromfile(tile).reshape(-1, 4)
+                means = voxelise(rows[:, :3], size, rows[:, 3].copy()).points
+                (means + np.multiply(key, TILE * size)).tofile(file)
+        reference = next(each for each in survey.stations if each.name == survey.reference)
+        return write_moved(
+            Cloud(np.memmap(whole, np.float64, "r").reshape(-1, 3)),
+            np.eye(4),
+            path,
+            target=reference.path,
+        )
+
+
+def _placed_chunks(survey: Survey) -> Iterator[np.ndarray]:
+    """(N, 3) points in the reference's frame."""
+    for station in survey.stations:
+        if station.pose is not None:
+            if station.path is None:
+                raise InputError(f"scan {station.name!r} is not a file, and only files are merged")
+            for chunk in open_stream(station.path, station.scan).chunks(attributes=()):
+                yield move_points(station.pose, chunk.valid().points)
