@@ -31,11 +31,9 @@ def cross_sections(
     grid = figure.subplots(SECTIONS // columns, columns, sharex=True, sharey=True)
     for plot, distance, cut in zip(grid.flat, distances, cuts, strict=True):
         frame_on(plot, box)
-        # The sparser scan on top, or the one that stood nearer would hide it.
-        tinted = zip(cut, (palette.target, palette.aligned), strict=True)
-        denser, sparser = sorted(tinted, key=lambda each: -len(each[0]))
-        for (points, colour), size in (denser, 3.0), (sparser, 2.0):
-            draw_dots(plot, [points], [colour], size)
+        # Small dots on large ones, so that both show where they coincide.
+        draw_dots(plot, cut[:1], [palette.target], 10.0)
+        draw_dots(plot, cut[1:], [palette.aligned], 1.2)
         plot.set_title(f"at {unit * distance:+.1f} m", fontsize=10)
     fit_height(figure, grid[:, 0], 9.6 / columns)
     add_legend(figure, {"target": palette.target, "source, moved": palette.aligned})

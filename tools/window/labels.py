@@ -62,7 +62,7 @@ def _status(state: State) -> Iterator[Row]:
     scene, shown = state.scene, state.shown
     yield Row(shown.caption, bold=True)
     if state.by_residual:
-        for share in np.linspace(1, 0, 5):
+        for share in np.linspace(1, 0, 6):
             colour = "#" + bytes((255 * paint.by_residual(share[None])[0]).astype(np.uint8)).hex()
             millimetres = 1000 * scene.unit * state.scale() * share
             yield Row(f"{millimetres:g} mm{' or more' if share == 1 else ''}", colour)

@@ -14,6 +14,7 @@ from .scene import Arrangement, PointPairs, Scene
 
 SECTION_STOPS = 100  # at least, from end to end
 OBLIQUE = 35.0  # degrees down
+SCALE_MEDIANS = 4  # not a high quantile: that would measure the overlap's rim
 PICK_PIXELS = 5
 FEWEST_PAIRS = 3
 
@@ -79,6 +80,8 @@ class State:
         else:
             self.colours = np.vstack(list(map(paint.lit, layers, shown.poses, shown.colours)))
         kept = ~np.hstack(self._roofs()) if self.roofless else np.ones(len(self.points), bool)
+        if self.by_residual and len(layers) > 1:  # the first has none, and would veil the others'
+            kept[: len(layers[0].points)] = False
         if self.section is not None:
             centre, (ahead, *_) = self.route.square_at(self.section)
             kept &= np.abs((self.points - centre) @ ahead) < self.route.section / 2
@@ -93,7 +96,7 @@ class State:
         """The residual with the last colour. It is the same for all poses, to compare them."""
         gaps, millimetre = np.hstack(self._residuals(self.home)), 0.001 / self.scene.unit
         gaps = gaps[np.isfinite(gaps)]
-        usual = np.quantile(gaps, 0.9) if len(gaps) else 0.0
+        usual = SCALE_MEDIANS * np.median(gaps) if len(gaps) else 0.0
         return paint.round_up(max(usual / millimetre, 1.0)) * millimetre
 
     def look(self, degrees_down: float) -> None:
