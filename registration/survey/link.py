@@ -73,10 +73,10 @@ class Link:
         unaided = self.pinned and not len(self.rivals) and self.basis != "trial"
         return self.status == "aligned" and (unaided or self.basis in ("given", "neighbours"))
 
-    @property
-    def objects(self) -> bool:
+    def objects(self, voxel: float) -> bool:
         """Whether the scans speak against the pose that it started from."""
-        return self.status != "aligned" and self.overlap > TELLING_OVERLAP
+        stayed = self.status == "aligned" and self.alike(self.start, self.transform, voxel)
+        return not stayed and self.overlap > TELLING_OVERLAP
 
     @cached_property
     def frames(self) -> np.ndarray:

@@ -75,8 +75,8 @@ def _suspects(network: Network, loops: list[Loop], links: list[Link], voxel: flo
     where it puts them. Each loop that closes counts in its favour.
     """
     graph, blame = Graph(network.used), Counter[Link]()
-    for check in links:
-        if check.basis == "predicted" and check.objects and network.has(check, check.start, voxel):
+    for check in (link for link in links if link.basis == "predicted"):
+        if check.objects(voxel) and network.has(check, check.start, voxel):
             blame.update(link for link in graph.path(*check.pair) if link.pinned)
     for loop in loops:
         blame.update(dict.fromkeys(loop.links, -1 if loop.closes else 1))

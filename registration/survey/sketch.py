@@ -40,15 +40,18 @@ class Sketch(NamedTuple):
         )
 
 
-def likeness(source: Sketch, target: Sketch) -> float:
+def likeness(first: Sketch, second: Sketch) -> float:
     """By how much some patches are more like the other scan's than like any of their own.
 
     A blank wall has twins everywhere, in its own scan too, and so counts for nothing.
     """
-    if not (len(source.descriptors) and len(target.descriptors)):
+    if not (len(first.descriptors) and len(second.descriptors)):
         return -np.inf
-    misses = _unlikeness(_cosines(source.descriptors, target.descriptors).amax(1).numpy())
-    return float(np.sort(source.rarities - misses)[-TWINS:].mean())
+    total = 0.0
+    for ours, theirs in (first, second), (second, first):
+        misses = _unlikeness(_cosines(ours.descriptors, theirs.descriptors).amax(1).numpy())
+        total += np.sort(ours.rarities - misses)[-TWINS:].mean()
+    return float(total)
 
 
 def overlap(source: Sketch, target: Sketch, pose: np.ndarray, voxel: float) -> float:

@@ -87,7 +87,7 @@ class Strategy:
         for done, pair in enumerate(pairs):
             if len(self.book.of_pair(pair)) < MOST_ATTEMPTS:
                 check = self._attempt(pair, "predicted", network.predict(pair), done / len(pairs))
-                if check.status != "aligned" and (check.objects or self.book.listed):
+                if not check.ties and check.objects(self.voxel):
                     self._attempt(pair, "search", None, done / len(pairs))  # a second opinion
 
     def settle_ambiguous(self, network: Network) -> None:
@@ -129,7 +129,7 @@ class Strategy:
         verdict = None
         for pair in across[:WITNESSES]:
             witness = self._attempt(pair, "trial", supposed.predict(pair), 1.0)
-            if witness.objects:
+            if witness.objects(self.voxel):
                 return False
             verdict = verdict or supposed.bears_out(witness, self.voxel) or None
         return verdict

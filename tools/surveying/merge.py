@@ -15,6 +15,7 @@ from ...registration.survey import Survey
 from ...registration.voxels import voxelise
 
 TILE = 256  # cubes along an edge
+NUDGE = 1e-6  # cubes; round coordinates lie on their faces, and must all fall to one side
 FINEST = 0.001  # metres
 
 
@@ -34,16 +35,17 @@ def write_merged(survey: Survey, path: str | Path, spacing: float) -> list[str]:
     with TemporaryDirectory(prefix=".pointlk-", dir=Path(path).parent) as scratch:
         tiles: dict[tuple, Path] = {}
         for points in _placed_chunks(survey):
-            frame = pl.DataFrame(np.c_[points, points // (TILE * size)], [*"xyzijk"], orient="row")
+            keys = (points / size + NUDGE) // TILE
+            frame = pl.DataFrame(np.c_[points, keys], [*"xyzijk"], orient="row")
             for key, part in frame.group_by(*"ijk"):
-                cubes = voxelise(part[:, :3].to_numpy(), size, origin=np.multiply(key, TILE * size))
+                cubes = voxelise(part[:, :3].to_numpy(), size, origin=_corner(key, size))
                 with tiles.setdefault(key, Path(scratch, str(len(tiles)))).open("ab") as file:
                     np.c_[cubes.points, cubes.weights].tofile(file)
         with (whole := Path(scratch, "whole")).open("wb") as file:
             for key, tile in sorted(tiles.items()):
                 rows = np.fromfile(tile).reshape(-1, 4)
                 means = voxelise(rows[:, :3], size, rows[:, 3].copy()).points
-                (means + np.multiply(key, TILE * size)).tofile(file)
+                (means + _corner(key, size)).tofile(file)
         reference = next(each for each in survey.stations if each.name == survey.reference)
         return write_moved(
             Cloud(np.memmap(whole, np.float64, "r").reshape(-1, 3)),
@@ -51,6 +53,10 @@ def write_merged(survey: Survey, path: str | Path, spacing: float) -> list[str]:
             path,
             target=reference.path,
         )
+
+
+def _corner(tile: tuple, size: float) -> np.ndarray:
+    return (np.multiply(tile, TILE) - NUDGE) * size
 
 
 def _placed_chunks(survey: Survey) -> Iterator[np.ndarray]:

@@ -1,0 +1,123 @@
+import json
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from pointlk.data import read_cloud, read_matrix, write_matrix, write_points
+from pointlk.data.rigid import move_points
+from pointlk.data.simulation import simulate
+from pointlk.tools.cli import main
+from pointlk.tools.surveying import SurveyFolder
+
+NAMES = "day1/scan.ply", "day2/scan.ply", "a&b.ply"
+
+
+@pytest.fixture(scope="module")
+def site():
+    return simulate("drift", 0, stations=3, step=1.0, spacing=5)
+
+
+@pytest.fixture
+def survey(site, tmp_path, monkeypatch):
+    """Runs the command in a folder with three scans, and gives its exit status."""
+    monkeypatch.chdir(tmp_path)
+    for name, station in zip(NAMES, site, strict=True):
+        Path(name).parent.mkdir(exist_ok=True)
+        write_points(name, station.points)
+
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pointlk", "survey", "-o", "out", *arguments])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code
+
+    return run
+
+
+def poses():
+    return json.loads(Path("out/poses.json").read_text())
+
+
+def test_poses_clouds_and_report_are_written(survey, site, capsys):
+    assert survey(*NAMES, "--clouds", "laz", "--merged", "out/all.ply", "--spacing", "0.25") == 0
+    assert capsys.readouterr().out.startswith("3 of 3 stations placed")
+    assert list(poses()) == list(NAMES)
+    moved = []
+    for name, stem, station in zip(NAMES, ("day1_scan", "day2_scan", "a&b"), site, strict=True):
+        matrix = read_matrix(f"out/matrices/{stem}.txt")
+        assert np.array_equal(matrix, poses()[name])
+        assert np.allclose(matrix, station.pose_in(site[0]), atol=0.01)
+        moved.append(move_points(matrix, station.points))
+        assert np.allclose(read_cloud(f"out/clouds/{stem}.laz").points, moved[-1], atol=1e-4)
+
+    everything = np.vstack(moved)
+    _, cubes, counts = np.unique(np.floor(everything / 0.25 + 1e-6), False, True, True, axis=0)
+    means = np.transpose([np.bincount(cubes.ravel(), axis) / counts for axis in everything.T])
+    merged = read_cloud("out/all.ply").points
+    assert len(merged) == len(means)
+    assert KDTree(merged).query(means)[0].max() < 1e-6
+
+    page = Path("out/report.html").read_text()
+    assert "a&amp;b.ply" in page and "a&b" not in page
+    assert "<img" in page and "<td>closes</td>" in page
+
+
+def test_a_station_that_loses_its_place_loses_its_matrix(survey, capsys):
+    assert survey(*NAMES, "--clouds", "ply") == 0
+    write_points(NAMES[2], simulate("hall", 0, step=1.5)[0].points)
+    assert survey(*NAMES) == 3
+    printed = capsys.readouterr()
+    assert "a&b.ply is unplaced" in printed.out and "from an earlier run" in printed.err
+    assert list(poses()) == list(NAMES[:2])
+    assert {path.stem for path in Path("out/matrices").iterdir()} == {"day1_scan", "day2_scan"}
+
+
+def test_a_list_of_links_names_the_only_pairs_to_align(survey, site, capsys):
+    write_matrix("rough.txt", site[2].pose_in(site[1]).round(3))
+    Path("links.csv").write_text(f"{NAMES[1]},{NAMES[0]}\n{NAMES[2]},{NAMES[1]},rough.txt\n")
+    assert survey("links.csv", "--json") == 0
+    result = json.loads(capsys.readouterr().out)
+    assert (result["format_version"], result["reference"]) == (1, NAMES[0])
+    assert [link["basis"] for link in result["links"]] == ["search", "given"]
+    assert np.allclose(poses()[NAMES[2]], site[2].pose_in(site[0]), atol=0.01)
+
+
+def test_each_scan_of_one_file_is_a_station(survey, site):
+    with Path("both.ptx").open("w") as file:
+        for station in site[:2]:
+            file.write(f"{len(station.points)}\n1\n0 0 0\n")
+            for rows in np.eye(3), np.eye(4), station.points:
+                np.savetxt(file, rows, "%.4f")
+    assert survey("both.ptx", "--reference", "both.ptx#1") == 0
+    assert np.allclose(read_matrix("out/matrices/both-0.txt"), site[0].pose_in(site[1]), atol=0.01)
+    assert poses()["both.ptx#1"] == np.eye(4).tolist()
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "name the scans"),
+        (NAMES[:1], "two or more"),
+        ((*NAMES, "./a&b.ply"), "given twice"),
+        ((*NAMES, "gone.laz"), "no such file"),
+        ((*NAMES, "--reference", "scan.ply"), "not one of the stations"),
+        ((*NAMES, "--merged", NAMES[0]), "never overwritten"),
+        ((*NAMES, "--merged", "m.laz", "--spacing", "0"), "spacing"),
+        ((*NAMES, "--merged", "out/clouds/a&b.laz", "--clouds", "laz"), "two outputs"),
+        ((*NAMES, "--clouds", "doc"), "clouds are written as"),
+        ((*NAMES, "-o", NAMES[0]), "is a file"),
+    ],
+)
+def test_bad_input_gets_one_line_before_any_work(survey, capsys, arguments, message):
+    assert survey(*arguments) == 2
+    (line,) = capsys.readouterr().err.splitlines()
+    assert message in line
+    assert not [path for path in Path("out").rglob("*") if path.is_file()]
+
+
+def test_names_that_a_file_system_would_confuse_get_files_of_their_own():
+    folder = SurveyFolder("out", ["a.laz", "A.ply", "x/a.laz", "x_a.laz"])
+    assert [path.stem for path in folder.matrices.values()] == ["A", "a~2", "x_a", "x_a~2"]
