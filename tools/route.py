@@ -8,6 +8,7 @@ from numpy.polynomial import Polynomial
 STRAYS = 0.005  # the share of points at either end of a range that do not count
 NARROW = 0.25  # width over length, below which a site is followed round its bend
 SECTION = 0.05  # of the width
+WALL = 0.01  # the least width, over the length, so that a lone wall has sections too
 STRETCHES = 30
 FEW = 50  # points, below which a stretch counts for less
 UP = np.array([0.0, 0.0, 1.0])
@@ -47,7 +48,7 @@ class Route:
         if np.std(across - bend(distance)) > NARROW * np.std(distance):
             bend = Polynomial([0.0])
         width = np.ptp(np.quantile(across - bend(distance), [0.05, 0.95]))  # without side passages
-        return cls(origin, axes, bend, rise, float(width))
+        return cls(origin, axes, bend, rise, float(max(width, WALL * np.ptp(distance))))
 
     @property
     def section(self) -> float:

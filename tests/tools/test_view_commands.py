@@ -17,6 +17,7 @@ from pointlk.data.simulation import simulate
 from pointlk.registration import align
 from pointlk.tools import viewing
 from pointlk.tools.cli import main
+from pointlk.tools.commands.demo import demo
 
 SOURCE = "<img src=x> $a^$.ply" if os.name == "posix" else "& $a^$.ply"
 UTM = np.array([500_000.0, 5_400_000.0, 300.0])
@@ -164,3 +165,8 @@ def test_scans_that_do_not_touch_still_get_a_report(run):
     write_matrix("m.txt", np.eye(4))
     assert run("align", "--init", "m.txt", "--stages", "none", "--report", "r.html") == 3
     assert "Failed: this pose is not to be relied on" in Path("r.html").read_text()
+
+
+def test_the_demo_leaves_a_picture(tmp_path):
+    demo(tmp_path)
+    check_before_and_after(tmp_path / "before-after.png")

@@ -10,6 +10,7 @@ from .scene import Layer
 
 RESIDUAL_COLOURS = "viridis"
 UNMEASURED = "#c8c8c8"
+ASIDE = 0.25  # of a layer's reach
 LIGHT = np.array([0.36, 0.48, 0.8])
 
 
@@ -29,10 +30,14 @@ def residuals(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:
             points = move_points(np.linalg.inv(poses[row]) @ poses[later], layers[later].points)
             _, nearest = tree.query(points, distance_upper_bound=fixed.reach, workers=-1)
             found = np.flatnonzero(nearest < tree.n)
-            found = found[fixed.normals[nearest[found]].any(axis=1)]
             nearest = nearest[found]
-            offsets = np.vecdot(points[found] - fixed.points[nearest], fixed.normals[nearest])
-            gaps[later][found] = np.fmin(gaps[later][found], abs(offsets + fixed.heights[nearest]))
+            normals, offsets = fixed.normals[nearest], points[found] - fixed.points[nearest]
+            heights = np.vecdot(offsets, normals)
+            aside = np.linalg.norm(offsets - heights[:, None] * normals, axis=1)
+            # Beside a scan's points, as in a rib's shadow, its plane says nothing of the surface.
+            over = normals.any(axis=1) & (aside < ASIDE * fixed.reach)
+            measured = np.where(over, np.abs(heights + fixed.heights[nearest]), np.nan)
+            gaps[later][found] = np.fmin(gaps[later][found], measured)
     return gaps
 
 
