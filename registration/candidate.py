@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from . import se3
 from .constraint import Constraint
 from .contact import FEWEST_PLANES, Contact
 from .pair import Pair
@@ -47,3 +48,12 @@ class Candidate:
     @property
     def cost(self) -> float:
         return float(cost(self.doubt, self.contact.misfit)) if self.constraint else np.inf
+
+    @property
+    def disputed(self) -> bool:
+        """Whether the surfaces that face along the weakest axis speak largely against the pose."""
+        if self.constraint is None:
+            return False
+        _, axis = se3.screw(self.constraint.weakest, self.contact.centre)
+        confirmed, contradicted = self.testimony.facing(axis)
+        return contradicted > 0.5 * confirmed + 0.004 * self.testimony.votes.size

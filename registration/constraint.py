@@ -10,7 +10,7 @@ from .gauss_newton import Motions, plane_rows
 
 # Agreement and significance that pin a direction: a few plain faces, or much faint relief.
 PLAIN = 0.5, 2.0
-FAINT = 0.15, 5.0
+FAINT = 0.3, 5.0
 UNMISTAKABLE = 0.7, 7.0
 
 

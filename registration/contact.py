@@ -61,8 +61,14 @@ class Contact:
         return self.weights_at(self.gaps, 1.0)
 
     def weights_at(self, gaps: np.ndarray, leniency: float) -> np.ndarray:
-        expected = self.variances * (1.48 * self.misfit + 1e-3) ** 2
-        return 1 / (expected + (gaps / (CAUCHY * leniency)) ** 2)
+        return 1 / (self._scatter + (gaps / (CAUCHY * leniency)) ** 2)
+
+    @cached_property
+    def _scatter(self) -> np.ndarray:
+        # Planes that differ in slope were fitted to different sides of a bump.
+        slopes = self.source.normals - self.target.normals
+        variances = self.variances + np.einsum("ij,ij->i", slopes, slopes) * (ASKEW * self.source.radii) ** 2
+        return variances * (1.48**2 * np.median(self.gaps**2 / variances) + 1e-6)
 
     def motions(self, levelled: bool) -> Motions:
         return Motions.of(self.source.centroids, np.ones(len(self)), levelled)
@@ -129,6 +135,4 @@ def _variances(ours: Planes, theirs: Planes, voxel: float) -> np.ndarray:
     thickness += 0.25 * np.median(thickness) if len(thickness) else 0
     offsets = np.square(ours.centroids - theirs.centroids).sum(1) / ours.radii**2
     unaveraged = 1 / ours.support + 1 / theirs.support + 0.03 + offsets
-    # Planes that differ in slope were fitted to different sides of a bump.
-    askew = np.square(ours.normals - theirs.normals).sum(1) * (ASKEW * ours.radii) ** 2
-    return thickness * unaveraged + askew + (CALIBRATION * voxel) ** 2
+    return thickness * unaveraged + (CALIBRATION * voxel) ** 2

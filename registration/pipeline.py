@@ -63,13 +63,12 @@ def _compete(
             break
         contest.enter_proposals(proposals, pair.to_local(np.eye(4)))
         best = contest.ranking[0]
-        doubtful = objection(best, unit) or (
-            _needs_slides(best) and not _won_outright(contest, proposals)
-        )
+        unrivalled = not _needs_slides(best) or _won_outright(contest, proposals)
+        doubtful = objection(best, unit) or best.disputed or not unrivalled
         if doubtful and best.constraint and best not in slid:
             contest.enter_slides(best)
             slid += [best, contest.ranking[0]]
-        if not objection(contest.ranking[0], unit):
+        if not objection(contest.ranking[0], unit) and not contest.ranking[0].disputed:
             break
     if not contest.ranking:
         contest.enter_start(pair.to_local(np.eye(4)))

@@ -9,11 +9,11 @@ from .prepare import Scan
 from .voxels import sample
 
 VERTICAL = np.array([0.0, 0.0, 1.0])
-KERNEL = np.cos(np.radians(8))
+KERNEL = np.cos(np.radians(5))
 DISTINCT = np.cos(np.radians(25))
 SAME = np.cos(np.radians(10))
 MODES = 4
-TRUST_IN_Z = 3.0  # how much more a direction counts for pointing up
+TRUST_IN_Z = 2.0  # how much more a direction counts for pointing up
 
 
 def reference_pairs(
@@ -32,12 +32,12 @@ def reference_pairs(
 def common_normals(scan: Scan) -> list[np.ndarray]:
     """The commonest (3,) normals, the one likeliest to be the floor's first."""
     normals = sample(scan.surface.normals, 1000).astype(np.float32)
-    seeds, modes = sample(normals, 80), []  # few enough that BLAS starts no threads
+    seeds, modes = sample(normals, 120), []  # few enough that BLAS starts no threads
     for _ in range(3):
         shares = np.maximum(seeds @ normals.T - np.float32(KERNEL), 0)
         seeds = shares @ normals
         seeds /= np.linalg.norm(seeds, axis=1, keepdims=True)
-    scores = shares.sum(1) * (1 + TRUST_IN_Z * seeds[:, 2].clip(0) ** 4)
+    scores = shares.sum(1) * (1 + TRUST_IN_Z * seeds[:, 2].clip(0) ** 8)
     while len(modes) < MODES and scores.max() > 0:
         modes.append(seeds[scores.argmax()].astype(float))
         scores[seeds @ modes[-1] > DISTINCT] = 0

@@ -33,7 +33,7 @@ class Verdict:
 def objection(candidate: Candidate, unit: float) -> str | None:
     """Why a pose is wrong whatever its rivals, if it is. `unit` is metres per length."""
     contact, constraint = candidate.contact, candidate.constraint
-    if constraint is None or candidate.testimony.confirmed.max() < LEAST_CONFIRMED:
+    if constraint is None or _barely_touches(candidate):
         return "the scans share next to no surface"
     loose = contact.misfit > SNUG and constraint.agreement[0] < SAME_SHAPES
     if candidate.doubt <= MOST_DOUBT and (
@@ -52,13 +52,13 @@ def judge(pair: Pair, best: Candidate, others: list[Candidate], unit: float) -> 
     if fault := objection(best, unit):
         return Verdict("failed", (fault,))
     assert best.constraint is not None
-    others = [other for other in others if other.constraint]
+    others = [other for other in others if not _barely_touches(other)]
     if others and others[0].cost * CLOSE_RIVAL < best.cost:
         reason = f"another pose, {separation(pair, best, others[0], unit)}, fits far better"
         return Verdict("failed", (reason,), (others[0],))
     rivals = [other for other in others if other.cost < CLOSE_RIVAL * best.cost]
     # Something may have moved. But where the walls fit elsewhere too, only such things can tell.
-    if _disputed(best):
+    if best.disputed:
         snug = AS_SNUG * max(best.contact.misfit, NOISE_ALONE)
         rivals = [each for each in others if each in rivals or each.contact.misfit < snug]
     free = best.constraint.free
@@ -70,12 +70,12 @@ def judge(pair: Pair, best: Candidate, others: list[Candidate], unit: float) -> 
     return Verdict("ambiguous", (*reasons, ADVICE), tuple(rivals))
 
 
-def _disputed(candidate: Candidate) -> bool:
-    """Whether the surfaces that face along the weak axis speak largely against the pose."""
-    assert candidate.constraint is not None
-    _, axis = se3.screw(candidate.constraint.weakest, candidate.contact.centre)
-    confirmed, contradicted = candidate.testimony.facing(axis)
-    return contradicted > 0.5 * confirmed + 0.005 * candidate.testimony.votes.size
+def _barely_touches(candidate: Candidate) -> bool:
+    """Any two scans can be made to share a patch of floor."""
+    if candidate.constraint is None:
+        return True
+    least = LEAST_CONFIRMED * (4 if candidate.constraint.loose.sum() > 1 else 1)
+    return bool(candidate.testimony.confirmed.max() < least)
 
 
 def separation(pair: Pair, first: Candidate, second: Candidate, unit: float) -> str:

@@ -17,6 +17,8 @@ SNAP = 0.2  # how far off the fit may be, in median ranges
 FEWEST_POINTS = 500
 DUST = 0.04  # of the density that a surface in its place would have
 MOST_HIDDEN = 0.13
+SURE, HOPELESS = 0.03, 0.16  # between these hidden shares, a better place is looked for...
+STEPS = 3, 3, 1.5, 1.5, 0.7, 0.7  # ...in steps of so many voxels
 
 
 @dataclass(frozen=True)
@@ -71,7 +73,13 @@ def locate_scanner(
         MOST_HIDDEN if miss < SNAP else min(MOST_HIDDEN, share - 0.002)
     ):
         return hint, fullness
-    return (falloff.eye, fullness) if share < 0.7 * MOST_HIDDEN else (None, unknown)
+    eye = falloff.eye
+    for step in STEPS if SURE < share < HOPELESS else ():
+        trials = eye + step * voxel * np.r_[np.eye(3), -np.eye(3)]
+        shares = [hidden(trial) for trial in trials]
+        if min(shares) < 0.97 * share:
+            eye, share = trials[np.argmin(shares)], min(shares)
+    return (eye, fullness) if share < 0.6 * MOST_HIDDEN else (None, unknown)
 
 
 def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Falloff, float]:
