@@ -1,5 +1,6 @@
-"""A model is one backbone in two roles: LK features and the patch descriptor."""
+"""A model is one backbone with either a patch descriptor, for aligning, or a head."""
 
+import copy
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -7,16 +8,35 @@ import torch
 from torch import nn
 
 from ..data.errors import InputError
+from .classifier import Classifier
 from .contract import create_backbone
 from .describer import Describer
+from .presets import Settings, presets
+
+SCAN_CELLS = 24
 
 
 @dataclass(frozen=True)
 class Architecture:
     backbone: str = "pointnet"
     cells: int = 1  # how many the LK features were trained on: one for objects, many for scans
-    features: dict[str, Any] = field(default_factory=dict)  # the backbone's settings for LK
-    patches: dict[str, Any] = field(default_factory=dict)  # and for the descriptor
+    features: Settings = field(default_factory=dict)  # the backbone's settings for LK
+    patches: Settings | None = field(default_factory=dict)  # and for the descriptor, if any
+    classifier: Settings | None = None  # the classification head's, if any
+    classes: list[str] = field(default_factory=list)  # the names of what the head tells apart
+
+    @classmethod
+    def for_objects(cls, backbone: str) -> "Architecture":
+        return cls(backbone, 1, presets(backbone).objects, presets(backbone).patches)
+
+    @classmethod
+    def for_scans(cls, backbone: str) -> "Architecture":
+        return cls(backbone, SCAN_CELLS, presets(backbone).scans, presets(backbone).patches)
+
+    @classmethod
+    def for_classes(cls, backbone: str, classes: list[str]) -> "Architecture":
+        chosen = presets(backbone)
+        return cls(backbone, 1, chosen.objects, None, chosen.classifier, classes)
 
 
 class Model(nn.Module):
@@ -25,7 +45,24 @@ class Model(nn.Module):
         super().__init__()
         self.architecture, self.card = architecture, card or {}
         self.features = create_backbone(architecture.backbone, **architecture.features)
-        self.describer = Describer(architecture.backbone, architecture.patches)
+        self.describer: Describer | None = None
+        self.classifier: Classifier | None = None
+        if architecture.patches is not None:
+            self.describer = Describer(architecture.backbone, architecture.patches)
+        if architecture.classifier is not None:
+            classes = len(architecture.classes)
+            self.classifier = Classifier(self.features.width, classes, **architecture.classifier)
+
+    def for_pairs(self, cells: int | None = None) -> "Model":
+        """A copy to train on pairs: no head, and a fresh descriptor where there was none."""
+        old = self.architecture
+        patches = presets(old.backbone).patches if old.patches is None else old.patches
+        architecture = Architecture(old.backbone, cells or old.cells, old.features, patches)
+        # What was measured was measured on weights that are about to change.
+        card = {key: value for key, value in self.card.items() if key != "measured"}
+        model = Model(architecture, copy.deepcopy(card))
+        model.load_state_dict(self.state_dict(), strict=False)
+        return model.to(self.device)
 
     @property
     def device(self) -> torch.device:

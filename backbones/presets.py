@@ -1,0 +1,28 @@
+"""Each backbone's settings for each of its roles. What is not listed keeps its defaults."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+Settings = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Presets:
+    objects: Settings = field(default_factory=dict)  # the classifier, and LK on one whole cell
+    scans: Settings = field(default_factory=dict)  # LK on many small cells, trained from scratch
+    patches: Settings = field(default_factory=dict)  # the descriptor: thousands of patches a scan
+    classifier: Settings = field(default_factory=dict)  # the head
+
+
+PRESETS = {
+    "pointnet": Presets(
+        objects={"widths": [64, 64, 512]},
+        scans={"widths": [32, 32, 96]},
+        patches={"widths": [32, 64], "pooling": "mean"},
+        classifier={"widths": [512, 256]},
+    ),
+}
+
+
+def presets(backbone: str) -> Presets:
+    return PRESETS.get(backbone, Presets())
