@@ -5,27 +5,39 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Protocol
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
+from . import team
+from .journal import Journal, State
+
 VALIDATIONS = 8
+VALIDATION_SHARE = 0.2  # of a timed run, beyond which there are fewer of them
 WARM_UP = 0.03  # of the run
 MOST_BAD_STEPS = 20  # in a row
+SAVE_EVERY = 30.0  # seconds
 
 
 class Task(Protocol):
-    """Something to learn, for one part of a model."""
+    """Something to learn, for one part of a model.
+
+    It may also have a method `optimiser()`, used instead of AdamW, whose groups each keep their
+    own peak rate; and `mixed_precision = True`, if its loss is safe in bfloat16. Poses are not.
+    """
 
     name: str
     metric: str  # what `validate` measures
-    network: nn.Module
     learning_rate: float
 
+    @property
+    def network(self) -> nn.Module: ...
+
     def loss(self, rng: np.random.Generator) -> Tensor:
-        """The loss on a fresh batch."""
+        """The loss on a fresh batch. A run resumes exactly if that depends on `rng` alone."""
 
     def validate(self) -> float:
         """A score on held-out data, the same data each time. Higher is better."""
@@ -45,52 +57,111 @@ def fit(
     minutes: float,
     steps: int | None,
     seed: int,
-    on_best: Callable[[Outcome], None],
-    on_step: Callable[[str, float], None],
+    on_best: Callable[[Outcome], None] = lambda outcome: None,
+    on_step: Callable[[str, float], None] = lambda status, done: None,
+    journal: Journal | None = None,
 ) -> Outcome:
     """Train for `steps` or else for `minutes`, and leave the best validated weights in place.
 
     `on_best` is called while new best weights are in the network; `on_step` is given a line of
-    status and the share of the run that is done.
+    status and the share of the run that is done. Of several processes, only the first calls them.
+    A `journal` logs the run, and takes it up where it was stopped.
     """
-    network, rng = task.network, np.random.default_rng(seed)
-    optimiser = torch.optim.AdamW(network.parameters(), task.learning_rate, weight_decay=0.01)
-    before = best = _validate(task)
-    best_weights = copy.deepcopy(network.state_dict())
-    began, step, bad_steps, validated, done = time.monotonic(), 0, 0, 0, 0.0
-    while done < 1 and bad_steps < MOST_BAD_STEPS:
-        schedule = min(1, 0.05 + done / WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
-        optimiser.param_groups[0]["lr"] = task.learning_rate * schedule
-        loss = _step(task, optimiser, rng)
-        bad_steps = 0 if math.isfinite(loss) else bad_steps + 1
-        step += 1
-        done = min(1, step / steps if steps else (time.monotonic() - began) / (60 * minutes))
-        if int(done * VALIDATIONS) > validated:
-            validated = int(done * VALIDATIONS)
-            if (score := _validate(task)) >= best:
-                best, best_weights = score, copy.deepcopy(network.state_dict())
-                on_best(Outcome(step, before, best, diverged=False))
-        on_step(f"{task.name}: loss {loss:.3f}, {task.metric} {best:.1%}", done)
-    network.load_state_dict(best_weights)
-    return Outcome(step, before, best, diverged=bad_steps >= MOST_BAD_STEPS)
+    network, journal = task.network, journal or Journal()
+    objective, optimiser = team.shared(Objective(task)), _optimiser(task)
+    peaks = [group["lr"] for group in optimiser.param_groups]
+    state = journal.restore(task.name, network, optimiser) or _first_state(task)
+    seconds = 60 * minutes - state.validation_seconds  # the last validation is inside the limit
+    affordable = VALIDATION_SHARE * seconds / max(state.validation_seconds, 1e-9)
+    validations = VALIDATIONS if steps else int(np.clip(affordable, 1, VALIDATIONS))
+    began, saved, losses = time.monotonic() - state.seconds, state.seconds, []
+    while state.done < 1 and state.bad_steps < MOST_BAD_STEPS:
+        for group, peak in zip(optimiser.param_groups, peaks, strict=True):
+            group["lr"] = peak * _schedule(state.done)
+        losses.append(loss := take_step(objective, optimiser, _seeded(seed, state.step)))
+        state.bad_steps = 0 if math.isfinite(loss) else state.bad_steps + 1
+        state.step, state.seconds = state.step + 1, team.from_first(time.monotonic() - began)
+        validated = int(state.done * validations)
+        state.done = min(1, state.step / steps if steps else state.seconds / max(seconds, 1e-9))
+        if due := int(state.done * validations) > validated:
+            state.record(score := _validate(task), losses)
+            losses = []
+            if score >= state.best:
+                state.best, state.best_weights = score, copy.deepcopy(network.state_dict())
+                if team.is_first():
+                    on_best(Outcome(state.step, state.before, score, diverged=False))
+        if due or state.seconds - saved > SAVE_EVERY:
+            journal.save(task.name, state, network, optimiser)
+            saved = state.seconds
+        if team.is_first():
+            left = timedelta(seconds=round(state.seconds * (1 / max(state.done, 1e-9) - 1)))
+            status = f"{task.name}: loss {loss:.3f}, {task.metric} {state.best:.1%}, {left} left"
+            on_step(status, state.done)
+    network.load_state_dict(state.best_weights)
+    network.eval()
+    return Outcome(state.step, state.before, state.best, state.bad_steps >= MOST_BAD_STEPS)
 
 
-def _step(task: Task, optimiser: torch.optim.Optimizer, rng: np.random.Generator) -> float:
+class Objective(nn.Module):
+    """A task's loss as a module's `forward`, which is where DistributedDataParallel hooks in."""
+
+    def __init__(self, task: Task) -> None:
+        super().__init__()
+        self.task, self.network = task, task.network
+
+    def forward(self, rng: np.random.Generator) -> Tensor:
+        on_gpu = next(self.parameters()).is_cuda and torch.cuda.is_bf16_supported(False)
+        mixed = on_gpu and getattr(self.task, "mixed_precision", False)
+        # bfloat16 has float32's range, so the loss needs no scaling.
+        with torch.autocast("cuda", torch.bfloat16, enabled=mixed):
+            return self.task.loss(rng).float()
+
+
+def take_step(
+    objective: nn.Module, optimiser: torch.optim.Optimizer, rng: np.random.Generator
+) -> float:
     """One update. Gives the loss, or NaN for a batch that was skipped and left no trace."""
-    network = task.network.train()
-    statistics = [buffer.clone() for buffer in network.buffers()]
+    statistics = [buffer.clone() for buffer in objective.train().buffers()]
     optimiser.zero_grad()
-    loss = task.loss(rng)
+    loss = objective(rng)
     loss.backward()
-    if (loss + nn.utils.clip_grad_norm_(network.parameters(), 1.0)).isfinite():
+    loss = team.mean(loss.detach())  # so that all processes skip the same batches
+    if (loss + nn.utils.clip_grad_norm_(objective.parameters(), 1.0)).isfinite():
         optimiser.step()
         return loss.item()
-    for buffer, saved in zip(network.buffers(), statistics, strict=True):
+    for buffer, saved in zip(objective.buffers(), statistics, strict=True):
         buffer.copy_(saved)
     return math.nan
+
+
+def _optimiser(task: Task) -> torch.optim.Optimizer:
+    if own := getattr(task, "optimiser", None):
+        return own()
+    return torch.optim.AdamW(task.network.parameters(), task.learning_rate, weight_decay=0.01)
+
+
+def _schedule(done: float) -> float:
+    return min(1, 0.05 + done / WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
+
+
+def _seeded(seed: int, step: int) -> np.random.Generator:
+    """Each step of each process has its own stream, so no generator's state needs saving."""
+    rng = np.random.default_rng([seed, team.rank(), step])
+    torch.manual_seed(rng.integers(2**62))
+    return rng
+
+
+def _first_state(task: Task) -> State:
+    began = time.monotonic()
+    score = _validate(task)
+    seconds = team.from_first(time.monotonic() - began)
+    weights = copy.deepcopy(task.network.state_dict())
+    state = State(task.metric, score, score, weights, seconds, seconds)
+    state.record(score, [])
+    return state
 
 
 @torch.no_grad()
 def _validate(task: Task) -> float:
     task.network.eval()
-    return task.validate()
+    return team.from_first(task.validate() if team.is_first() else 0.0)
