@@ -2,6 +2,6 @@
 
 from .export import write_site
 from .kinds import KINDS
-from .survey import SCANNERS, Station, simulate
+from .survey import SCANNERS, Station, check_choice, simulate
 
-__all__ = ["KINDS", "SCANNERS", "Station", "simulate", "write_site"]
+__all__ = ["KINDS", "SCANNERS", "Station", "check_choice", "simulate", "write_site"]

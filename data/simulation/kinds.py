@@ -28,9 +28,28 @@ def drift(rng: Generator) -> Layout:
     site.bend = (rng.uniform(0, 5), rng.uniform(0.02, 0.05), rng.uniform(-0.1, 0.1))
     if rng.random() < 0.25:
         site.rings = (rng.uniform(0.9, 1.6), 0.15, -0.15)
-    _side_openings(site, rng, width, height, count=rng.integers(5))
+    _side_openings(site, rng, width, height, count=int(rng.integers(5)))
     _services(site, rng, width, height)
-    _clutter(site, rng, rng.integers(8), (-10, 90), lambda: _by_wall(rng, width))
+    _clutter(site, rng, int(rng.integers(8)), (-10, 90), lambda: _by_wall(rng, width))
+    return site
+
+
+def bolted(rng: Generator) -> Layout:
+    """A drift with a pattern of rock bolts, and wire mesh over its walls and roof."""
+    site = drift(rng)
+    site.rings = (1.0, 0.0, 0.0)
+    site.bolt_pitch, site.mesh_pitch = rng.uniform(1.1, 1.8), rng.choice([0.1, 0.15])
+    return site
+
+
+def shaft(rng: Generator) -> Layout:
+    """A drift through the foot of a round shaft, with its steelwork, and past a narrow raise."""
+    site, x, radius = drift(rng), rng.uniform(12, 26), rng.uniform(3.6, 5.0)
+    site.shafts = [(x, 0, radius, ENDLESS), (x + rng.uniform(12, 25), 0, rng.uniform(0.7, 1.3), 40)]
+    for side in (-0.4 * radius, 0.4 * radius):
+        site.put((x, side, 33), (0.2, 0.2, 54))  # a guide
+        for z in np.arange(6, 60, rng.uniform(3, 6)):  # and the buntons that hold it
+            site.put((x, side, z), (2 * radius, 0.15, 0.3))
     return site
 
 
@@ -81,7 +100,7 @@ def hall(rng: Generator) -> Layout:
     length, bay, aisle = rng.uniform(45, 75), rng.uniform(4, 9), rng.uniform(5, 9)
     site = Layout(np.array([[4, 0], [length / 2, 1], [length - 4, -1]]), (4, 11))
     site.cut((length / 2, 0), (length, width, height))
-    _side_openings(site, rng, width, height, count=rng.integers(4, 12), rounding=0.0)
+    _side_openings(site, rng, width, height, count=int(rng.integers(4, 12)), rounding=0.0)
     column, kind = (*rng.uniform(0.3, 1.0, 2), height), rng.choice([BOX, BOX, CYLINDER])
     beam, rows = rng.uniform(0.1, 1.4), np.arange(aisle / 2, width / 2, aisle)
     rows = rows if rng.random() < 0.7 else np.array([width / 2])
@@ -92,7 +111,7 @@ def hall(rng: Generator) -> Layout:
     for _ in range(rng.integers(8)):  # partitions, galleries and ducts
         size = rng.permutation([0.3, *rng.uniform(1, 7, 2)])
         site.put((rng.uniform(0, length), _by_wall(rng, width), rng.uniform(0, height)), size)
-    _clutter(site, rng, rng.integers(10, 40), (0, length), lambda: _off_route(rng, width))
+    _clutter(site, rng, int(rng.integers(10, 40)), (0, length), lambda: _off_route(rng, width))
     return site
 
 
@@ -106,12 +125,8 @@ def street(rng: Generator) -> Layout:
             size, y = rng.uniform((6, 8, 4), (16, 9, 16)), side * (width / 2 + rng.uniform(4, 9))
             site.put((x, y, size[2] / 2), size, yaw=rng.normal(0, 0.1))
             for _ in range(rng.integers(6)):  # porches, bays and balconies
-                place = (x, y - 4 * side, size[2] / 2) + rng.uniform(-0.5, 0.5, 3) * size * (
-                    1,
-                    0,
-                    1,
-                )
-                site.put(place, rng.uniform(0.6, 3.5, 3))
+                offset = rng.uniform(-0.5, 0.5, 3) * size * (1, 0, 1)
+                site.put(np.add((x, y - 4 * side, size[2] / 2), offset), rng.uniform(0.6, 3.5, 3))
     for _ in range(rng.integers(10, 45)):
         x, y, (height, girth) = (
             rng.uniform(-30, 110),
@@ -121,12 +136,13 @@ def street(rng: Generator) -> Layout:
         site.put((x, y, 3.5 * height), (girth / 2, girth / 2, 7 * height), CYLINDER)
         if rng.random() < 0.6:
             site.put((x, y, 7 * height), rng.uniform(4, 7, 3) * height, FOLIAGE)
-    _clutter(site, rng, rng.integers(15, 45), (-30, 110), lambda: _off_route(rng, width))
+    _clutter(site, rng, int(rng.integers(15, 45)), (-30, 110), lambda: _off_route(rng, width))
     return site
 
 
 KINDS: dict[str, Callable[[Generator], Layout]] = {
-    kind.__name__: kind for kind in (drift, sprayed, segmental, workings, hall, street, blank)
+    kind.__name__: kind
+    for kind in (drift, bolted, shaft, sprayed, segmental, workings, hall, street, blank)
 }
 
 
@@ -172,8 +188,7 @@ def _clutter(
     for _ in range(count):
         place, yaw = (rng.uniform(*span), left()), rng.choice([0, 0, rng.uniform(0, np.pi)])
         if rng.random() < 0.4:
-            site.put((*place, 0.6), (4.2, 1.7, 0.7), yaw=yaw)
-            site.put((*place, 1.2), (2.2, 1.5, 0.6), yaw=yaw)
+            site.park(place, yaw)
         else:
             size = rng.uniform(0.3, 1.8, 3)
             site.put((*place, size[2] / 2), size, rng.choice([BOX, BOX, CYLINDER]), yaw)

@@ -19,7 +19,10 @@ class Layout:
     octaves: list[tuple[float, float]] = field(default_factory=list)
     rings: tuple[float, float, float] = (1.0, 0.0, 0.0)
     bend: tuple[float, float, float] = (0.0, 0.0, 0.0)
+    bolt_pitch: float = 0.0  # 0 for none
+    mesh_pitch: float = 0.0
     passages: list[list[float]] = field(default_factory=list)
+    shafts: list[tuple[float, float, float, float]] = field(default_factory=list)  # see Rock
     things: list[np.ndarray] = field(default_factory=list)  # kind, centre, size, yaw, pitch
 
     def cut(
@@ -38,6 +41,11 @@ class Layout:
         self, centre: ArrayLike, size: ArrayLike, kind: int = BOX, yaw: float = 0, pitch: float = 0
     ) -> None:
         self.things.append(np.r_[kind, centre, size, yaw, pitch])
+
+    def park(self, place: ArrayLike, yaw: float) -> None:
+        """A light vehicle at a (2,) place on the floor."""
+        self.put(np.r_[place, 0.6], (4.2, 1.7, 0.7), yaw=yaw)
+        self.put(np.r_[place, 1.2], (2.2, 1.5, 0.6), yaw=yaw)
 
     def run(
         self, left: float, up: float, width: float, height: float, kind: int = CYLINDER
@@ -69,11 +77,16 @@ class Layout:
         (amplitude, wavenumber, grade), x = self.bend, points[:, 0]
         return points + np.c_[0 * x, amplitude * np.sin(wavenumber * x), grade * x]
 
+    def straight(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `bent`, which leaves x alone."""
+        return 2 * points - self.bent(points)
+
     def rock(self, rng: np.random.Generator) -> Rock:
         octaves = np.array(self.octaves, float).reshape(-1, 2)
         lattice = rng.standard_normal((LATTICE,) * 3).clip(-2, 2)
         rings, bend = np.array(self.rings, float), np.array(self.bend, float)
-        return Rock(np.array(self.passages, float), octaves, lattice, rings, bend)
+        shafts = np.array(self.shafts, float).reshape(-1, 4)
+        return Rock(np.array(self.passages, float), shafts, octaves, lattice, rings, bend)
 
     def solids(self) -> Solids:
         rows = np.array(self.things, float).reshape(-1, 9)

@@ -13,6 +13,7 @@ class Rock(NamedTuple):
     """The empty space, as a union of passages with a floor at z = 0, before it is bent."""
 
     passages: np.ndarray  # (P, 9) x, y, cos, sin, half length, half width, bottom, top, rounding
+    shafts: np.ndarray  # (S, 4) x, y, radius and top of round, vertical ones
     octaves: np.ndarray  # (O, 2) wavelength and height of the walls' relief
     lattice: np.ndarray  # (LATTICE,) * 3 random heights
     rings: np.ndarray  # (3,) pitch, width and depth of joints along x; steel sets are negative
@@ -106,6 +107,10 @@ def _clearance(rock: Rock, x: float, y: float, z: float) -> float:
         rise = max(p[i, 6] - z, z - p[i, 7]) + p[i, 8]
         corner = np.sqrt(max(side, 0.0) ** 2 + max(rise, 0.0) ** 2) + min(max(side, rise), 0.0)
         wall = max(wall, min(p[i, 8] - corner, -along))
+    s = rock.shafts
+    for i in range(len(s)):
+        off_axis = np.sqrt((x - s[i, 0]) ** 2 + (y - s[i, 1]) ** 2)
+        wall = max(wall, min(s[i, 2] - off_axis, s[i, 3] - z))
     envelope = abs(rock.rings[2])
     for i in range(len(rock.octaves)):
         envelope += 2 * rock.octaves[i, 1]

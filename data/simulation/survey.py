@@ -1,14 +1,16 @@
 """Scanning a simulated site from several stations, with exact poses."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
+from .conditions import WetPatches, with_visitors
 from .kinds import KINDS
 from .layout import Layout
-from .scene import CYLINDER, Rock, Solids, cast
+from .scene import Rock, cast
+from .support import drill_bolts, stop_at_mesh
 
 SCANNERS = ("tripod", "spinning", "handheld")
 REACH = 60.0
@@ -16,7 +18,7 @@ FIRST_STATION = 8.0  # metres along the route
 SHORT_SURVEY = 8  # stations; a straight site is lengthened for more
 HANDHELD_REACH = 14.0
 HANDHELD_STOPS = 16
-DUST = 5e-4  # the share of beams that stop in mid-air
+DUST = 5e-4
 
 
 @dataclass(frozen=True)
@@ -38,42 +40,57 @@ def simulate(
     step: float = 0.4,
     spacing: float | None = None,
     people: int = 0,
+    vehicles: int = 0,
+    dust: float = DUST,
+    wet: float = 0.0,
 ) -> list[Station]:
     """Scans of one random site.
 
     `step` is the degrees between beams and `spacing` the metres between stations (by default,
-    what suits the kind). `people` stand near each station, and have left by the next.
+    what suits the kind). `people` and `vehicles` stand near each station, and have left by the
+    next. `dust` is the share of beams that stop in mid-air, and `wet` the share of all surfaces
+    that return none.
 
     The walls' relief comes from a lattice that repeats: in a straight tunnel, the finest relief
     after 70 to 160 m and the coarsest after nine times that.
     """
-    for name, known in ((kind, KINDS), (scanner, SCANNERS)):
-        if name not in known:
-            raise InputError(f"cannot simulate {name!r}; choose from: {', '.join(known)}")
+    check_choice(kind, scanner)
+    if not (0 <= dust < 1 and 0 <= wet < 1):
+        raise InputError("dust and wet are shares: from 0 up to, but not including, 1")
     rng = np.random.default_rng([seed, *kind.encode()])
     layout = KINDS[kind](rng)
     if stations > SHORT_SURVEY and len(layout.route) == 2:
         layout.lengthen(FIRST_STATION + stations * (spacing or layout.spacing[1]), rng)
     rock = layout.rock(rng)
+    if layout.bolt_pitch:
+        drill_bolts(layout, rock)
+    patches = WetPatches.drawn(wet, rng.spawn(1)[0])  # apart, so that wetness changes nothing else
     gaps = np.full(stations, spacing) if spacing else rng.uniform(*layout.spacing, stations)
     scans = []
     for distance in FIRST_STATION + gaps.cumsum() - gaps[0]:
-        crowded = replace(layout, things=list(layout.things))
-        for place in layout.along_route(distance + rng.choice([-1, 1]) * rng.uniform(2, 9, people)):
-            crowded.put((*place + rng.uniform(-1, 1, 2), 0.9), (0.35, 0.5, 1.8), CYLINDER)
-        scans.append(_scan(layout, rock, crowded.solids(), distance, scanner, step, rng))
+        busy = with_visitors(layout, distance, people, vehicles, rng)
+        points, pose = _scan(busy, rock, distance, scanner, step, dust, rng)
+        scans.append(Station((patches.dry(points) - pose[:3, 3]) @ pose[:3, :3], pose))
     return scans
+
+
+def check_choice(kind: str, scanner: str) -> None:
+    for name, known in ((kind, KINDS), (scanner, SCANNERS)):
+        if name not in known:
+            raise InputError(f"cannot simulate {name!r}; choose from: {', '.join(known)}")
 
 
 def _scan(
     layout: Layout,
     rock: Rock,
-    solids: Solids,
     distance: float,
     scanner: str,
     step: float,
+    dust: float,
     rng: np.random.Generator,
-) -> Station:
+) -> tuple[np.ndarray, np.ndarray]:
+    """(N, 3) points in the site's frame, and the (4, 4) site_from_scan."""
+    solids = layout.solids()
     walk = np.r_[0, np.linspace(-7, 7, HANDHELD_STOPS) if scanner == "handheld" else []]
     places = layout.along_route(distance + walk) + rng.uniform(-0.5, 0.5, (len(walk), 2))
     eyes = layout.bent(np.c_[places, rng.uniform(1.3, 1.8, len(walk))])
@@ -85,11 +102,13 @@ def _scan(
     for eye in eyes:
         rays = _beams(scanner, step, rng) @ pose[:3, :3].T
         ranges = cast(rock, solids, eye, rays, rng.random(len(rays)), reach)
+        if layout.mesh_pitch:
+            ranges = stop_at_mesh(layout, rock, eye, rays, ranges)
         rays, ranges = rays[ranges < reach], ranges[ranges < reach]
         ranges += rng.normal(0, noise, len(ranges))
-        ranges *= np.where(rng.random(len(ranges)) < DUST, rng.uniform(0.1, 1, len(ranges)), 1)
+        ranges *= np.where(rng.random(len(ranges)) < dust, rng.uniform(0.1, 1, len(ranges)), 1)
         clouds.append(eye + rays * ranges[:, None])
-    return Station((np.concatenate(clouds) - eyes[0]) @ pose[:3, :3], pose)
+    return np.concatenate(clouds), pose
 
 
 def _beams(scanner: str, step: float, rng: np.random.Generator) -> np.ndarray:
