@@ -5,7 +5,7 @@ from .crs import Crs
 from .errors import InputError
 from .files import read_cloud, write_moved, write_points
 from .matrix import read_matrix, write_matrix
-from .output import atomic_output, check_output
+from .output import atomic_output, check_output, check_outputs
 from .pair_list import ScanPair, read_pair_list
 from .point_pairs import read_point_pairs
 from .rigid import as_rigid
@@ -20,6 +20,7 @@ __all__ = [
     "as_rigid",
     "atomic_output",
     "check_output",
+    "check_outputs",
     "common_unit",
     "read_cloud",
     "read_matrix",

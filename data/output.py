@@ -3,8 +3,9 @@
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from itertools import combinations
 from pathlib import Path
 
 from .errors import InputError
@@ -26,6 +27,18 @@ def check_output(
         raise InputError(f"{path}: cannot be written (read-only, or not an ordinary file)")
     with _scratch_folder(path):
         pass
+
+
+def check_outputs(
+    outputs: Iterable[Path | None], inputs: Sequence[Path | None], cloud: Path | None = None
+) -> None:
+    """`check_output` for each, and no two are the same. `cloud` is the one that holds points."""
+    paths = [path for path in outputs if path]
+    for path in paths:
+        check_output(path, inputs, cloud=path is cloud)
+    for first, second in combinations(paths, 2):
+        if first.resolve() == second.resolve():
+            raise InputError(f"{first}: is named for two outputs")
 
 
 @contextmanager

@@ -19,7 +19,7 @@ from .table import SAMPLE_LINES, Layout, find_layout, parse_rows, read_rows, tex
 
 _DECIMALS = 8  # with seven digits before the point, all that float64 holds
 _SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
-_FORMULA = r"^([=@\t\r]|[+-].*[^\d.,])"  # what a spreadsheet would run, unlike "-12"
+FORMULA = r"^([=@\t\r]|[+-].*[^\d.,])"  # what a spreadsheet would run, unlike "-12"
 _POINT_NAME = re.compile(r'0\d|"?\d{1,3}[.,]\d{3}[";\t]')  # 0012 or 1,001: to keep as spelled
 _UNIT_WORDS = {
     "m": "m|met(?:re|er)s?",
@@ -147,7 +147,7 @@ def write_rows(file: BinaryIO, columns: Mapping[str, np.ndarray], separator: str
     for name, values in columns.items():
         if values.dtype == object:
             text = pl.Series(name, values.tolist(), pl.String).str.strip_chars()
-            text = text.str.replace(_FORMULA, "'${1}")
+            text = text.str.replace(FORMULA, "'${1}")
             series.append(text if separator == " " else text.replace("", None))
         elif values.dtype.kind == "f" and _is_whole(values) and canonical(name) not in tuple("xyz"):
             series.append(pl.Series(name, values.astype(np.int64)))

@@ -2,7 +2,6 @@
 
 import json
 import sys
-from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,8 +9,7 @@ from typer import Argument, Exit, Option
 
 from ...data import (
     Cloud,
-    InputError,
-    check_output,
+    check_outputs,
     read_cloud,
     read_point_pairs,
     write_matrix,
@@ -75,7 +73,7 @@ def align(
       pointlk align a.laz b.laz --init m.txt --stages none    (assess, do not move)
     """
     inputs = [source, target, init, point_pairs, Path(model)]
-    _check_outputs([output, matrix, report, png], inputs, output)
+    check_outputs([output, matrix, report, png], inputs, output)
     if report:
         check_report(report, inputs, tolerance_mm)
     if png:
@@ -171,14 +169,3 @@ def _draw(
     except ViewerError as error:
         print(f"pointlk: {error}", file=sys.stderr)
         return None
-
-
-def _check_outputs(
-    outputs: list[Path | None], inputs: list[Path | None], cloud: Path | None
-) -> None:
-    paths = [path for path in outputs if path]
-    for path in paths:
-        check_output(path, inputs, cloud=path is cloud)
-    for first, second in combinations(paths, 2):
-        if first.resolve() == second.resolve():
-            raise InputError(f"{first}: is named for two outputs")

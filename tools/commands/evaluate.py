@@ -8,9 +8,8 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...data import InputError
+from ...data import InputError, check_outputs
 from ...data.layouts import read_sites
-from .align import _check_outputs
 from .options import AsJson, Device, Levelled, Units, parse_stages
 
 PICTURES = ".png", ".svg", ".pdf"
@@ -74,7 +73,7 @@ def evaluate(
             for site in read_sites(folder, scene or ())
         ]
         inputs = [path for site in sites for path in site.files]
-        _check_outputs([csv, plot, sheet], [*inputs, *map(Path, model or [])], None)
+        check_outputs([csv, plot, sheet], [*inputs, *map(Path, model or [])])
         report("loading the model")
         from ...registration.inputs import as_stages
         from ..evaluation import records, run, tables

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ...data.formats.text import _FORMULA
+from ...data.formats.text import FORMULA
 from ...data.output import atomic_output
 from .run import Method, ScoredPair
 from .scoring import PoseError, summarise
@@ -46,7 +46,7 @@ def write_csv(path: Path, scored: Sequence[ScoredPair]) -> None:
     ]
     table = pl.DataFrame(rows, infer_schema_length=None).drop("transform")
     with atomic_output(path) as temporary:
-        safe = table.with_columns(pl.col(pl.String).str.replace(_FORMULA, "'${1}"))
+        safe = table.with_columns(pl.col(pl.String).str.replace(FORMULA, "'${1}"))
         safe.write_csv(temporary)
 
 
