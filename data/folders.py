@@ -6,15 +6,15 @@ from pathlib import Path
 from .errors import InputError
 from .formats import READ
 
-_ALSO_NOTES = {".txt", ".csv", ".tsv"}
+ALSO_NOTES = {".txt", ".csv", ".tsv"}
+
+
+def counting_order(path: Path) -> str:
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(20), str(path).lower())
 
 
 def entries(folder: Path) -> list[Path]:
     """What a folder shows, with 2 before 10."""
-
-    def counting_order(path: Path) -> str:
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(20), path.name.lower())
-
     shown = (path for path in folder.iterdir() if not path.name.startswith((".", "__MACOSX")))
     return sorted(shown, key=counting_order)
 
@@ -28,7 +28,7 @@ def entry(folder: Path, *names: str) -> Path | None:
 def scans_in(folder: Path) -> list[Path]:
     """Cloud files. A .txt, .csv or .tsv counts only where there is no other kind."""
     files = [path for path in entries(folder) if path.suffix.lower() in READ and path.is_file()]
-    return [path for path in files if path.suffix.lower() not in _ALSO_NOTES] or files
+    return [path for path in files if path.suffix.lower() not in ALSO_NOTES] or files
 
 
 def only_scan(matches: list[Path], folder: Path, name: str) -> Path:

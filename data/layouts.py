@@ -6,10 +6,11 @@ from dataclasses import replace
 from pathlib import Path
 
 from .errors import InputError
-from .folders import entries, entry
+from .folders import ALSO_NOTES, entries, entry, scans_in
+from .formats import READ
 from .matrix import read_matrix
 from .pair_list import read_pair_list
-from .scan_poses import POSES, neighbouring_pairs, pair_of, read_poses
+from .scan_poses import POSES, SURVEY_FILE, neighbouring_pairs, pair_of, read_poses
 from .site import PAIRS_FILE, SETTINGS_FILE, PosedPair, Site, read_limits, read_pairs
 from .whu_tls import GROUND_TRUTH, LOG_FILE, LOG_FOLDER, read_log, read_official
 
@@ -49,10 +50,12 @@ def find_sites(folder: Path) -> list[Path]:
     """The folders in or under `folder` that `read_site` takes. There is at least one."""
     if not folder.exists():
         raise InputError(f"{folder}: no such folder")
-    if not (sites := [folder] if folder.is_file() else list(_walk(folder, set()))):
+    if folder.is_file():
+        return [folder]
+    if not (sites := [each for each in _walk(folder, set()) if entry(each, *LAYOUTS)]):
         raise InputError(
             f"{folder}: found no scans with true poses; a site holds {PAIRS_FILE}, "
-            f"{PAIR_LISTS[0]}, poses.csv, poses/, {GROUND_TRUTH}/ or {LOG_FILE}"
+            f"{PAIR_LISTS[0]}, poses.csv, poses.json, poses/, {GROUND_TRUTH}/ or {LOG_FILE}"
         )
     return sites
 
@@ -68,15 +71,48 @@ def read_site(path: Path) -> Site:
     return Site(_name(folder, folder), pairs, read_limits(folder), _files(marker, pairs))
 
 
-def read_sites(folder: Path, scenes: Sequence[str] = ()) -> list[Site]:
-    """Every site under a folder, or those named. `11-Tunnel` also answers to `tunnel`."""
-    names = {path: _name(path, folder) for path in find_sites(folder)}
+def read_sites(folder: Path, scenes: Sequence[str] = (), unposed: bool = False) -> list[Site]:
+    """Every site under a folder, or those named. `11-Tunnel` also answers to `tunnel`.
+
+    With `unposed`, a scan's file and any other folder of scans are sites too, without pairs.
+    """
+    found = _with_unposed(folder) if unposed else dict.fromkeys(find_sites(folder), ())
+    names = {path: _name(path, folder) for path in found}
     keys = {path: {_key(name), _key(Path(name).name)} for path, name in names.items()}
     for scene in scenes:
         if not any(_key(scene) in each for each in keys.values()):
             raise InputError(f"{folder}: has no scene {scene!r}, only: {', '.join(names.values())}")
     chosen = [path for path in names if not scenes or keys[path] & set(map(_key, scenes))]
-    return [replace(read_site(path), name=names[path]) for path in chosen]
+    sites = [replace(read_site(path), name=names[path]) for path in chosen if not found[path]]
+    # A survey's output may lie among the very scans that it gives poses for.
+    posed = {scan.resolve() for site in sites for scan in site.scans}
+    for path in chosen:
+        if scans := tuple(scan for scan in found[path] if scan.resolve() not in posed):
+            sites.append(Site(names[path], [], read_limits(scans[0].parent), scans, scans))
+    return sites
+
+
+def _with_unposed(root: Path) -> dict[Path, Sequence[Path]]:
+    """Each site under `root`, with its scans if it has no poses."""
+    if not root.exists():
+        raise InputError(f"{root}: no such file or folder")
+    if root.is_file():
+        is_scan = root.suffix.lower() in READ and root.name.lower() not in LAYOUTS
+        return {root: [root] if is_scan else []}
+    found: dict[Path, Sequence[Path]] = {}
+    for folder in _walk(root, set()):
+        if entry(folder, *LAYOUTS):
+            found[folder] = []
+        elif scans := scans_in(folder):
+            found[folder] = scans
+    if not found:
+        raise InputError(f"{root}: holds no scans; they are read from {' '.join(READ)}")
+    clouds = {
+        folder: scans
+        for folder, scans in found.items()
+        if not scans or scans[0].suffix.lower() not in ALSO_NOTES
+    }
+    return clouds or found
 
 
 def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
@@ -84,15 +120,19 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
     if folder.resolve() in seen:
         return
     seen.add(folder.resolve())
-    if entry(folder, *LAYOUTS):
-        yield folder
-    else:
+    yield folder
+    if not entry(folder, *LAYOUTS):
         for child in filter(Path.is_dir, entries(folder)):
             yield from _walk(child, seen)
 
 
 def _files(marker: Path, pairs: list[PosedPair]) -> tuple[Path, ...]:
-    tables = [marker, entry(marker.parent, *POSES), marker.parent / SETTINGS_FILE]
+    tables = [
+        marker,
+        entry(marker.parent, *POSES),
+        marker.parent / SETTINGS_FILE,
+        marker.parent / SURVEY_FILE,
+    ]
     within = [file for path in tables if path and path.is_dir() for file in path.rglob("*")]
     named = [path for pair in pairs for path in (pair.source, pair.target, pair.matrix_file)]
     return tuple(dict.fromkeys(filter(None, [*tables, *within, *named])))

@@ -1,5 +1,6 @@
 """One pose for each scan, into a frame that they share, and the pairs that follow from them."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -11,23 +12,28 @@ from .formats.table import read_small_table
 from .matrix import read_matrix
 from .reading import ContentError, read_small_text, reading
 from .rigid import move_points, require_rigid
-from .site import PosedPair
+from .site import PosedPair, read_json
 
-POSES = ("poses", "poses.csv", "poses.tsv", "poses.txt")
+POSES = ("poses", "poses.csv", "poses.tsv", "poses.txt", "poses.json")
+SURVEY_FILE = "survey.json"
+SURVEY_VERSION = 1
 
 Poses = dict[Path, np.ndarray]  # each scan's (4, 4) site_from_scan
 
 
 def read_poses(path: Path) -> Poses:
-    """From a folder of matrix files named after the scans beside it, or a table of a row a scan."""
+    """From matrix files named after the scans beside their folder, a table, or a survey's JSON."""
+    elsewhere: dict[str, Path] = {}
     if path.is_dir():
         files = [file for file in entries(path) if file.is_file()]
         named = [(file.stem, read_matrix(file)) for file in files]
+    elif path.suffix.lower() == ".json":
+        named, elsewhere = _read_object(path), _surveyed_scans(path.with_name(SURVEY_FILE))
     else:
         named = _read_table(path)
     poses: Poses = {}
     for name, pose in named:
-        if (scan := _named_scan(path.parent, name)) in poses:
+        if (scan := elsewhere.get(name) or _named_scan(path.parent, name)) in poses:
             raise InputError(f"{path}: gives two poses for {scan.name}")
         poses[scan] = pose
     return poses
@@ -76,6 +82,41 @@ def _read_table(path: Path) -> list[tuple[str, np.ndarray]]:
                     f"{name}, read row by row whatever the headings: {error}"
                 ) from None
     return named
+
+
+def _read_object(path: Path) -> list[tuple[str, np.ndarray]]:
+    if not isinstance(poses := read_json(path), dict):
+        raise InputError(f"{path}: must hold an object from each scan's name to its 4x4 matrix")
+    named = []
+    for name, matrix in poses.items():
+        try:
+            if re.search(r"\.\w+#\d+$", name):
+                raise InputError("is one of a file's several scans; a site needs a file for each")
+            named.append((name, require_rigid(matrix)))
+        except InputError as error:
+            raise InputError(f"{path}: {name}: {error}") from None
+    return named
+
+
+def _surveyed_scans(path: Path) -> dict[str, Path]:
+    """Where `pointlk survey` read each station, if it is still there.
+
+    A relative path starts from wherever the survey was run: most likely above its output.
+    """
+    if not path.is_file():
+        return {}
+    try:
+        if (survey := read_json(path))["format_version"] > SURVEY_VERSION:
+            raise InputError(f"{path}: written by a newer pointlk; upgrade to read it")
+        given = {each["name"]: Path(each["path"]) for each in survey["stations"] if each["path"]}
+    except (KeyError, TypeError) as error:
+        raise InputError(f"{path}: is not what pointlk survey writes") from error
+    found: dict[str, Path] = {}
+    for start in (*path.absolute().parents, Path.cwd()):
+        for name, scan in given.items():
+            if (start / scan).is_file():
+                found.setdefault(name, start / scan)
+    return found
 
 
 def _named_scan(folder: Path, name: str) -> Path:

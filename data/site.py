@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from .errors import InputError
+from .folders import counting_order
 from .output import atomic_output
 from .reading import ContentError, reading
 from .rigid import require_rigid
@@ -45,12 +46,19 @@ class Site:
     pairs: list[PosedPair]
     limits: Limits = field(default_factory=Limits)
     files: tuple[Path, ...] = ()  # all that it is read from, which no output may replace
+    unposed: tuple[Path, ...] = ()  # scans that are in no pair
+
+    @property
+    def scans(self) -> list[Path]:
+        """Each once, with 2 before 10."""
+        paired = (path for pair in self.pairs for path in (pair.source, pair.target))
+        return sorted({*paired, *self.unposed}, key=counting_order)
 
 
 def read_pairs(folder: Path) -> list[PosedPair]:
     """The pairs in a folder's `pairs.json`. `layouts.read_site` takes the other layouts too."""
     path, pairs = folder / PAIRS_FILE, []
-    if not isinstance(rows := _read_json(path), list):
+    if not isinstance(rows := read_json(path), list):
         raise InputError(f"{path}: must hold a list of pairs")
     for number, row in enumerate(rows, 1):
         try:
@@ -74,7 +82,7 @@ def read_pairs(folder: Path) -> list[PosedPair]:
 def read_limits(folder: Path) -> Limits:
     """What a folder's `site.json` sets, and the defaults for the rest."""
     path = folder / SETTINGS_FILE
-    if not isinstance(settings := _read_json(path) if path.exists() else {}, dict):
+    if not isinstance(settings := read_json(path) if path.exists() else {}, dict):
         raise InputError(f"{path}: must hold an object with 'max_degrees' or 'max_metres'")
     known = vars(Limits())
     try:
@@ -100,7 +108,7 @@ def write_pairs(folder: Path, pairs: list[PosedPair]) -> None:
         temporary.write_text(json.dumps(rows))
 
 
-def _read_json(path: Path) -> Any:
+def read_json(path: Path) -> Any:
     with reading(path):
         try:
             return json.loads(path.read_bytes())

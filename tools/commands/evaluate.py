@@ -10,7 +10,7 @@ from typer import Argument, Option
 
 from ...data import InputError, check_outputs
 from ...data.layouts import read_sites
-from .options import AsJson, Device, Levelled, Units, parse_stages
+from .options import AsJson, Device, Levelled, Protocol, Scenes, Units, parse_stages
 
 PICTURES = ".png", ".svg", ".pdf"
 
@@ -19,7 +19,7 @@ def evaluate(
     folder: Annotated[
         Path, Argument(metavar="FOLDER", help="A site, a folder of sites, or a pair list.")
     ],
-    scene: Annotated[list[str] | None, Option(help="Only this scene. May be repeated.")] = None,
+    scene: Scenes = None,
     model: Annotated[
         list[str] | None, Option(help="A shipped model's name, or a checkpoint. Repeat to compare.")
     ] = None,
@@ -34,6 +34,13 @@ def evaluate(
     ] = None,
     check_only: Annotated[
         bool, Option("--check-only", help="Only check the given poses against the scans.")
+    ] = False,
+    protocol: Protocol = "overlap",
+    matches: Annotated[
+        bool, Option("--matches", help="Also measure each model's share of right patch matches.")
+    ] = False,
+    ablation: Annotated[
+        bool, Option("--ablation", help="One table: each shipped model, with and without LK.")
     ] = False,
     csv: Annotated[Path | None, Option(help="Save a row for each pair and method.")] = None,
     plot: Annotated[Path | None, Option(help="Save recall against limits and overlap.")] = None,
@@ -56,11 +63,14 @@ def evaluate(
       pointlk evaluate WHU-TLS --scene Tunnel --scene UndergroundExcavation --sheet pairs.png
       pointlk evaluate site --model pointnet-tunnel --model site.safetensors --plot recall.png
       pointlk evaluate site --stages search,refine --stages search,lk,refine --csv pairs.csv
+      pointlk evaluate sites --ablation
     """
     from ..progress import progress_display
 
     if check_only and (csv or plot or sheet):
         raise InputError("--check-only aligns nothing, so there is no --csv, --plot or --sheet")
+    if ablation and (check_only or stages or protocol != "overlap"):
+        raise InputError("--ablation sets the stages itself: no --stages, --protocol, --check-only")
     for picture in plot, sheet:
         if picture and picture.suffix.lower() not in PICTURES:
             raise InputError(f"{picture}: pictures are written as {' '.join(PICTURES)}")
@@ -70,22 +80,31 @@ def evaluate(
         report("reading the poses")
         sites = [
             replace(site, limits=replace(site.limits, **limits))
-            for site in read_sites(folder, scene or ())
+            for site in read_sites(folder, scene or (), unposed=protocol == "copy")
         ]
         inputs = [path for site in sites for path in site.files]
         check_outputs([csv, plot, sheet], [*inputs, *map(Path, model or [])])
         report("loading the model")
         from ...registration.inputs import as_stages
-        from ..evaluation import records, run, tables
+        from ..evaluation import ablations, copies, records, run, tables
         from ..evaluation.sheet import Sheet
 
         chains = [as_stages(parse_stages(each)) for each in stages or []]
+        if on_copies := copies.is_copy(protocol):
+            sites = [copies.with_copies(site) for site in sites]
+            chains, cells = chains or [copies.STAGES], cells or 1
+        if ablation:
+            model, chains = model or ablations.models(), list(ablations.CHAINS.values())
         choices = product(model or [run.Method.model], chains or [run.Method.stages])
         methods = [] if check_only else list(dict.fromkeys(run.Method(*each) for each in choices))
         panels = Sheet()
         options = {"levelled": levelled, "units": units, "cells": cells, "device": device}
-        scored = run.evaluate(sites, methods, report, panels.add if sheet else None, **options)
-    lines = [json.dumps(records.to_dict(scored))] if as_json else tables.report_lines(scored)
+        on_pair = panels.add if sheet else None
+        scored = run.evaluate(
+            sites, methods, report, on_pair, on_copies, matches or ablation, **options
+        )
+    as_text = ablations.table if ablation else tables.report_lines
+    lines = [json.dumps(records.to_dict(scored))] if as_json else as_text(scored)
     print("\n".join(lines), flush=True)
     if csv:
         records.write_csv(csv, scored)

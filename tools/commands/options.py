@@ -1,5 +1,6 @@
 """Options that several commands share."""
 
+from pathlib import Path
 from typing import Annotated
 
 from typer import Option
@@ -16,6 +17,16 @@ Device = Annotated[
     str | None, Option("--device", help="cpu or cuda. Default: cuda if there is one.")
 ]
 AsJson = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Scenes = Annotated[list[str] | None, Option("--scene", help="Only this scene. May be repeated.")]
+Protocol = Annotated[
+    str, Option("--protocol", help="overlap; or copy: whole-cloud LK on a scan's rotated copy.")
+]
+Checkpoint = Annotated[Path, Option("-o", "--output", help="The checkpoint to write.")]
+Steps = Annotated[
+    int | None, Option("--steps", min=1, help="For each part, instead of --minutes: repeatable.")
+]
+Seed = Annotated[int, Option("--seed", min=0)]
+Resume = Annotated[bool, Option("--resume", help="Take up a run that was stopped.")]
 
 
 def parse_stages(text: str) -> list[str]:

@@ -84,6 +84,7 @@ def _trial_record(scored: ScoredPair, method: Method) -> dict[str, Any]:
         **{field.name: getattr(trial.error, field.name, None) for field in fields(PoseError)},
         **asdict(trial.limits),
         "seconds": trial.seconds,
+        "right_matches": trial.right_matches,
         "reasons": list(trial.reasons),
         "transform": np.asarray(trial.transform).tolist(),
     }

@@ -15,6 +15,8 @@ from ...data import Cloud, InputError, common_unit, read_cloud
 from ...data.formats import open_stream
 from ...data.site import Limits, PosedPair, Site
 from ...registration.inputs import STAGES, as_cloud, as_model, as_stages
+from .copies import rotated_copy
+from .matches import prepared, right_matches
 from .pose_check import PoseCheck, check_pose
 from .scoring import PoseError, Trial
 
@@ -51,12 +53,15 @@ def evaluate(
     methods: Sequence[Method] = (Method(),),
     progress: Callable[[str, float], None] = lambda text, done: None,
     on_pair: Callable[[ScoredPair, Cloud, Cloud], None] | None = None,
+    copies: bool = False,
+    matches: bool = False,
     **options: Any,
 ) -> list[ScoredPair]:
     """Score each method on each pair, and check the true poses. `options` go to `align`.
 
     A pair that cannot be read or aligned gets the status "error", and the others go on.
-    `on_pair` sees each of those while its scans are in memory.
+    `on_pair` sees each of those while its scans are in memory. With `copies`, each source is a
+    rotated copy; see `with_copies`. `matches` also measures each model's descriptor.
     """
     work = [(site, pair) for site in sites for pair in site.pairs]
     _check_inputs([pair for _, pair in work], methods, options.get("device"))
@@ -66,17 +71,23 @@ def evaluate(
         progress(f"{site.name}: {pair.source.name} > {pair.target.name}", index / len(work))
         try:
             _hold_only(clouds, pair)
+            source, target = clouds[pair.source], clouds[pair.target]
+            if copies:
+                pair, source = rotated_copy(pair, source, seed=index)
             if not warm:
-                _warm_up(clouds[pair.source], clouds[pair.target], methods, options)
+                _warm_up(source, target, methods, options)
                 warm = True
-            scored.append(_score(site, pair, clouds, methods, options))
+            scored.append(_score(site, pair, source, target, methods, options))
+            if matches:
+                scored[-1] = _with_matches(scored[-1], source, target, options.get("device"))
         except InputError as error:
             refused = Trial("error", (str(error),), site.limits, pair.solvable)
             check = PoseCheck("unchecked", reason=str(error))
             scored.append(ScoredPair(site, pair, check, dict.fromkeys(methods, refused)))
             continue
         if on_pair:
-            on_pair(scored[-1], clouds[pair.source], clouds[pair.target])
+            on_pair(scored[-1], source, target)
+        del source, target  # before the next pair is read
     if all(each.check.verdict == "unchecked" for each in scored):
         raise InputError(scored[0].check.reason)
     return scored
@@ -114,9 +125,13 @@ def _warm_up(source: Cloud, target: Cloud, methods: Sequence[Method], options: d
 
 
 def _score(
-    site: Site, pair: PosedPair, clouds: dict[Path, Cloud], methods: Sequence[Method], options: dict
+    site: Site,
+    pair: PosedPair,
+    source: Cloud,
+    target: Cloud,
+    methods: Sequence[Method],
+    options: dict,
 ) -> ScoredPair:
-    source, target = clouds[pair.source], clouds[pair.target]
     align = partial(registration.align, source, target, **options)
     centre, unit = np.mean(source.points, 0), common_unit(source, target, options.get("units"))
     trials, check = {}, None
@@ -141,3 +156,17 @@ def _score(
     assess = partial(align, levelled=False)
     check = check or check_pose(assess, pair.target_from_source, centre, lenient)
     return ScoredPair(site, pair, check, trials)
+
+
+def _with_matches(
+    scored: ScoredPair, source: Cloud, target: Cloud, device: str | None
+) -> ScoredPair:
+    pair = prepared(source, target)
+    truth = pair.to_local(scored.pair.target_from_source)
+    trials = {
+        method: replace(
+            trial, right_matches=right_matches(as_model(method.model, device), pair, truth)
+        )
+        for method, trial in scored.trials.items()
+    }
+    return replace(scored, trials=trials)

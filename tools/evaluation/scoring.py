@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from statistics import median
+from statistics import fmean, median
 from typing import Any
 
 import numpy as np
@@ -44,6 +44,7 @@ class Trial:
     transform: np.ndarray | None = None  # (4, 4)
     error: PoseError | None = None
     seconds: float | None = None
+    right_matches: float | None = None  # where it was asked for
 
     def is_right(self, limits: Limits | None = None, at_origin: bool = False) -> bool:
         """On a pair that is marked unsolvable, being close is luck."""
@@ -69,6 +70,7 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
     """Errors are medians over the right pairs, and seconds over all that ran."""
     outcomes = [trial.outcome for trial in trials]
     errors = [trial.error for trial in trials if trial.error and trial.is_right()]
+    matches = [trial.right_matches for trial in trials if trial.right_matches is not None]
     return {
         "recall": recall(trials),
         "recall_500mdeg_100mm": recall(trials, Limits()),
@@ -84,6 +86,7 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
         "median_rotation_mdeg": _median([error.rotation_mdeg for error in errors]),
         "median_centre_mm": _median([error.centre_mm for error in errors]),
         "median_origin_mm": _median([error.origin_mm for error in errors]),
+        "right_matches": fmean(matches) if matches else None,
         "median_seconds": _median([each.seconds for each in trials if each.seconds is not None]),
     }
 

@@ -46,23 +46,26 @@ def _pair_table(scored: Sequence[ScoredPair]) -> list[str]:
         for method, trial in each.trials.items():
             errors = vars(trial.error).values() if trial.error else [None] * 3
             labels = [each.site.name, each.name, str(method), trial.outcome]
-            figures = [_cell(each.overlap, ".0%"), *map(_cell, errors), _cell(trial.seconds, ".2f")]
+            figures = [cell(each.overlap, ".0%"), *map(cell, errors), cell(trial.seconds, ".2f")]
             rows.append(labels + figures)
-    return _aligned(rows, labels=4)
+    return in_columns(rows, labels=4)
 
 
 def _scene_table(scored: Sequence[ScoredPair], methods: list[Method]) -> list[str]:
     scenes = list(by_scene(scored).items())
     rows = [["scene", "method", "right", "wrong", "recall", "100/100", *ERRORS, "seconds"]]
+    matched = any(t.right_matches is not None for each in scored for t in each.trials.values())
+    rows[0] += ["right matches"] * matched
     for name, pairs in [*scenes, ("all", list(scored))] if len(scenes) > 1 else scenes:
         for method in methods:
             total = summarise([each.trials[method] for each in pairs])
             counts = f"{total['right']}/{total['count']}", str(total["wrong_and_accepted"])
             recalls = (f"{total[key]:.1%}" for key in ("recall", "recall_100mdeg_100mm"))
-            errors = (_cell(total[key]) for key in MEDIANS)
-            seconds = _cell(total["median_seconds"], ".2f")
+            errors = (cell(total[key]) for key in MEDIANS)
+            seconds = cell(total["median_seconds"], ".2f")
             rows.append([name, str(method), *counts, *recalls, *errors, seconds])
-    return _aligned(rows, labels=2)
+            rows[-1] += [cell(total["right_matches"], ".1%")] * matched
+    return in_columns(rows, labels=2)
 
 
 def _key(scored: Sequence[ScoredPair]) -> list[str]:
@@ -84,16 +87,16 @@ def _key(scored: Sequence[ScoredPair]) -> list[str]:
     return lines
 
 
-def _cell(value: float | None, form: str = ".1f") -> str:
+def cell(value: float | None, form: str = ".1f") -> str:
     return "-" if value is None else format(value, form)
 
 
-def _aligned(rows: list[list[str]], labels: int) -> list[str]:
+def in_columns(rows: list[list[str]], labels: int) -> list[str]:
     """The first `labels` columns to the left, the rest to the right. Nothing is cut or wrapped."""
     widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
 
-    def padded(column: int, cell: str) -> str:
-        gap = " " * (widths[column] - cell_len(cell))
-        return cell + gap if column < labels else gap + cell
+    def padded(column: int, text: str) -> str:
+        gap = " " * (widths[column] - cell_len(text))
+        return text + gap if column < labels else gap + text
 
     return ["  ".join(padded(*each) for each in enumerate(row)) for row in rows]

@@ -71,7 +71,7 @@ def fit(
     objective, optimiser = team.shared(Objective(task)), _optimiser(task)
     peaks = [group["lr"] for group in optimiser.param_groups]
     state = journal.restore(task.name, network, optimiser) or _first_state(task)
-    seconds = 60 * minutes - state.validation_seconds  # the last validation is inside the limit
+    seconds = team.from_first(60 * minutes) - state.validation_seconds  # leaves time for the last
     affordable = VALIDATION_SHARE * seconds / max(state.validation_seconds, 1e-9)
     validations = VALIDATIONS if steps else int(np.clip(affordable, 1, VALIDATIONS))
     began, saved, losses = time.monotonic() - state.seconds, state.seconds, []

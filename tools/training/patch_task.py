@@ -25,6 +25,7 @@ class PatchTask:
     name: str = "patch descriptor"
     metric: str = "matched"
     learning_rate: float = 4e-3
+    mixed_precision: bool = True
 
     def loss(self, rng: np.random.Generator) -> Tensor:
         scores = self._similarities(self.training, rng) / TEMPERATURE
@@ -43,9 +44,10 @@ class PatchTask:
         drawn = [_draw(pairs[index], rng) for index in rng.integers(len(pairs), size=PAIRS)]
         sources, targets, nearby = zip(*drawn, strict=True)
         patches = [np.concatenate(size) for size in zip(*sources, *targets, strict=True)]
-        source, target = self.network(as_cells(patches, device)).chunk(2)
+        source, target = self.network(as_cells(patches, device)).float().chunk(2)
         excused = torch.block_diag(*nearby).fill_diagonal_(False).to(device)
-        return (source @ target.T).masked_fill(excused, -2)
+        with torch.autocast("cuda", enabled=False):  # the temperature would magnify its rounding
+            return (source @ target.T).masked_fill(excused, -2)
 
 
 def _draw(

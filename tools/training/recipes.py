@@ -1,32 +1,42 @@
 """`train`: from folders of data to a saved model."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
 
-from ...backbones import Architecture, Model, choose_device, load_model, save_model
-from ...data import InputError
-from ...data.layouts import find_sites
+from ...backbones import Architecture, Model, find_checkpoint, load_model, save_model
+from ...data import InputError, check_output
 from ...data.modelnet import is_modelnet, load_modelnet
-from .lk_task import LKTask, Sampler
+from . import team
+from .budget import Budget
+from .field_data import SCAN_TERMS, Reading, gather
+from .field_sites import Progress
+from .journal import Journal
+from .lk_task import LKTask
 from .loop import Outcome, Task, fit
 from .objects import object_problem, varied
+from .parts import (
+    PARTS,
+    Tasks,
+    add_terms,
+    cells_for_scans,
+    check_parts,
+    note_outcome,
+    open_run,
+    scan_tasks,
+)
 from .patch_task import PatchTask
-from .scan_pairs import ScanPair, pairs_of_scan, pairs_of_shapes, pairs_of_site, scan_problem
+from .scan_pairs import ScanPair, pairs_of_shapes
 
-PATCHES = {"widths": [32, 64], "pooling": "mean"}
-FOR_OBJECTS = Architecture("pointnet", 1, {"widths": [64, 64, 512]}, PATCHES)
-FOR_SCANS = Architecture("pointnet", 24, {"widths": [32, 32, 96]}, PATCHES)
-PARTS = ("lk", "patches")
 SEEN_CLASSES = 20  # the others are left for testing
-HELD_OUT = 10  # one in this many shapes or sites
+HELD_OUT = 10  # one in this many shapes
 SHAPE_PAIRS = 4000
-
-Progress = Callable[[str, float], None]
+MODELNET_TERMS = "Trained on ModelNet, which is for academic research only."
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,7 @@ class Settings:
     minutes: float = 10.0  # for each part
     steps: int | None = None  # for each part, instead of `minutes`; this makes a run repeatable
     seed: int = 0
+    backbone: str | None = None  # to train from nothing; by default PointNet
 
 
 def train(
@@ -44,82 +55,85 @@ def train(
     start: str | Path | None = None,
     device: str | None = None,
     progress: Progress = lambda status, done: None,
+    resume: bool = False,
 ) -> dict[str, Outcome]:
     """Train on one ModelNet folder, or on sites and single scans. Saves each improvement."""
-    if unknown := set(settings.parts) - set(PARTS):
-        raise InputError(f"a model has no part {unknown.pop()!r}; it has: {', '.join(PARTS)}")
+    check_parts(settings.parts)
     on_objects = len(data) == 1 and is_modelnet(data[0])
-    torch.manual_seed(settings.seed)
-    model = load_model(start) if start else Model(FOR_OBJECTS if on_objects else FOR_SCANS)
-    model.to(choose_device(device))
-    rng = np.random.default_rng(settings.seed)
-    tasks = (_object_tasks if on_objects else _scan_tasks)(data, model, rng, progress)
-    outcomes, history = {}, model.card.setdefault("training", [])
-    for part in settings.parts:
-        task = tasks[part]()
-        run = {"part": part, "data": "ModelNet" if on_objects else "scans", "seed": settings.seed}
-        history.append(run)
-
-        def save(outcome: Outcome, run: dict = run, metric: str = task.metric) -> None:
-            run.update(asdict(outcome), metric=metric)
-            save_model(model, output)
-
-        outcomes[task.name] = fit(
-            task,
-            minutes=settings.minutes,
-            steps=settings.steps,
-            seed=settings.seed,
-            on_best=save,
-            on_step=progress,
+    sites = [] if on_objects else Reading().sites(data)
+    inputs = [*data, *(path for site in sites for path in site.files)]
+    check_output(output, [*inputs, find_checkpoint(start) if start else None])
+    names = [path.resolve().name for path in data]
+    recipe = asdict(settings) | {"data": names, "model": start and Path(start).name}
+    with team.joined(device) as chosen, Journal(output, recipe, resume) as journal:
+        torch.manual_seed(settings.seed)
+        model = _first_model(start, settings.backbone, on_objects).to(chosen)
+        rng = np.random.default_rng(settings.seed)
+        if on_objects:
+            progress(f"reading {names[0]}", 0)
+            tasks, record = _object_tasks(data[0], model, rng)
+        else:
+            gathered = gather(sites, Reading(), output, None, Budget(), rng, progress)
+            tasks, record = scan_tasks(model, gathered), gathered.record
+        add_terms(model, MODELNET_TERMS if on_objects else SCAN_TERMS)
+        minutes = None if settings.steps else settings.minutes
+        run = open_run(
+            model, "train", start, data=names, **record, minutes=minutes, seed=settings.seed
         )
-        save(outcomes[task.name])
+
+        def save(task: Task, outcome: Outcome) -> None:
+            note_outcome(run, task, outcome)
+            if team.is_first():
+                save_model(model, output)
+
+        outcomes = {}
+        for part in dict.fromkeys(settings.parts):
+            progress(f"preparing pairs for {part}", 0)
+            task = tasks[part]()
+            outcomes[task.name] = fit(
+                task,
+                minutes=settings.minutes,
+                steps=settings.steps,
+                seed=settings.seed,
+                on_best=partial(save, task),
+                on_step=progress,
+                journal=journal,
+            )
+            save(task, outcomes[task.name])
     return outcomes
 
 
-def _object_tasks(
-    data: Sequence[Path], model: Model, rng: np.random.Generator, progress: Progress
-) -> dict[str, Callable[[], Task]]:
-    progress(f"reading {data[0].name}", 0)
-    shapes = load_modelnet(data[0], "train")
-    model.card["terms"] = "Trained on ModelNet, which is for academic research only."
-    splits = [
-        np.array(split) for split in _split(list(shapes.points[shapes.labels < SEEN_CLASSES]))
-    ]
+def _first_model(start: str | Path | None, backbone: str | None, on_objects: bool) -> Model:
+    if start is None:
+        make = Architecture.for_objects if on_objects else Architecture.for_scans
+        return Model(make(backbone or Architecture.backbone))
+    model = load_model(start)
+    if backbone not in (None, own := model.architecture.backbone):
+        raise InputError(
+            f"{start}: its backbone is {own}, not {backbone}; leave out one of the two"
+        )
+    return model.for_pairs(1 if on_objects else cells_for_scans(model))
 
-    def sampler(split: np.ndarray) -> Sampler:
-        return partial(object_problem, split, model.device)
+
+def _object_tasks(
+    folder: Path, model: Model, rng: np.random.Generator
+) -> tuple[Tasks, dict[str, Any]]:
+    """And what the card says of the data. Whole shapes of the training split are held out."""
+    shapes, describer = load_modelnet(folder, "train"), model.describer
+    assert describer is not None
+    seen = shapes.points[shapes.labels < SEEN_CLASSES]
+    if len(seen) < 2:
+        raise InputError(f"{folder}: training needs at least two shapes: one is held out")
+    aside = np.arange(len(seen)) % HELD_OUT == 1
+    splits = seen[~aside], seen[aside]
+    training, validation = (partial(object_problem, split, model.device) for split in splits)
 
     def pairs(split: np.ndarray) -> list[ScanPair]:
         return pairs_of_shapes(varied(split, min(SHAPE_PAIRS, 4 * len(split)), rng), rng)
 
-    return {
-        "lk": lambda: LKTask(model.features, sampler(splits[0]), sampler(splits[1])),
-        "patches": lambda: PatchTask(model.describer, pairs(splits[0]), pairs(splits[1])),
+    tasks: Tasks = {
+        "lk": lambda: LKTask(model.features, training, validation),
+        "patches": lambda: PatchTask(describer, pairs(splits[0]), pairs(splits[1])),
     }
-
-
-def _scan_tasks(
-    data: Sequence[Path], model: Model, rng: np.random.Generator, progress: Progress
-) -> dict[str, Callable[[], Task]]:
-    found = [[path] if path.is_file() else find_sites(path) for path in data]
-    paths, groups = [path for each in found for path in each], []
-    for index, path in enumerate(paths):
-        progress(f"preparing {path.name}", index / len(paths))
-        groups.append(pairs_of_scan(path, rng) if path.is_file() else pairs_of_site(path, rng))
-    splits = _split([group for group in groups if group])
-    training, validation = ([pair for group in split for pair in group] for split in splits)
-
-    def sampler(pairs: list[ScanPair]) -> Sampler:
-        return partial(scan_problem, pairs, model.architecture.cells, model.device)
-
-    return {
-        "lk": lambda: LKTask(model.features, sampler(training), sampler(validation)),
-        "patches": lambda: PatchTask(model.describer, training, validation),
-    }
-
-
-def _split(items: list) -> tuple[list, list]:
-    """Training and validation items. Whole shapes or sites are held out, so none is in both."""
-    if len(items) < 2:
-        raise InputError("training needs at least two shapes, sites or scans: one is held out")
-    return [item for n, item in enumerate(items) if n % HELD_OUT != 1], items[1::HELD_OUT]
+    classes = len(np.unique(shapes.labels[shapes.labels < SEEN_CLASSES]))
+    return tasks, {"classes": classes, "shapes": len(splits[0]), "held_out": len(splits[1])}

@@ -1,27 +1,30 @@
 """Prepared pairs of scans with known poses, and the LK batches that are drawn from them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
-from pathlib import Path
 
 import numpy as np
 import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
-from ...data import read_cloud
-from ...data.layouts import read_site
+from ...data import Cloud
 from ...data.object_pairs import random_rotations, two_views
+from ...data.rigid import move_points
 from ...registration import cells, lk, se3
 from ...registration.grid import build_grid, nearest
 from ...registration.patches import KEYPOINT_SPACING, Keypoints, find_keypoints
 from ...registration.prepare import Scan, prepare
-from ...registration.voxels import choose_voxel, voxelise
+from ...registration.voxels import choose_voxel
+from ..evaluation import copies
 
 FEWEST_MATCHES = 24
-RESAMPLINGS = 6  # pairs made from a scan that has no partner
+VOXEL_RANGE = 0.9, 1.4  # in training, as multiples of the size that `align` would choose
 LK_BATCH = 4
 LK_DEGREES = 15.0
 LK_SHIFT = 0.4  # cell radii
+COPY_BATCH = 8
+COPY_POINTS = 1024
 
 
 @dataclass(frozen=True)
@@ -33,39 +36,58 @@ class ScanPair:
     target_keypoints: Keypoints
     matches: np.ndarray  # (M, 2) rows of keypoints that show the same place
 
-
-View = tuple[Scan, Keypoints, np.ndarray]  # the last is (4, 4) file_from_local
-
-
-def pairs_of_site(folder: Path, rng: np.random.Generator) -> list[ScanPair]:
-    """Each posed pair twice: as scanned, and as if it had been thinned."""
-    posed = [pair for pair in read_site(folder).pairs if pair.solvable]
-    paths = sorted({path for pair in posed for path in (pair.source, pair.target)})
-    clouds, pairs = [read_cloud(path).points for path in paths], []
-    for thinned in (False, True) if posed else ():
-        if thinned:
-            spacing = choose_voxel(clouds) * rng.uniform(0.25, 0.7)
-            clouds = [
-                voxelise(cloud, spacing, origin=cloud[0]).points + cloud[0] for cloud in clouds
-            ]
-        views = dict(zip(paths, _views(clouds, rng), strict=True))
-        pairs += [
-            _pair(views[p.source], views[p.target], truth=p.target_from_source) for p in posed
-        ]
-    return _useful(pairs)
+    @property
+    def useful(self) -> bool:
+        return len(self.matches) >= FEWEST_MATCHES
 
 
-def pairs_of_scan(path: Path, rng: np.random.Generator) -> list[ScanPair]:
-    """Halves of one scan that share no point."""
-    points = read_cloud(path).points
-    halves = (np.array_split(rng.permutation(points), 2) for _ in range(RESAMPLINGS))
-    return _useful([_pair(*_views(clouds, rng), truth=np.eye(4)) for clouds in halves])
+@dataclass(frozen=True)
+class View:
+    """A cloud, turned and then prepared."""
+
+    scan: Scan
+    keypoints: Keypoints
+    file_from_local: np.ndarray  # (4, 4)
+
+    @classmethod
+    def of(cls, cloud: Cloud, voxel: float, turn: np.ndarray) -> "View":
+        """Views with different (4, 4) turns have different voxels, and so different keypoints."""
+        scanner = None if cloud.scanner is None else move_points(turn, cloud.scanner)
+        scan = prepare(move_points(turn, cloud.points), voxel, scanner)
+        return cls(scan, find_keypoints(scan), np.linalg.inv(turn) @ se3.translation(scan.origin))
+
+    def paired_with(self, target: "View", truth: np.ndarray) -> ScanPair:
+        """`truth` is the (4, 4) pose between the clouds as they were given."""
+        local = np.linalg.inv(target.file_from_local) @ truth @ self.file_from_local
+        ours, theirs, voxel = self.keypoints, target.keypoints, target.scan.voxel
+        matches = np.empty((0, 2), int)
+        if len(ours.points) and len(theirs.points):
+            grid, order = build_grid(theirs.points, KEYPOINT_SPACING * voxel)
+            found = nearest(grid, se3.apply(local, ours.points), 1.5 * voxel)
+            matches = np.c_[np.flatnonzero(found >= 0), order[found[found >= 0]]]
+        turned = ours.normals[matches[:, 0]] @ local[:3, :3].T
+        alike = (turned * theirs.normals[matches[:, 1]]).sum(1) > 0.7
+        return ScanPair(self.scan, target.scan, local, ours, theirs, matches[alike])
+
+
+def random_heading(rng: np.random.Generator) -> np.ndarray:
+    return se3.exp(np.array([0, 0, rng.uniform(0, 2 * np.pi), 0, 0, 0]))
+
+
+def pair_in_one_frame(
+    clouds: Sequence[Cloud], voxel: float | None, rng: np.random.Generator
+) -> ScanPair:
+    """Of two samplings of one surface. With no `voxel`, it is about what `align` would choose."""
+    voxel = voxel or choose_voxel([cloud.points for cloud in clouds]) * rng.uniform(*VOXEL_RANGE)
+    source, target = (View.of(cloud, voxel, random_heading(rng)) for cloud in clouds)
+    return source.paired_with(target, np.eye(4))
 
 
 def pairs_of_shapes(shapes: np.ndarray, rng: np.random.Generator) -> list[ScanPair]:
     """Partial views of (S, N, 3) shapes."""
     views = np.stack(two_views(shapes.astype(float), "partial", rng), 1)
-    return _useful([_pair(*_views(list(clouds), rng), truth=np.eye(4)) for clouds in views])
+    pairs = (pair_in_one_frame([Cloud(each) for each in both], None, rng) for both in views)
+    return [pair for pair in pairs if pair.useful]
 
 
 def scan_problem(
@@ -96,26 +118,15 @@ def scan_problem(
     return lk.Problem(**batch, faded=True), torch.stack(starts)
 
 
-def _views(clouds: list[np.ndarray], rng: np.random.Generator) -> list[View]:
-    """Scans at a varied voxel size, each with its own heading so that their voxels differ."""
-    voxel, views = choose_voxel(clouds) * rng.uniform(0.9, 1.4), []
-    for cloud in clouds:
-        heading = se3.exp(np.array([0, 0, rng.uniform(0, 2 * np.pi), 0, 0, 0]))
-        scan = prepare(se3.apply(heading, cloud), voxel)
-        views.append((scan, find_keypoints(scan), heading.T @ se3.translation(scan.origin)))
-    return views
-
-
-def _pair(*views: View, truth: np.ndarray) -> ScanPair:
-    (source, source_keypoints, source_frame), (target, target_keypoints, target_frame) = views
-    local = np.linalg.inv(target_frame) @ truth @ source_frame
-    grid, order = build_grid(target_keypoints.points, KEYPOINT_SPACING * target.voxel)
-    found = nearest(grid, se3.apply(local, source_keypoints.points), 1.5 * target.voxel)
-    matches = np.c_[np.flatnonzero(found >= 0), order[found[found >= 0]]]
-    turned = source_keypoints.normals[matches[:, 0]] @ local[:3, :3].T
-    alike = (turned * target_keypoints.normals[matches[:, 1]]).sum(1) > 0.7
-    return ScanPair(source, target, local, source_keypoints, target_keypoints, matches[alike])
-
-
-def _useful(pairs: list[ScanPair]) -> list[ScanPair]:
-    return [pair for pair in pairs if len(pair.matches) >= FEWEST_MATCHES]
+def copy_problem(
+    pairs: list[ScanPair], device: torch.device, rng: np.random.Generator
+) -> tuple[lk.Problem, Tensor]:
+    """A batch of one-cell problems: a whole scan, against itself turned about its middle."""
+    chosen = rng.integers(len(pairs), size=COPY_BATCH)
+    clouds = np.stack([rng.choice(pairs[index].target.excerpt, COPY_POINTS) for index in chosen])
+    points = torch.tensor(clouds, dtype=torch.float32, device=device)
+    centre, radius = lk.whole_cell(points)
+    points = (points - centre) / radius
+    starts = np.tile(np.eye(4), (COPY_BATCH, 1, 1))
+    starts[:, :3, :3] = random_rotations(COPY_BATCH, copies.MAX_DEGREES, rng)
+    return lk.Problem.whole(points, points), torch.from_numpy(starts).to(points)

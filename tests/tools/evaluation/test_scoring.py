@@ -53,5 +53,6 @@ def test_only_accepted_close_and_solvable_pairs_are_right():
         "median_rotation_mdeg": 35,
         "median_centre_mm": 4,
         "median_origin_mm": 250,
+        "right_matches": None,
         "median_seconds": 2,
     }

@@ -1,0 +1,90 @@
+"""`pointlk finetune`: a model that aligns one's own site better, and the figures that show it."""
+
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from .options import Checkpoint, Device, Protocol, Resume, Scenes, Seed, Steps, Units
+
+if TYPE_CHECKING:
+    from ..training.finetune import Finetuned
+
+
+def finetune(
+    data: Annotated[
+        list[Path], Argument(metavar="FOLDER...", help="Scans or sites, with poses or without.")
+    ],
+    output: Checkpoint,
+    start: Annotated[
+        str | None, Option("--model", help="The model to start from. Default: as for align.")
+    ] = None,
+    minutes: Annotated[float, Option(min=0.01, help="For the whole run.")] = 10.0,
+    steps: Steps = None,
+    scene: Scenes = None,
+    poses: Annotated[bool, Option(help="Use the poses that the folder gives.")] = True,
+    lk_share: Annotated[
+        float, Option(min=0, max=1, help="Of the training time; the descriptor gets the rest.")
+    ] = 0.3,
+    protocol: Protocol = "overlap",
+    cache: Annotated[
+        Path | None, Option(help="For reduced scans. Default: .pointlk-cache beside the output.")
+    ] = None,
+    terms: Annotated[str | None, Option(help="The scans' terms, for the model's card.")] = None,
+    units: Units = None,
+    seed: Seed = 0,
+    resume: Resume = False,
+    device: Device = None,
+) -> None:
+    """Adapt a model to your scans. Some are held out, to show whether it got better.
+
+    \b
+    Examples:
+      pointlk finetune scans -o site.safetensors --minutes 5
+      pointlk finetune WHU-TLS --scene Tunnel --model igcn-modelnet -o tunnel.safetensors
+    """
+    began = time.monotonic()
+    from ...backbones import DEFAULT_MODEL
+    from ..progress import progress_display
+    from ..training import finetune as finetuning
+    from ..training import team
+    from ..training.field_data import SCAN_TERMS, Reading
+
+    with progress_display() as report:
+        result = finetuning.finetune(
+            data,
+            output,
+            start or DEFAULT_MODEL,
+            minutes=max(0.01, minutes - (time.monotonic() - began) / 60),  # imports take seconds
+            steps=steps,
+            lk_share=lk_share,
+            protocol=protocol,
+            reading=Reading(scene or (), poses, units, cache),
+            terms=terms or SCAN_TERMS,
+            seed=seed,
+            resume=resume,
+            device=device,
+            progress=report,
+        )
+    if team.is_first():
+        print("\n".join(_lines(result, start or DEFAULT_MODEL, output)))
+
+
+def _lines(result: "Finetuned", start: str, output: Path) -> list[str]:
+    from ..evaluation.tables import in_columns, printable
+    from ..training.lk_task import LKTask
+
+    scores = result.before, result.after
+    rows = [["", "before", "after"]]
+    if result.before.right_matches is not None:
+        rows.append(["right matches", *(f"{each.right_matches:.1%}" for each in scores)])
+    if lk := result.outcomes.get(LKTask.name):
+        rows.append(["LK converges", f"{lk.before:.1%}", f"{lk.after:.1%}"])
+    rows.append(["pairs aligned", *(f"{each.right}/{each.pairs}" for each in scores)])
+    rows.append(["wrong and accepted", *(str(each.wrong) for each in scores)])
+    verdict = f"Better on what was held out. Wrote {output}"
+    if not result.improved:
+        verdict = f"No better on what was held out, so {output} holds {start} unchanged."
+    lines = [f"Held out: {'; '.join(result.held_out)}", *in_columns(rows, labels=1)]
+    return [printable(line) for line in (*lines, *(f"Note: {n}" for n in result.notes), verdict)]

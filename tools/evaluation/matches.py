@@ -1,0 +1,37 @@
+"""How good a model's patch descriptor is, apart from all that the later stages make up for."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from ...backbones import Model
+from ...data import Cloud
+from ...registration import se3
+from ...registration.pair import Pair
+from ...registration.patches import KEYPOINT_SPACING
+from ...registration.prepare import prepare
+from ...registration.reference import reference_pairs
+from ...registration.search import QUERIES, describe
+from ...registration.voxels import choose_voxel
+
+
+def prepared(source: Cloud, target: Cloud) -> Pair:
+    voxel = choose_voxel([source.points, target.points])
+    ours, theirs = (prepare(cloud.points, voxel, cloud.scanner) for cloud in (source, target))
+    return Pair(ours, theirs)
+
+
+def right_matches(model: Model, pair: Pair, truth: np.ndarray) -> float:
+    """The share of the source's keypoints in the overlap whose likeliest match is right.
+
+    All of the target's keypoints compete. The (4, 4) `truth` is between local coordinates.
+    """
+    source_up, target_up = reference_pairs(pair.source, pair.target, pair.levelled)[0]
+    source = describe(model, pair.source, source_up, QUERIES)
+    target = describe(model, pair.target, target_up)
+    if not (len(source.points) and len(target.points)):
+        return 0.0
+    places, reach = se3.apply(truth, source.points), KEYPOINT_SPACING * pair.voxel
+    likeliest = (source.descriptors @ target.descriptors.T).argmax(1).cpu().numpy()
+    right = np.linalg.norm(target.points[likeliest] - places, axis=1) < reach
+    possible = KDTree(target.points).query(places)[0] < reach
+    return float(right.sum() / max(1, possible.sum()))

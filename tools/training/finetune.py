@@ -1,0 +1,144 @@
+"""`finetune`: a model adapted to some scans, and the evidence that it is better on them."""
+
+import math
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from ...backbones import DEFAULT_MODEL, Model, find_checkpoint, load_model, save_model
+from ...data import InputError, check_output
+from ...registration.inputs import STAGES
+from ..evaluation import copies
+from . import team
+from .budget import Budget
+from .comparison import Score, mean_right_matches, score
+from .field_data import SCAN_TERMS, FieldData, Reading, gather
+from .field_sites import Progress
+from .journal import Journal
+from .lk_task import LKTask
+from .loop import Outcome, fit
+from .parts import add_terms, cells_for_scans, note_outcome, open_run, scan_tasks
+
+LK_SHARE = 0.3
+SCORING = 0.08  # of the time that is left, for the figures before; as much again for those after
+WRITING = 0.04  # minutes kept for the checkpoint and the curves
+GENTLER = 0.5  # times the learning rate, for a model that knows scans already
+
+
+@dataclass(frozen=True)
+class Finetuned:
+    """What came of a run. Unless `improved`, the output holds the starting model."""
+
+    improved: bool
+    before: Score
+    after: Score  # of the trained model, whether or not it was kept
+    outcomes: dict[str, Outcome]  # by task
+    held_out: list[str]
+    notes: list[str]
+
+
+def finetune(
+    data: str | Path | Sequence[str | Path],
+    output: str | Path,
+    model: str | Path = DEFAULT_MODEL,
+    *,
+    minutes: float = 10.0,
+    steps: int | None = None,
+    lk_share: float = LK_SHARE,
+    protocol: str = "overlap",
+    reading: Reading | None = None,
+    terms: str = SCAN_TERMS,
+    seed: int = 0,
+    resume: bool = False,
+    device: str | None = None,
+    progress: Progress = lambda status, done: None,
+) -> Finetuned:
+    """Train a model's descriptor and LK features on scans, and save it if it is better.
+
+    Args:
+        data: folders of sites or of scans, or scans' files; with true poses or without.
+        output: the checkpoint to write.
+        model: a shipped model's name, or a checkpoint, to start from.
+        minutes: for the whole run, from reading the scans to writing the checkpoint.
+        steps: for each part, instead of `minutes`. This makes a run repeatable.
+        lk_share: how much of the training time goes to the LK features, from 0 to 1.
+        protocol: "overlap"; or "copy", for whole-cloud LK on each scan and its rotated copy.
+        reading: which scenes to take, whether to use their poses, their units and the cache.
+        terms: those of the scans, for the model's card.
+        resume: take up a run that was stopped.
+        progress: called with what is being done, and the share of that step that is finished.
+
+    Raises:
+        InputError: for input that cannot be used. A model that is no better is a result.
+    """
+    if not (minutes > 0 and 0 <= lk_share <= 1 and (steps is None or steps > 0)):
+        raise InputError("minutes and steps must be above 0, and LK's share from 0 to 1")
+    budget, on_copies = Budget(math.inf if steps else minutes), copies.is_copy(protocol)
+    paths = [Path(each) for each in ([data] if isinstance(data, str | Path) else data)]
+    output, reading, names = Path(output), reading or Reading(), [p.resolve().name for p in paths]
+    sites = reading.sites(paths)
+    check_output(output, [find_checkpoint(model), *(path for site in sites for path in site.files)])
+    shares = {"lk": 1.0} if on_copies else {"patches": 1 - lk_share, "lk": lk_share}
+    stages = copies.STAGES if on_copies else STAGES
+    recipe = {"data": names, "protocol": protocol, "shares": shares, "steps": steps, "seed": seed}
+    ours = recipe | {"model": Path(model).name, "scenes": reading.scenes, "poses": reading.poses}
+    with team.joined(device) as chosen, Journal(output, ours, resume) as journal:
+        torch.manual_seed(seed)
+        given, rng = load_model(model).to(chosen), np.random.default_rng(seed)
+        if given.describer is None and not on_copies:
+            raise InputError(f"{model}: cannot align yet; run pointlk train on it first")
+        start = given.for_pairs(1).eval() if on_copies else given
+        field = gather(sites, reading, output, start, budget, rng, progress, on_copies)
+
+        began = time.monotonic()
+        before = score(start, field.held_out, stages, budget.share(SCORING), progress)
+        kept_back = WRITING + 1.25 * (time.monotonic() - began) / 60  # to score again
+        trained = start.for_pairs(1 if on_copies else cells_for_scans(start)).eval()
+        timed = None if steps else round(minutes, 1)
+        run = open_run(trained, "finetune", model, **recipe, **field.record, minutes=timed)
+        tasks, outcomes = scan_tasks(trained, field, on_copies), {}
+        for part in [part for part in shares if shares[part]]:
+            task, share = tasks[part](), shares[part] / sum(shares.values())
+            shares = {name: shares[name] for name in shares if name != part}
+            task.learning_rate *= GENTLER if start.architecture.cells > 1 else 1
+            outcomes[task.name] = fit(
+                task,
+                minutes=share * (budget.minutes_left - kept_back),
+                steps=steps,
+                seed=seed,
+                on_step=progress,
+                journal=journal,
+            )
+            note_outcome(run, task, outcomes[task.name])
+
+        field = replace(field, held_out=field.held_out[: before.pairs])
+        trained = _with_better_descriptor(trained, start, before, field)
+        after = score(trained, field.held_out, stages, Budget(), progress)
+        improved = _is_better(after, before, outcomes.get(LKTask.name))
+        add_terms(trained, terms)
+        trained.card["measured"] = {"held_out": {"before": asdict(before), "after": asdict(after)}}
+        if team.is_first():
+            save_model(trained if improved else given, output)
+    return Finetuned(improved, before, after, outcomes, field.record["held_out"], field.notes)
+
+
+def _with_better_descriptor(trained: Model, start: Model, before: Score, field: FieldData) -> Model:
+    """What the LK features gained is not thrown away with a descriptor that got worse."""
+    if before.right_matches is None:
+        return trained
+    if mean_right_matches(trained, field.held_out) >= before.right_matches:
+        return trained
+    field.notes.append("the trained descriptor matched worse, so the starting one was put back")
+    mended = trained.for_pairs().eval()
+    mended.describer = start.describer
+    return mended
+
+
+def _is_better(after: Score, before: Score, lk: Outcome | None) -> bool:
+    """Worse in nothing, and better in something."""
+    gained = before.is_worse_than(after) or (lk is not None and lk.after > lk.before)
+    return gained and not after.is_worse_than(before)

@@ -1,0 +1,63 @@
+"""What `train` and `finetune` share: a model's two parts as tasks, and its card's account."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import asdict
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from ...backbones import Model
+from ...backbones.model import SCAN_CELLS
+from ...data import InputError
+from .field_data import FieldData
+from .lk_task import LKTask
+from .loop import Outcome, Task
+from .patch_task import PatchTask
+from .scan_pairs import copy_problem, scan_problem
+
+PARTS = ("lk", "patches")
+
+Tasks = dict[str, Callable[[], Task]]  # by part; made only when wanted, as that can take a while
+
+
+def check_parts(parts: Sequence[str]) -> None:
+    if unknown := [part for part in parts or [""] if part not in PARTS]:
+        raise InputError(f"a model has no part {unknown[0]!r}; it has: {', '.join(PARTS)}")
+
+
+def cells_for_scans(model: Model) -> int:
+    return model.architecture.cells if model.architecture.cells > 1 else SCAN_CELLS
+
+
+def scan_tasks(model: Model, data: FieldData, copies: bool = False) -> Tasks:
+    splits, describer = (data.training, data.validation), model.describer
+    assert describer is not None
+    cells, device = model.architecture.cells, model.device
+    training, validation = (
+        partial(copy_problem, pairs, device)
+        if copies
+        else partial(scan_problem, pairs, cells, device)
+        for pairs in splits
+    )
+    return {
+        "lk": lambda: LKTask(model.features, training, validation),
+        "patches": lambda: PatchTask(describer, *splits),
+    }
+
+
+def open_run(model: Model, command: str, start: str | Path | None, **recipe: Any) -> dict[str, Any]:
+    """Adds a run to the model's card, and gives it. A checkpoint is named without its folder."""
+    run = {"command": command, "from": start and Path(start).name, **recipe, "parts": {}}
+    model.card.setdefault("training", []).append(run)
+    return run
+
+
+def note_outcome(run: dict[str, Any], task: Task, outcome: Outcome) -> None:
+    facts = {"metric": task.metric, "learning_rate": task.learning_rate}
+    run["parts"][task.name] = asdict(outcome) | facts
+
+
+def add_terms(model: Model, terms: str) -> None:
+    """Terms pile up: weights stay bound by all the data that they have seen."""
+    if terms not in (earlier := model.card.get("terms", "")):
+        model.card["terms"] = f"{earlier} {terms}".strip()
