@@ -61,7 +61,8 @@ def align(
     Raises:
         InputError: for input that cannot be aligned at all. A poor fit is a status, not an error.
     """
-    clock, chosen, network = Stopwatch(progress), as_stages(stages), as_model(model, device)
+    clock, network = Stopwatch(progress), as_model(model, device)
+    chosen = as_stages(stages, network)
     pose = given_pose(init, point_pairs, levelled)
     if cells is not None and cells < 1:
         raise InputError("LK needs at least one cell")

@@ -1,7 +1,5 @@
 """LK on scans: the cells that it compares, one for an object or many in the overlap."""
 
-from dataclasses import replace
-
 import numpy as np
 import torch
 from torch import Tensor
@@ -11,6 +9,7 @@ from . import lk, se3
 from .grid import nearest, neighbours
 from .pair import Pair
 from .prepare import Scan
+from .restarts import solve_from_afar
 from .voxels import sample
 
 WIDE, NARROW = 5.0, 2.0  # the levels that cells are cut from
@@ -18,22 +17,26 @@ RADIUS = 4.5  # of a cell, in voxels of its level
 MARGIN = 1.2  # the source's cells are cut wider, since they move
 CELL_POINTS = 128
 CELL_STEPS = 6
-WHOLE_STEPS = 25
+WHOLE_STEPS = 12
 
 
-def lk_on_whole_clouds(model: Model, pair: Pair, poses: np.ndarray) -> np.ndarray:
+@torch.no_grad()
+def lk_on_whole_clouds(model: Model, pair: Pair, poses: np.ndarray, from_afar: bool) -> np.ndarray:
     """(S, P, 4, 4) each step from (P, 4, 4) poses, with each scan as one cell."""
-    source, target = (
-        _tensor(scan.excerpt, model.device).expand(len(poses), -1, -1)
-        for scan in (pair.source, pair.target)
-    )
-    centre, radius = lk.whole_cell(target[0])
-    problem = lk.Problem.whole(source / radius, (target - centre) / radius)
+    source, target = (_tensor(scan.excerpt, model.device) for scan in (pair.source, pair.target))
+    centre, radius = lk.whole_cell(target)
+    problem = lk.Problem.whole(source[None] / radius, (target - centre)[None] / radius)
+    solver, size = lk.Solver(model.features, problem, pair.levelled), radius.item()
     shift = se3.translation(centre[0].cpu().numpy())
-    starts = np.linalg.inv(shift) @ poses
-    return shift @ _solve(model, problem, starts, radius.item(), WHOLE_STEPS, pair.levelled)
+    starts = torch.from_numpy(in_radii(np.linalg.inv(shift) @ poses, size)).to(model.device)
+    if from_afar:
+        path = solve_from_afar(solver, starts)
+    else:
+        path = solver.solve(starts, WHOLE_STEPS, lk.STRICT)
+    return shift @ in_radii(path.cpu().numpy(), 1 / size)
 
 
+@torch.no_grad()
 def lk_on_cells(
     model: Model, pair: Pair, poses: np.ndarray, levels: tuple[float, ...], cells: int
 ) -> np.ndarray:
@@ -42,7 +45,9 @@ def lk_on_cells(
     for level in levels:
         problem = overlap_problem(pair.source, pair.target, path[-1], level, cells, model.device)
         radius = cell_radius(pair.target, level)
-        path = np.r_[path, _solve(model, problem, path[-1], radius, CELL_STEPS, pair.levelled)]
+        starts = torch.from_numpy(in_radii(path[-1], radius)).to(model.device)
+        steps = lk.Solver(model.features, problem, pair.levelled).solve(starts, CELL_STEPS)
+        path = np.r_[path, in_radii(steps.cpu().numpy(), 1 / radius)]
     return path[1:]
 
 
@@ -80,18 +85,6 @@ def overlap_problem(
         _tensor(centres / radius, device),
         faded=True,
     )
-
-
-@torch.no_grad()
-def _solve(
-    model: Model, problem: lk.Problem, poses: np.ndarray, radius: float, steps: int, levelled: bool
-) -> np.ndarray:
-    starts = _tensor(in_radii(poses, radius), model.device)
-    moved = replace(problem, source=se3.apply(starts[:, None], problem.source))
-    # The correction is solved for apart from the pose, whose precision float32 would spoil.
-    identity = torch.eye(4, dtype=torch.float64, device=model.device).expand_as(starts)
-    corrections = lk.solve(model.features, moved, identity, steps, levelled).cpu().numpy()
-    return in_radii(corrections, 1 / radius) @ poses
 
 
 def _tensor(array: np.ndarray, device: torch.device) -> Tensor:

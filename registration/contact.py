@@ -67,7 +67,10 @@ class Contact:
     def _scatter(self) -> np.ndarray:
         # Planes that differ in slope were fitted to different sides of a bump.
         slopes = self.source.normals - self.target.normals
-        variances = self.variances + np.einsum("ij,ij->i", slopes, slopes) * (ASKEW * self.source.radii) ** 2
+        variances = (
+            self.variances
+            + np.einsum("ij,ij->i", slopes, slopes) * (ASKEW * self.source.radii) ** 2
+        )
         return variances * (1.48**2 * np.median(self.gaps**2 / variances) + 1e-6)
 
     def motions(self, levelled: bool) -> Motions:

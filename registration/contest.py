@@ -42,7 +42,7 @@ class Contest:
     def enter_start(self, pose: np.ndarray) -> list[Candidate]:
         """A (4, 4) pose that may be far off, or exact already."""
         start: Track = (("start", pose),)
-        tracks = self._through_lk([start], (WIDE, NARROW))
+        tracks = self._through_lk([start], from_afar=True)
         if "refine" in self.stages:  # LK may carry off a pose that was right
             tracks = self._settled([start, *tracks] if tracks else [start], 1000, FROM_AFAR)
         return self._examine(self._distinct(tracks or [start]))
@@ -52,7 +52,7 @@ class Contest:
         tracks: list[Track] = [(("search", pose),) for pose in proposals.poses]
         strong = proposals.votes >= STRONG_SUPPORT * proposals.votes.max(initial=0)
         leaders = min(THROUGH_LK, strong.sum())
-        improved = self._through_lk(tracks[:leaders], (NARROW,))
+        improved = self._through_lk(tracks[:leaders], from_afar=False)
         tracks = [*improved, *tracks, (("start", given),)]
         self._shortlist(tracks, favoured=len(improved) + leaders, polish="refine" in self.stages)
 
@@ -63,13 +63,14 @@ class Contest:
             poses = slide(self.pair, candidate.pose, candidate.constraint.weakest, self.allows)
         self._shortlist([(*candidate.track, ("slide", pose)) for pose in poses], 0, polish=True)
 
-    def _through_lk(self, tracks: list[Track], levels: tuple[float, ...]) -> list[Track]:
+    def _through_lk(self, tracks: list[Track], from_afar: bool) -> list[Track]:
         if "lk" not in self.stages or not tracks:
             return []
         with self.clock("lk"):
             if self.cells == 1:
-                path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks))
+                path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks), from_afar)
             else:
+                levels = (WIDE, NARROW) if from_afar else (NARROW,)
                 path = lk_on_cells(self.model, self.pair, _poses(tracks), levels, self.cells)
         return [(*track, *(("lk", pose) for pose in path[:, p])) for p, track in enumerate(tracks)]
 
@@ -96,7 +97,7 @@ class Contest:
     def _has_a_chance(self, doubt: float) -> bool:
         best = self.ranking[0].cost if self.ranking else np.inf
         # Halved, since a rough pose and a small sample both overstate it.
-        return doubt < HOPELESS and cost(doubt / 2, 0) < CLOSE_RIVAL * best
+        return bool(doubt < HOPELESS and cost(doubt / 2, 0) < CLOSE_RIVAL * best)
 
     def _settled(self, tracks: list[Track], probes: int, reaches: tuple[float, ...]) -> list[Track]:
         with self.clock("refine"):

@@ -72,7 +72,7 @@ def nearest(grid: Grid, queries: np.ndarray, radius: float) -> np.ndarray:
         for n in range(within(grid, x, y, z, radius, found)):
             i = found[n]
             squared = (points[i, 0] - x) ** 2 + (points[i, 1] - y) ** 2 + (points[i, 2] - z) ** 2
-            winner, best = (np.int64(i) if squared < best else winner), min(squared, best)
+            winner, best = (np.int64(i).item() if squared < best else winner), min(squared, best)
         indices[q] = winner
     return indices
 

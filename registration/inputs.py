@@ -46,10 +46,14 @@ def as_cloud(given: Any, role: str) -> Cloud:
     return replace(cloud, points=points)
 
 
-def as_stages(stages: Iterable[str] | None) -> tuple[str, ...]:
-    chosen = STAGES if stages is None else [stages] if isinstance(stages, str) else list(stages)
+def as_stages(stages: Iterable[str] | None, model: Model | None = None) -> tuple[str, ...]:
+    """In their order. By default, all that the model can do: a classifier cannot search."""
+    possible = STAGES[1:] if model and model.describer is None else STAGES
+    chosen = possible if stages is None else [stages] if isinstance(stages, str) else list(stages)
     if unknown := [stage for stage in chosen if stage not in STAGES]:
         raise InputError(f"there is no stage {unknown[0]!r}; there are: {', '.join(STAGES)}")
+    if set(chosen) - set(possible):
+        raise InputError("this model has no patch descriptor to search with; use stages lk,refine")
     return tuple(stage for stage in STAGES if stage in chosen)
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -11,14 +12,29 @@ from ..backbones import Backbone, Cells
 from . import se3
 
 DAMPING = 1e-3  # as a share of the normal matrix's mean diagonal
-INLIER_SCALE = 1.5  # in median residuals
 LONGEST_STEP = 0.7  # radians and cell radii: the features are not linear beyond it
 CONVERGED = 1e-4
+AGREEING = 0.012  # radii by which two samplings of one surface differ
+
+
+class Weighting(NamedTuple):
+    """How residuals are told from outliers."""
+
+    share: float  # of the channels, taken to be inliers...
+    scale: float  # ...and how many times their largest residual halves a weight
+    stride: float  # reweighting falls short, and the more so the stricter it is
+
+
+LENIENT = Weighting(0.5, 1.5, 1.0)  # converges from afar
+STRICT = Weighting(0.25, 1.2, 1.7)  # stays right where most of a cloud has no counterpart
 
 
 @dataclass(frozen=True)
 class Problem:
-    """P poses to solve for, each from K cells. The unit of length is a cell's radius."""
+    """P poses to solve for, each from K cells. The unit of length is a cell's radius.
+
+    Where P is 1, it serves any number of poses.
+    """
 
     source: Tensor  # (P, K, N, 3) in the source's frame
     source_present: Tensor  # (P, K, N) bool
@@ -45,7 +61,7 @@ class Problem:
 
     def _cells(self, points: Tensor, present: Tensor) -> Cells:
         local = points - self.centres[:, :, None]
-        return Cells(local.flatten(0, 1), present.flatten(0, 1), self.faded)
+        return Cells(local.flatten(0, 1), present.expand(local.shape[:3]).flatten(0, 1), self.faded)
 
 
 def whole_cell(points: Tensor) -> tuple[Tensor, Tensor]:
@@ -54,55 +70,71 @@ def whole_cell(points: Tensor) -> tuple[Tensor, Tensor]:
     return centre, 2 * (points - centre).square().sum(-1, keepdim=True).mean(-2, True).sqrt()
 
 
-def iterate(
-    backbone: Backbone, problem: Problem, poses: Tensor, levelled: bool = False
-) -> Iterator[Tensor]:
-    """The (P, 4, 4) `target_from_source` poses after each step, without end.
+class Solver:
+    """The target is the template, so its Jacobian is taken once, for any number of starts."""
 
-    The target is the template, so its Jacobian is taken once. Gradients reach the backbone and
-    the starting poses through every step.
-    """
-    count, cells = problem.centres.shape[:2]
-    template = problem.target_cells()
-    features, jacobian = backbone.linearise(template, backbone.build_graph(template))
-    jacobian = jacobian.unflatten(0, (count, cells))
-    # Each cell's twist is about its own centre; the solve is about the middle of them all.
-    middle = problem.centres.mean(1, keepdim=True)
-    levers = (problem.centres - middle)[:, :, None]
-    turn = jacobian[..., :3] + torch.linalg.cross(levers, jacobian[..., 3:])
-    jacobian = torch.cat([turn, jacobian[..., 3:]], -1).flatten(1, 2)
-    free = torch.eye(6)[se3.free_axes(levelled)].to(jacobian)
-    jacobian = jacobian @ free.T
-    informative = jacobian.detach().any(-1)
-    graph = backbone.build_graph(problem.source_cells(poses))
-    while True:
-        encoded = backbone.encode(problem.source_cells(poses), graph)
-        residuals = (features - encoded).view(count, -1)
-        weights = _robust_weights(residuals, informative & (encoded != 0).view(count, -1), cells)
-        step = _damped_step(jacobian, residuals, weights) @ free
-        shift = step[:, 3:] + torch.linalg.cross(middle[:, 0], step[:, :3])
-        poses = se3.exp(torch.cat([step[:, :3], shift], -1).to(poses)) @ poses
-        yield poses
+    def __init__(self, backbone: Backbone, problem: Problem, levelled: bool = False) -> None:
+        self.backbone, self.problem = backbone, problem
+        template = problem.target_cells()
+        features, jacobian = backbone.linearise(template, backbone.build_graph(template))
+        jacobian = jacobian.unflatten(0, problem.centres.shape[:2])
+        # Each cell's twist is about its own centre; the solve is about the middle of them all.
+        self.middle = problem.centres.mean(1)
+        levers = (problem.centres - self.middle[:, None])[:, :, None]
+        turn = jacobian[..., :3] + torch.linalg.cross(levers, jacobian[..., 3:])
+        self.jacobian = torch.cat([turn, jacobian[..., 3:]], -1).flatten(1, 2)
+        self.features = features.view(len(jacobian), -1)
+        self.informative = self.jacobian.detach().any(-1)
+        self.free = torch.eye(6)[se3.free_axes(levelled)].to(jacobian)
+        self._graphs: dict[int, Any] = {}  # the source's, by the number of poses
+
+    def iterate(self, poses: Tensor, weighting: Weighting = LENIENT) -> Iterator[Tensor]:
+        """The (P, 4, 4) `target_from_source` poses after each step, without end.
+
+        Gradients reach the backbone and the starting poses through every step.
+        """
+        jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
+        while True:
+            residuals, live = self._residuals(poses)
+            weights = _robust_weights(residuals, live, cells, weighting)
+            step = weighting.stride * _damped_step(jacobian, residuals, weights) @ self.free
+            shift = step[:, 3:] + torch.linalg.cross(self.middle, step[:, :3])
+            poses = se3.exp(torch.cat([step[:, :3], shift], -1).to(poses)) @ poses
+            yield poses
+
+    def solve(self, poses: Tensor, iterations: int, weighting: Weighting = LENIENT) -> Tensor:
+        """(S, P, 4, 4) the poses after each step, until they stop moving or for `iterations`."""
+        path = [poses]
+        for moved in islice(self.iterate(poses, weighting), iterations):
+            path.append(moved)
+            # On a GPU, asking whether to stop would cost more than the steps that it saves.
+            if poses.is_cpu and (moved - path[-2]).abs().max() < CONVERGED:
+                break
+        return torch.stack(path[1:])
+
+    def agreement(self, poses: Tensor) -> Tensor:
+        """(P,) the share of the channels that agree at each of (P, 4, 4) poses."""
+        residuals, live = self._residuals(poses)
+        channels = self.informative.sum(1).clamp(min=1)
+        slope = self.jacobian[..., 3:].norm(dim=-1).sum(1) / channels
+        misses = residuals / (AGREEING * slope[:, None] + 1e-12)
+        return (live / (1 + misses.square())).sum(1) / channels
+
+    def _residuals(self, poses: Tensor) -> tuple[Tensor, Tensor]:
+        """(P, K * C) residuals, and which of them both clouds have a say in."""
+        cells = self.problem.source_cells(poses)
+        if len(poses) not in self._graphs:
+            self._graphs[len(poses)] = self.backbone.build_graph(cells)
+        encoded = self.backbone.encode(cells, self._graphs[len(poses)]).view(len(poses), -1)
+        return self.features - encoded, self.informative & (encoded != 0)
 
 
-def solve(
-    backbone: Backbone, problem: Problem, poses: Tensor, iterations: int, levelled: bool = False
-) -> Tensor:
-    """(S, P, 4, 4) the poses after each step, until they stop moving or for `iterations`."""
-    path = [poses]
-    for moved in islice(iterate(backbone, problem, poses, levelled), iterations):
-        path.append(moved)
-        # On a GPU, asking whether to stop would cost more than the steps that it saves.
-        if poses.is_cpu and (moved - path[-2]).abs().max() < CONVERGED:
-            break
-    return torch.stack(path[1:])
-
-
-def _robust_weights(residuals: Tensor, live: Tensor, cells: int) -> Tensor:
+def _robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weighting) -> Tensor:
     """(P, K * C) Cauchy weights. What only one scan saw upsets single channels or whole cells."""
     squared = residuals.square()
-    typical = squared.masked_fill(~live, torch.nan).nanmedian(1, keepdim=True).values
-    weights = live / (1 + squared / (INLIER_SCALE**2 * typical.nan_to_num() + 1e-12))
+    rank = (weighting.share * live.sum(1, keepdim=True)).long()
+    typical = squared.masked_fill(~live, torch.inf).sort().values.gather(1, rank)
+    weights = live / (1 + squared / (weighting.scale**2 * typical + 1e-12))
     by_cell = weights.unflatten(1, (cells, -1))
     return (by_cell * by_cell.mean(-1, keepdim=True).square()).flatten(1)
 

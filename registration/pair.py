@@ -49,8 +49,8 @@ class Pair:
 
     def distinct(self, poses: np.ndarray, voxels: float) -> np.ndarray:
         """The rows of (P, 4, 4) poses that have no earlier one within `voxels`."""
-        close, kept = self.apart(poses, poses) < voxels * self.voxel, []
+        close, kept = self.apart(poses, poses) < voxels * self.voxel, list[int]()
         for row in range(len(poses)):
-            if not close[row, kept].any():
+            if not close[row][kept].any():
                 kept.append(row)
         return np.array(kept, int)

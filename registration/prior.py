@@ -58,7 +58,8 @@ class Prior:
             moved = se3.apply(pose, points)
             motions = np.stack([np.cross(twist[:3], moved) + twist[3:] for twist in free.T], -1)
             misses = se3.apply(self.pose, points) - moved
-            pose = se3.exp(free @ np.linalg.lstsq(np.vstack(motions), misses.ravel())[0]) @ pose
+            amounts = np.linalg.lstsq(motions.reshape(misses.size, -1), misses.ravel())[0]
+            pose = se3.exp(free @ amounts) @ pose
         return pose
 
     def _baselines(self, poses: np.ndarray) -> np.ndarray:

@@ -32,7 +32,10 @@ def reference_pairs(
 def common_normals(scan: Scan) -> list[np.ndarray]:
     """The commonest (3,) normals, the one likeliest to be the floor's first."""
     normals = sample(scan.surface.normals, 1000).astype(np.float32)
-    seeds, modes = sample(normals, 120), []  # few enough that BLAS starts no threads
+    seeds, modes = (
+        sample(normals, 120),
+        list[np.ndarray](),
+    )  # few enough that BLAS starts no threads
     for _ in range(3):
         shares = np.maximum(seeds @ normals.T - np.float32(KERNEL), 0)
         seeds = shares @ normals

@@ -56,6 +56,7 @@ def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterato
 @torch.no_grad()
 def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) -> Description:
     """The keypoints that the (3,) direction `up` gives a frame, or `most` of them."""
+    assert model.describer is not None
     if (key := (model, tuple(up), most)) not in scan.memo:
         keypoints = find_keypoints(scan)
         rows = np.flatnonzero(keypoints.framed_by(up))
@@ -85,7 +86,7 @@ def consensus(
     normals = [np.ascontiguousarray(frame[:, 0]) for frame in frames]
     turns = frames[1][:SEEDS].mT @ frames[0][:SEEDS]
     columns = np.ascontiguousarray(np.hstack(points).T, dtype=np.float32)
-    members, votes = _cluster(columns, *normals, turns, LENGTH_TOLERANCE * voxel)
+    members, votes = _cluster(columns, normals[0], normals[1], turns, LENGTH_TOLERANCE * voxel)
     # The tips of the normals hold the rotation where the points are few or in a row.
     source, target = (
         np.concatenate([each[members], (each + 4 * voxel * normal)[members]], 1)
@@ -120,7 +121,7 @@ def _cluster(
             here = (xs[j] - xs[i]) ** 2 + (ys[j] - ys[i]) ** 2 + (zs[j] - zs[i]) ** 2
             there = (us[j] - us[i]) ** 2 + (vs[j] - vs[i]) ** 2 + (ws[j] - ws[i]) ** 2
             row[j] = (here - there) ** 2 <= slack * (here + there)
-        for j in np.nonzero(row)[0]:
+        for j in map(int, np.nonzero(row)[0]):
             x, y, z = xs[j] - xs[i], ys[j] - ys[i], zs[j] - zs[i]
             miss = facing = 0.0
             for a in range(3):
@@ -133,7 +134,7 @@ def _cluster(
             votes[i] += row[j]
     members, tallies = np.full((CLUSTERS, MEMBERS), -1), np.zeros(CLUSTERS, np.int64)
     for cluster in range(CLUSTERS):
-        seed, found = votes.argmax(), 0
+        seed, found = int(votes.argmax()), 0
         if votes[seed] == 0:
             return members[:cluster], tallies[:cluster]
         tallies[cluster] = votes[seed]

@@ -51,9 +51,10 @@ def _pixel(x: float, y: float, z: float, pixels: int) -> tuple[int, float, float
 def _draw(ranges: np.ndarray, offsets: np.ndarray, footprint: float) -> None:
     for i in range(len(offsets)):
         x, y, z = offsets[i, 0], offsets[i, 1], offsets[i, 2]
-        distance = np.float32(np.sqrt(x * x + y * y + z * z))
+        length = np.sqrt(x * x + y * y + z * z) + 1e-30
+        distance = np.float32(length)
         face, u, v = _pixel(x, y, z, PIXELS)
-        half = min(max(1.0, 0.6 * PIXELS * footprint / (distance + 1e-30)), PIXELS / 16)
+        half = min(max(1.0, 0.6 * PIXELS * footprint / length), PIXELS / 16)
         for row in range(int(max(u - half, 0.0)), min(int(u + half) + 1, PIXELS)):
             for column in range(int(max(v - half, 0.0)), min(int(v + half) + 1, PIXELS)):
                 place = np.uint32(face), np.uint32(row), np.uint32(column)

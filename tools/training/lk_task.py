@@ -10,10 +10,12 @@ from torch import Tensor
 
 from ...backbones import Backbone
 from ...registration import lk, se3
+from .distances import distance_loss
 
 UNROLLED = 5
-VALIDATION_STEPS = 20
-VALIDATION_BATCHES = 24
+LK_SHARE = 0.1  # of the steps on whole shapes, that unroll the solver
+VALIDATION_STEPS = 10
+VALIDATION_BATCHES = 16
 CLOSE = 0.03  # cell radii
 
 # Draws a problem whose true poses are the identity, with (P, 4, 4) poses to start from.
@@ -27,22 +29,29 @@ class LKTask:
     validation: Sampler
     name: str = "LK features"
     metric: str = "converged"
-    learning_rate: float = 3e-3
+    learning_rate: float = 5e-3
 
     def loss(self, rng: np.random.Generator) -> Tensor:
         problem, start = self.training(rng)
-        path = islice(lk.iterate(self.network, problem, start), UNROLLED)
-        errors = torch.stack([_error(problem, poses) for poses in path])
-        # The logarithm keeps pairs that cannot be solved from drowning those that nearly are.
-        return (errors[1:] + CLOSE).log().mean()
+        if problem.faded:
+            return self._unrolled(problem, start)
+        loss = distance_loss(self.network, problem.source_cells(start))
+        return loss + self._unrolled(problem, start) if rng.random() < LK_SHARE else loss
 
     def validate(self) -> float:
         rng, errors = np.random.default_rng(0), []
         for _ in range(VALIDATION_BATCHES):
             problem, start = self.validation(rng)
-            path = lk.solve(self.network, problem, start, VALIDATION_STEPS)
-            errors.append(_error(problem, path[-1]))
+            solver = lk.Solver(self.network, problem)
+            rough = solver.solve(start, VALIDATION_STEPS)[-1]
+            errors.append(_error(problem, solver.solve(rough, VALIDATION_STEPS, lk.STRICT)[-1]))
         return (torch.cat(errors) < CLOSE).float().mean().item()
+
+    def _unrolled(self, problem: lk.Problem, start: Tensor) -> Tensor:
+        path = islice(lk.Solver(self.network, problem).iterate(start), UNROLLED)
+        errors = torch.stack([_error(problem, poses) for poses in path])
+        # The logarithm keeps pairs that cannot be solved from drowning those that nearly are.
+        return (errors[1:] + CLOSE).log().mean()
 
 
 def _error(problem: lk.Problem, poses: Tensor) -> Tensor:
