@@ -201,3 +201,29 @@ def test_scans_without_poses_are_no_site(tmp_path):
     write_scans(tmp_path)
     with pytest.raises(InputError, match="found no scans with true poses"):
         find_sites(tmp_path)
+
+
+def test_folders_of_scans_are_sites_only_when_asked_for(tmp_path):
+    official(tmp_path / "11-Tunnel")
+    write_scans(tmp_path / "monday")
+    (tmp_path / "notes.txt").write_text("wet floor")
+    assert [site.name for site in read_sites(tmp_path)] == ["11-Tunnel"]
+    posed, bare = read_sites(tmp_path, unposed=True)
+    assert (len(posed.pairs), bare.name, bare.pairs) == (2, "monday", [])
+    assert [path.name for path in bare.scans] == ["1.las", "2.las", "10.las"]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ([], "must hold an object"),
+        ({"1.las": [[1, 2]]}, "1.las: the matrix must be 4x4"),
+        ({"all.e57#1": np.eye(4).tolist()}, "a site needs a file for each"),
+        ({"7.las": np.eye(4).tolist()}, "holds no scan named '7.las'"),
+    ],
+)
+def test_a_faulty_poses_json_is_named(tmp_path, content, message):
+    write_scans(tmp_path)
+    (tmp_path / "poses.json").write_text(json.dumps(content))
+    with pytest.raises(InputError, match=message):
+        read_sites(tmp_path)

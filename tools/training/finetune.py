@@ -26,7 +26,7 @@ from .parts import add_terms, cells_for_scans, note_outcome, open_run, scan_task
 LK_SHARE = 0.3
 SCORING = 0.08  # of the time that is left, for the figures before; as much again for those after
 WRITING = 0.04  # minutes kept for the checkpoint and the curves
-GENTLER = 0.5  # times the learning rate, for a model that knows scans already
+GENTLER = 0.4  # times the learning rate, for a model that knows scans already
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def finetune(
         trained = start.for_pairs(1 if on_copies else cells_for_scans(start)).eval()
         timed = None if steps else round(minutes, 1)
         run = open_run(trained, "finetune", model, **recipe, **field.record, minutes=timed)
-        tasks, outcomes = scan_tasks(trained, field, on_copies), {}
+        tasks, outcomes = scan_tasks(trained, field.training, field.validation, on_copies), {}
         for part in [part for part in shares if shares[part]]:
             task, share = tasks[part](), shares[part] / sum(shares.values())
             shares = {name: shares[name] for name in shares if name != part}

@@ -68,7 +68,7 @@ def fit(
     A `journal` logs the run, and takes it up where it was stopped.
     """
     network, journal = task.network, journal or Journal()
-    objective, optimiser = team.shared(Objective(task)), _optimiser(task)
+    objective, optimiser = team.shared(Objective(task)), optimiser_for(task)
     peaks = [group["lr"] for group in optimiser.param_groups]
     state = journal.restore(task.name, network, optimiser) or _first_state(task)
     seconds = team.from_first(60 * minutes) - state.validation_seconds  # leaves time for the last
@@ -134,7 +134,7 @@ def take_step(
     return math.nan
 
 
-def _optimiser(task: Task) -> torch.optim.Optimizer:
+def optimiser_for(task: Task) -> torch.optim.Optimizer:
     if own := getattr(task, "optimiser", None):
         return own()
     return torch.optim.AdamW(task.network.parameters(), task.learning_rate, weight_decay=0.01)

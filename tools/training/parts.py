@@ -9,11 +9,10 @@ from typing import Any
 from ...backbones import Model
 from ...backbones.model import SCAN_CELLS
 from ...data import InputError
-from .field_data import FieldData
 from .lk_task import LKTask
 from .loop import Outcome, Task
 from .patch_task import PatchTask
-from .scan_pairs import copy_problem, scan_problem
+from .scan_pairs import ScanPair, copy_problem, scan_problem
 
 PARTS = ("lk", "patches")
 
@@ -29,18 +28,20 @@ def cells_for_scans(model: Model) -> int:
     return model.architecture.cells if model.architecture.cells > 1 else SCAN_CELLS
 
 
-def scan_tasks(model: Model, data: FieldData, copies: bool = False) -> Tasks:
-    splits, describer = (data.training, data.validation), model.describer
+def scan_tasks(
+    model: Model, training: list[ScanPair], validation: list[ScanPair], copies: bool = False
+) -> Tasks:
+    splits, describer = (training, validation), model.describer
     assert describer is not None
     cells, device = model.architecture.cells, model.device
-    training, validation = (
+    samplers = [
         partial(copy_problem, pairs, device)
         if copies
         else partial(scan_problem, pairs, cells, device)
         for pairs in splits
-    )
+    ]
     return {
-        "lk": lambda: LKTask(model.features, training, validation),
+        "lk": lambda: LKTask(model.features, samplers[0], samplers[1]),
         "patches": lambda: PatchTask(describer, *splits),
     }
 

@@ -8,13 +8,15 @@ from torch import Tensor
 
 from ...backbones.describer import Describer
 from ...registration.patches import as_cells, cut_patches
+from .muon import Muon
 from .scan_pairs import ScanPair
 
 PAIRS = 3  # in a batch
-MATCHES = 128  # from each
+MATCHES = 64  # from each
 TEMPERATURE = 0.07
 SAME_PLACE = 4.0  # voxels within which two keypoints are not taught apart
 VALIDATION_BATCHES = 24
+WEIGHT_DECAY = 0.05
 
 
 @dataclass
@@ -24,8 +26,11 @@ class PatchTask:
     validation: list[ScanPair]
     name: str = "patch descriptor"
     metric: str = "matched"
-    learning_rate: float = 4e-3
+    learning_rate: float = 5e-2
     mixed_precision: bool = True
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
 
     def loss(self, rng: np.random.Generator) -> Tensor:
         scores = self._similarities(self.training, rng) / TEMPERATURE

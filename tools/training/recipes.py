@@ -74,7 +74,8 @@ def train(
             tasks, record = _object_tasks(data[0], model, rng)
         else:
             gathered = gather(sites, Reading(), output, None, Budget(), rng, progress)
-            tasks, record = scan_tasks(model, gathered), gathered.record
+            tasks = scan_tasks(model, gathered.training, gathered.validation)
+            record = gathered.record
         add_terms(model, MODELNET_TERMS if on_objects else SCAN_TERMS)
         minutes = None if settings.steps else settings.minutes
         run = open_run(

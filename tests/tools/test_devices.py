@@ -1,0 +1,89 @@
+"""What can be checked of CUDA without a GPU."""
+
+import copy
+import subprocess
+import sys
+
+import pytest
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch.utils._pytree import tree_leaves
+
+from pointlk.backbones import BACKBONES, Architecture, Model
+from pointlk.registration import lk
+from pointlk.tools import device_check
+from pointlk.tools.training.parts import PARTS
+
+aten = torch.ops.aten
+
+
+class OneDevice(TorchDispatchMode):
+    """Refuses what CUDA would. The meta device alone lets some mixtures through."""
+
+    def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+        checked, wanted = (arguments, keywords), (keywords or {}).get("device")
+        if operation is aten._to_copy.default and arguments[0].is_meta and str(wanted) == "cpu":
+            # Neighbour graphs are built on the host, from values that a meta tensor lacks.
+            return torch.rand(arguments[0].shape).to(keywords.get("dtype", arguments[0].dtype))
+        if operation.overloadpacket in (aten.index, aten.copy_):  # these take the CPU's too
+            checked = () if arguments[0].is_meta else checked
+        tensors = [each for each in tree_leaves(checked) if isinstance(each, torch.Tensor)]
+        devices = {each.device.type for each in tensors if each.ndim}
+        assert len(devices) < 2, f"{operation} got a tensor that was left on the CPU"
+        return operation(*arguments, **keywords or {})
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return device_check.Sample.simulated(step=1.5)
+
+
+def on_meta(backbone):
+    return Model(Architecture.for_scans(backbone)).to("meta")
+
+
+def test_a_tensor_left_on_the_cpu_is_caught():
+    with OneDevice(), pytest.raises(AssertionError, match="left on the CPU"):
+        torch.ones(3, 3, device="meta") @ torch.eye(3)
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_lk_leaves_nothing_on_the_cpu_and_keeps_poses_in_float64(backbone):
+    points = torch.empty(2, 64, 3, device="meta")
+    starts = torch.eye(4, dtype=torch.float64, device="meta").expand(2, 4, 4)
+    with OneDevice(), torch.no_grad():
+        solver = lk.Solver(on_meta(backbone).features, lk.Problem.whole(points, points), True)
+        path = solver.solve(starts, 2)
+    assert (path.shape, path.dtype, path.is_meta) == ((2, 2, 4, 4), torch.float64, True)
+
+
+@pytest.mark.parametrize("part", PARTS)
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_training_leaves_nothing_on_the_cpu(backbone, part, sample, monkeypatch):
+    monkeypatch.setattr("pointlk.tools.training.lk_task.UNROLLED", 2)
+    model = on_meta(backbone)
+    with OneDevice():
+        gradient = device_check.training_gradient(sample.pair, part, model)
+    assert gradient.is_meta
+    assert len(gradient) > 1000
+
+
+def test_the_checks_notice_a_device_that_computes_something_else(sample):
+    model = device_check.model_of("pointnet")
+    faulty = copy.deepcopy(model)
+    for parameter in faulty.features.parameters():
+        parameter.data = parameter.data.flip(-1)
+    verdicts = {
+        each.name: each.agrees for each in device_check.run_checks(model, faulty, sample, 1)
+    }
+    assert not verdicts["training step: lk"]
+    assert verdicts["training step: patches"]
+
+
+def test_the_command_runs_with_the_cpu_standing_in_and_without_open3d():
+    program = "import sys; sys.modules['open3d'] = None; from pointlk.tools.cli import main; main()"
+    options = ["--device", "cpu", "--backbone", "pointnet", "--repeats", "1"]
+    command = [sys.executable, "-c", program, "check-device", *options]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
+    assert "standing in" in printed
+    assert "4 of 4 checks agree" in printed

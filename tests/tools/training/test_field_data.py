@@ -1,0 +1,144 @@
+"""From folders of scans to pairs: the cache, poses, and what is held out."""
+
+import json
+import shutil
+import weakref
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from scipy.spatial import KDTree
+
+from pointlk.backbones import load_model
+from pointlk.data import read_cloud, write_points
+from pointlk.data.rigid import move_points
+from pointlk.data.simulation import simulate, write_site
+from pointlk.registration.survey.sources import Source
+from pointlk.tools.training import field_data, reduced
+from pointlk.tools.training.budget import Budget
+from pointlk.tools.training.field_data import Reading, gather
+from pointlk.tools.training.field_sites import reduce_sites, self_aligned, with_chained_links
+from pointlk.tools.training.holdout import hold_out
+
+
+def quiet(status, done):
+    pass
+
+
+@pytest.fixture(scope="module")
+def stations():
+    return simulate("drift", 1, stations=4, step=1.0, spacing=4)
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory, stations):
+    write_site(folder := tmp_path_factory.mktemp("sites") / "drift", stations)
+    return folder
+
+
+def field_site(path, cache, **reading):
+    [site], _ = reduce_sites(Reading(**reading).sites([path]), cache, None, Budget(), quiet)
+    return site
+
+
+def gathered(path, tmp_path, monkeypatch):
+    monkeypatch.setattr(field_data, "ROUNDS", 1)
+    monkeypatch.setattr(field_data, "HELD_OUT_ROUNDS", 1)
+    sites, rng = Reading().sites([path]), np.random.default_rng(0)
+    return gather(sites, Reading(), tmp_path / "m", None, Budget(), rng, quiet)
+
+
+def test_scans_are_read_once_and_one_at_a_time(folder, tmp_path, monkeypatch):
+    shutil.copytree(folder, copy := tmp_path / "site")
+    read, alive = Source.read, []
+
+    def watched(source):
+        assert not any(each() is not None for each in alive)
+        cloud = read(source)
+        alive.append(weakref.ref(cloud.points))
+        return cloud
+
+    monkeypatch.setattr(Source, "read", watched)
+    field_site(copy, tmp_path / "cache")
+    field_site(copy, tmp_path / "cache")
+    assert len(alive) == 4
+    write_points(copy / "1.laz", read_cloud(folder / "1.laz").points[::2])
+    next((tmp_path / "cache").iterdir()).write_bytes(b"damaged")
+    assert len(field_site(copy, tmp_path / "cache").scans[1].read().points) < 30_000
+    assert len(alive) in (5, 6)
+
+
+def test_a_big_scan_keeps_its_far_walls_and_its_millimetres(tmp_path, monkeypatch):
+    monkeypatch.setattr(reduced, "MOST_POINTS", 10_000)
+    points = simulate("drift", 1, stations=1, step=0.4)[0].points + np.array([5e5, 6e6, 300])
+    write_points(tmp_path / "utm.las", points)
+    [scan] = reduced.reduce_scans(tmp_path / "utm.las", tmp_path, None, apart=True)
+    kept = scan.read().points
+    assert len(kept) < len(points) / 3
+    far = points[np.linalg.norm(points - np.median(points, 0), axis=1) > 25]
+    assert np.quantile(KDTree(kept).query(far)[0], 0.9) < scan.voxel / 4
+    assert np.median(KDTree(points).query(kept[:10_000])[0]) < 1e-3
+
+
+def test_reading_stops_when_time_is_up(folder, tmp_path):
+    [site], unread = reduce_sites(Reading().sites([folder]), tmp_path, None, Budget(0), quiet)
+    assert (list(site.scans), unread) == ([0, 1, 2], 1)
+    assert {link.source for link in site.links} == {1, 2}
+
+
+def test_without_poses_links_are_found_and_chained(folder, stations, tmp_path):
+    bare = field_site(folder, tmp_path, poses=False).only(range(3))
+    assert not bare.links
+    links = with_chained_links(self_aligned(bare, load_model(), Budget(), quiet)).links
+    assert [link.basis for link in links] == ["aligned", "aligned", "chained"]
+    for link in links:
+        truth = stations[link.source].pose_in(stations[link.target])
+        np.testing.assert_allclose(link.truth, truth, atol=0.02)
+
+
+def test_a_held_out_station_is_in_no_training_pair(folder, tmp_path):
+    split = hold_out([field_site(folder, tmp_path)])
+    [training], [held_out] = split.training, split.held_out
+    assert list(training.scans) == [0, 1, 2]
+    assert len(training.links) == 3
+    assert [link.source for link in held_out.links] == [3, 3, 3]
+
+
+def test_of_many_sites_whole_ones_are_held_out(folder, tmp_path):
+    site = field_site(folder, tmp_path)
+    split = hold_out([replace(site, name=name) for name in "abcde"])
+    assert ([site.name for site in split.training], split.names) == (list("abcd"), ["e"])
+
+
+@pytest.mark.parametrize("places", [[0], [0, 1]])
+def test_a_held_out_stretch_shares_no_surface_with_training(places, folder, stations, tmp_path):
+    split = hold_out([field_site(folder, tmp_path).only(places)])
+    training, held_out = (
+        np.concatenate(
+            [move_points(stations[n].site_from_scan, site.scans[n].read().points) for n in places]
+        )
+        for site in (*split.training, *split.held_out)
+    )
+    assert len(training) + len(held_out) == sum(len(stations[n].points) for n in places)
+    assert np.median(KDTree(training).query(held_out)[0]) > 1
+
+
+def test_one_cloud_gives_pairs_of_its_own_samplings(tmp_path, monkeypatch):
+    walk = simulate("drift", 2, stations=1, scanner="handheld", step=0.8)[0]
+    write_points(tmp_path / "walk.laz", walk.points)
+    data = gathered(tmp_path, tmp_path, monkeypatch)
+    assert data.record["held_out"] == [f"one end of {tmp_path.name}"]
+    for pair in data.training[0], data.validation[0]:
+        moved = move_points(pair.truth, pair.source.excerpt)
+        gaps = KDTree(pair.target.fine.points).query(moved)[0]
+        assert 0 < np.median(gaps) < pair.target.voxel
+
+
+def test_an_inverted_pose_is_named_and_not_trained_on(folder, tmp_path, monkeypatch):
+    shutil.copytree(folder, copy := tmp_path / "site")
+    rows = json.loads((copy / "pairs.json").read_text())
+    rows[0]["transform"] = np.linalg.inv(rows[0]["transform"]).tolist()
+    (copy / "pairs.json").write_text(json.dumps(rows))
+    data = gathered(copy, tmp_path, monkeypatch)
+    assert len(data.training) == 2
+    assert [note.split(": under")[0] for note in data.notes] == ["left out site: 1.laz > 0.laz"]

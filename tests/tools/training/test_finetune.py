@@ -1,0 +1,161 @@
+"""Fine-tuning, end to end on small simulated sites."""
+
+import json
+import shutil
+import sys
+import time
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+
+from pointlk.backbones import Architecture, Model, load_model, save_model
+from pointlk.data import InputError
+from pointlk.data.simulation import simulate, write_site
+from pointlk.tools.cli import main
+from pointlk.tools.training import field_data, lk_task, patch_task
+from pointlk.tools.training import finetune as finetuning
+from pointlk.tools.training.comparison import Score
+from pointlk.tools.training.finetune import finetune
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    monkeypatch.setattr(field_data, "ROUNDS", 2)
+    monkeypatch.setattr(field_data, "HELD_OUT_ROUNDS", 1)
+    monkeypatch.setattr(lk_task, "VALIDATION_BATCHES", 1)
+    monkeypatch.setattr(patch_task, "VALIDATION_BATCHES", 2)
+    monkeypatch.setattr("pointlk.tools.training.loop.VALIDATIONS", 2)
+    monkeypatch.setattr("pointlk.tools.training.journal.draw_curves", lambda *arguments: None)
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("secret") / "drift"
+    write_site(folder, simulate("drift", 1, stations=3, step=0.9, spacing=4))
+    return folder
+
+
+@pytest.fixture(scope="module")
+def untrained(tmp_path_factory):
+    """One cell, as for objects."""
+    torch.manual_seed(0)
+    small = {"widths": [16, 32]}
+    path = tmp_path_factory.mktemp("secret") / "start.safetensors"
+    save_model(Model(Architecture("pointnet", 1, small, small | {"pooling": "mean"})), path)
+    return path
+
+
+@pytest.fixture
+def pointlk(monkeypatch, capsys):
+    def call(*arguments):
+        monkeypatch.setattr(sys, "argv", ["pointlk", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code, *capsys.readouterr()
+
+    return call
+
+
+def same_weights(first, second):
+    pairs = zip(first.state_dict().values(), second.state_dict().values(), strict=True)
+    return all(torch.equal(*pair) for pair in pairs)
+
+
+def scored_as(monkeypatch, *scores):
+    remaining = iter(scores)
+    monkeypatch.setattr(finetuning, "score", lambda *arguments: next(remaining))
+
+
+def test_a_one_cell_model_becomes_a_better_many_cell_one(site, untrained, tmp_path):
+    result = finetune(site, tmp_path / "m.safetensors", untrained, steps=30, lk_share=0)
+    assert result.improved
+    assert result.held_out == ["2.laz of drift"]
+    assert result.after.right_matches > 2 * result.before.right_matches
+    model = load_model(tmp_path / "m.safetensors")
+    assert model.architecture.cells > 1
+    assert model.card["measured"]["held_out"]["after"]["right"] == result.after.right
+    assert model.card["training"][-1]["from"] == untrained.name
+    assert "secret" not in json.dumps(model.card)
+
+
+@pytest.mark.parametrize("worse", [{"right": 1}, {"wrong": 1}])
+def test_a_worse_model_is_not_handed_back(worse, site, untrained, tmp_path, monkeypatch, pointlk):
+    before, output = Score(2, 2, 0, 0.0), tmp_path / "m.safetensors"
+    scored_as(monkeypatch, before, replace(before, right_matches=0.9, **worse))
+    code, out, _ = pointlk("finetune", site, "--model", untrained, "-o", output, "--steps", 2)
+    assert code == 0
+    assert "No better" in out
+    assert "LK converges" in out
+    assert same_weights(load_model(output), load_model(untrained))
+    assert load_model(output).architecture.cells == 1
+
+
+def test_a_descriptor_that_got_worse_is_put_back(site, untrained, tmp_path, monkeypatch):
+    scored_as(monkeypatch, Score(2, 1, 0, 1.0), Score(2, 2, 0, 1.0))
+    result = finetune(site, tmp_path / "m.safetensors", untrained, steps=8, lk_share=0)
+    model = load_model(tmp_path / "m.safetensors")
+    assert "put back" in result.notes[-1]
+    assert model.architecture.cells > 1
+    assert same_weights(model.describer, load_model(untrained).describer)
+
+
+def test_minutes_bound_the_whole_run_without_poses(site, tmp_path):
+    shutil.copytree(site, tmp_path / "scans", ignore=shutil.ignore_patterns("*.json"))
+    began = time.monotonic()
+    result = finetune(tmp_path / "scans", tmp_path / "m.safetensors", minutes=0.1)
+    assert time.monotonic() - began < 12  # with room for a busy machine
+    assert len(result.outcomes) == 2
+    assert result.before.right > 0
+
+
+def test_the_case_study_trains_and_scores_whole_clouds(site, untrained, tmp_path, pointlk):
+    output = tmp_path / "m.safetensors"
+    result = finetune(site, output, untrained, steps=2, protocol="copy")
+    assert (list(result.outcomes), result.before.right_matches) == (["LK features"], None)
+    assert load_model(output).architecture.cells == 1
+    options = "--protocol", "copy", "--stages", "lk", "--stages", "none", "--json"
+    code, out, _ = pointlk("evaluate", site / "0.laz", "--model", "pointnet-modelnet", *options)
+    solved, untouched = json.loads(out)["methods"]
+    assert (code, solved["recall"], untouched["recall"]) == (0, 1, 0)
+    assert not np.allclose(solved["pairs"][0]["transform"], np.eye(4), atol=0.05)
+
+
+def test_the_ablation_is_one_table(site, untrained, tmp_path, pointlk):
+    first = json.loads((site / "pairs.json").read_text())[0]
+    first |= {role: str(site / first[role]) for role in ("source", "target")}
+    (tmp_path / "pairs.json").write_text(json.dumps([first]))
+    models = "--model", untrained, "--model", "pointnet-tunnel"
+    code, out, _ = pointlk("evaluate", tmp_path, "--ablation", *models)
+    _, _, before, after = (line.strip("| ").split(" | ") for line in out.splitlines())
+    assert (code, after[0], after[2], after[5]) == (0, "pointnet-tunnel", "1/1", "1/1")
+    assert float(after[1][:-1]) > 2 * float(before[1][:-1])
+
+
+def test_bad_input_is_refused_before_anything_is_written(site, untrained, tmp_path):
+    output = tmp_path / "m.safetensors"
+    for message, data, to, options in [
+        ("holds no scans", tmp_path, output, {}),
+        ("no such file", tmp_path / "gone", output, {}),
+        ("is also an input", site, untrained, {}),
+        ("is also an input", site, site / "1.laz", {}),
+        ("no protocol", site, output, {"protocol": "twice"}),
+        ("above 0", site, output, {"minutes": float("nan")}),
+        ("no run to resume", site, output, {"resume": True}),
+    ]:
+        with pytest.raises(InputError, match=message):
+            finetune(data, to, untrained, **options)
+    assert not any(tmp_path.iterdir())
+
+
+def test_what_a_survey_writes_is_a_site(site, tmp_path, monkeypatch, pointlk):
+    shutil.copytree(site, tmp_path / "scans", ignore=shutil.ignore_patterns("*.json", "2.laz"))
+    monkeypatch.chdir(tmp_path)
+    assert pointlk("survey", "scans/0.laz", "scans/1.laz", "-o", "scans/out")[0] == 0
+    monkeypatch.chdir(site)
+    code, out, _ = pointlk("evaluate", tmp_path / "scans/out", "--json")
+    assert (code, json.loads(out)["recall"]) == (0, 1)
+    [found] = field_data.Reading().sites([tmp_path / "scans"])
+    assert found.scans == [tmp_path / "scans/0.laz", tmp_path / "scans/1.laz"]
+    assert len(found.pairs) == 1
