@@ -9,12 +9,16 @@ from .contract import (
     finite_difference_jacobian,
     register_backbone,
 )
+from .igcn import IGCN
+from .mgsagc import MGSAGC
 from .model import Architecture, Model, choose_device
 from .pointnet import PointNet
 
 __all__ = [
     "BACKBONES",
     "DEFAULT_MODEL",
+    "IGCN",
+    "MGSAGC",
     "Architecture",
     "Backbone",
     "Cells",

@@ -3,12 +3,14 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, TypeVar
+from typing import Any, Literal, TypeVar, get_args
 
 import torch
 from torch import Tensor, nn
 
 from ..data.errors import InputError
+
+Pooling = Literal["max", "mean"]
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,12 @@ class Backbone(nn.Module, ABC):
     """
 
     width: int
+    # Whether training may normalise by a batch. A classifier's does; LK compares across batches.
+    batch_statistics = False
+
+    def forward(self, cells: Cells) -> Tensor:
+        """(B, width) features of cells that are seen once."""
+        return self.encode(cells, self.build_graph(cells))
 
     def build_graph(self, cells: Cells) -> Any:
         """Whatever survives rigid motion, such as neighbours. Built once a cloud."""
@@ -83,3 +91,9 @@ def create_backbone(name: str, inputs: int = 3, **settings: Any) -> Backbone:
     if name not in BACKBONES:
         raise InputError(f"no backbone is called {name!r}; there are: {', '.join(BACKBONES)}")
     return BACKBONES[name](inputs=inputs, **settings)
+
+
+def require_choice(setting: str, value: str, choices: Any) -> None:
+    """`choices` is a `Literal`."""
+    if value not in get_args(choices):
+        raise InputError(f"{setting} is one of {', '.join(get_args(choices))}, not {value!r}")

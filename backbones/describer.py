@@ -33,9 +33,5 @@ class Describer(nn.Module):
 
     def forward(self, patches: Sequence[Cells]) -> Tensor:
         """(K, DESCRIPTOR_WIDTH) unit vectors, from the patches of each size around K keypoints."""
-        encoders: Any = self.encoders
-        pooled = [
-            encoder.encode(cells, encoder.build_graph(cells))
-            for encoder, cells in zip(encoders, patches, strict=True)
-        ]
+        pooled = [encoder(cells) for encoder, cells in zip(self.encoders, patches, strict=True)]
         return nn.functional.normalize(self.head(torch.cat(pooled, -1)), dim=-1)

@@ -12,6 +12,7 @@ from .classifier import Classifier
 from .contract import create_backbone
 from .describer import Describer
 from .presets import Settings, presets
+from .segmenter import Segmenter
 
 SCAN_CELLS = 24
 
@@ -23,6 +24,7 @@ class Architecture:
     features: Settings = field(default_factory=dict)  # the backbone's settings for LK
     patches: Settings | None = field(default_factory=dict)  # and for the descriptor, if any
     classifier: Settings | None = None  # the classification head's, if any
+    segmenter: Settings | None = None  # the part-segmentation head's, if any
     classes: list[str] = field(default_factory=list)  # the names of what the head tells apart
 
     @classmethod
@@ -36,7 +38,15 @@ class Architecture:
     @classmethod
     def for_classes(cls, backbone: str, classes: list[str]) -> "Architecture":
         chosen = presets(backbone)
-        return cls(backbone, 1, chosen.objects, None, chosen.classifier, classes)
+        return cls(backbone, 1, chosen.objects, None, chosen.classifier, classes=classes)
+
+    @classmethod
+    def for_parts(cls, backbone: str, parts: dict[str, int]) -> "Architecture":
+        """`parts` counts each category's. The head reads the dense layers: there is no last."""
+        if backbone != "igcn":
+            raise InputError(f"only igcn has a part-segmentation head, not {backbone}")
+        features, head = presets(backbone).objects | {"width": None}, {"parts": [*parts.values()]}
+        return cls(backbone, 1, features, None, segmenter=head, classes=list(parts))
 
 
 class Model(nn.Module):
@@ -47,11 +57,15 @@ class Model(nn.Module):
         self.features = create_backbone(architecture.backbone, **architecture.features)
         self.describer: Describer | None = None
         self.classifier: Classifier | None = None
+        self.segmenter: Segmenter | None = None
         if architecture.patches is not None:
             self.describer = Describer(architecture.backbone, architecture.patches)
         if architecture.classifier is not None:
             classes = len(architecture.classes)
             self.classifier = Classifier(self.features.width, classes, **architecture.classifier)
+            self.features.batch_statistics = True
+        if architecture.segmenter is not None:
+            self.segmenter = Segmenter(self.features.width, **architecture.segmenter)
 
     def for_pairs(self, cells: int | None = None) -> "Model":
         """A copy to train on pairs: no head, and a fresh descriptor where there was none."""

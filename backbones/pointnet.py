@@ -2,15 +2,13 @@
 
 from collections.abc import Sequence
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
-from .contract import Backbone, Cells, register_backbone
-
-# Activations for this many points stay in a CPU's cache, which about halves the time.
-CACHED_POINTS = 8192
+from .contract import Backbone, Cells, Pooling, register_backbone, require_choice
+from .pointwise import argmax_over_points, cached_rows, pointwise
 
 
 @register_backbone("pointnet")
@@ -19,9 +17,10 @@ class PointNet(Backbone):
         self,
         inputs: int = 3,
         widths: Sequence[int] = (64, 64, 512),
-        pooling: Literal["max", "mean"] = "max",
+        pooling: Pooling = "max",
     ) -> None:
         super().__init__()
+        require_choice("pooling", pooling, Pooling)
         *hidden, self.last = (nn.Linear(a, b) for a, b in pairwise([inputs, *widths]))
         self.hidden = nn.ModuleList(hidden)
         self.width, self.pooling = widths[-1], pooling
@@ -53,23 +52,21 @@ class PointNet(Backbone):
         """The (B, N, D) input, then each hidden layer's output."""
         activations = [points]
         for layer in self.hidden:
-            activations.append(_pointwise(layer, activations[-1]).relu_())
+            activations.append(pointwise(activations[-1], layer.weight, layer.bias).relu_())
         return activations
 
     def _pool_in_chunks(self, cells: Cells, winners: bool) -> Tensor:
         """(B, width) pooled features or, with `winners`, the index of each channel's maximum."""
-        count, length = cells.present.shape
-        rows = count if cells.points.is_cuda else max(1, CACHED_POINTS // length)
-        pooled = []
+        rows, pooled = cached_rows(cells.points), []
         for points, weights in zip(
             cells.points.split(rows), cells.weights().split(rows), strict=True
         ):
-            response = _pointwise(self.last, self._activations(points)[-1])
+            response = pointwise(self._activations(points)[-1], self.last.weight, self.last.bias)
             if self.pooling == "mean":
                 shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
                 pooled.append((shares[:, None] @ response.relu_())[:, 0])
             elif winners:
-                pooled.append(_argmax_over_points(response.mul_(weights[..., None])))
+                pooled.append(argmax_over_points(response.mul_(weights[..., None])))
             else:
                 pooled.append(response.mul_(weights[..., None]).amax(1).relu_())
         return torch.cat(pooled)
@@ -86,18 +83,3 @@ class PointNet(Backbone):
         activations = self._activations(points)
         response = ((activations[-1] * self.last.weight).sum(-1) + self.last.bias).relu()
         return response * winners.weights(), winners, response, activations
-
-
-def _pointwise(layer: Any, points: Tensor) -> Tensor:
-    """A linear layer on (B, N, D) points."""
-    if not points.is_cpu:  # there a convolution would round to TF32
-        return layer(points)
-    # As a convolution it runs in oneDNN, which on AMD processors is twice as fast as MKL.
-    image = points[:, :, None].permute(0, 3, 1, 2)
-    return nn.functional.conv2d(image, layer.weight[..., None, None], layer.bias)[..., 0].mT
-
-
-def _argmax_over_points(response: Tensor) -> Tensor:
-    """(B, N, C) to (B, C). Image pooling is vectorised over channels; `argmax` is not."""
-    image = response[:, :, None].permute(0, 3, 1, 2)
-    return nn.functional.max_pool2d(image, image.shape[2:], return_indices=True)[1].flatten(1)

@@ -21,6 +21,31 @@ PRESETS = {
         patches={"widths": [32, 64], "pooling": "mean"},
         classifier={"widths": [512, 256]},
     ),
+    "igcn": Presets(
+        scans={"depths": [2], "growth": 16, "width": 96, "neighbours": 8, "radius": 0.5},
+        patches={
+            "depths": [1, 0],
+            "growth": 32,
+            "width": 64,
+            "neighbours": 8,
+            "radius": 0.4,
+            "pooling": "mean",
+        },
+    ),
+    "mgsagc": Presets(
+        scans={"channels": 32, "convolved": 16, "width": 96, "modules": 1, "scales": 2},
+        patches={
+            "channels": 32,
+            "convolved": 16,
+            "width": 64,
+            "modules": 1,
+            "scales": 2,
+            "harmonics": 1,
+            "stem": 1,
+            "pooling": "mean",
+        },
+        classifier={"widths": [256, 512]},
+    ),
 }
 
 

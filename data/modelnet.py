@@ -1,5 +1,6 @@
-"""ModelNet10 and ModelNet40, from the usual HDF5 packs or the official folders of meshes."""
+"""ModelNet10 and ModelNet40: the usual HDF5 packs, the official meshes, or resampled text."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -8,35 +9,53 @@ import h5py
 import numpy as np
 
 from .errors import InputError
+from .folders import entries
+from .reading import ContentError, reading
+from .shape_text import read_lines, read_numbers
 
 POINTS = 1024
+NAMES = "shape_names.txt"
+Split = Literal["train", "test"]
 
 
 @dataclass(frozen=True)
 class Shapes:
     points: np.ndarray  # (S, N, 3) float32, centred, with a longest side of 1
-    labels: np.ndarray  # (S,) the class's place in alphabetical order
+    labels: np.ndarray  # (S,) each one's place in `classes`
+    classes: list[str]
 
 
-def is_modelnet(folder: Path) -> bool:
-    return any(_packs(folder, "train")) or any(_meshes(folder, "train"))
+def is_modelnet(path: Path) -> bool:
+    return any(
+        _packs(path, split) or _meshes(path, split) or _text_list(path, split)
+        for split in ("train", "test")
+    )
 
 
-def load_modelnet(folder: str | Path, split: Literal["train", "test"]) -> Shapes:
-    folder = Path(folder)
-    if packs := _packs(folder, split):
-        points, labels = map(np.concatenate, zip(*map(_read_pack, packs), strict=True))
-    elif meshes := _meshes(folder, split):
-        from .formats.off import read_mesh
+def load_modelnet(path: str | Path, split: Split, up: str = "z") -> Shapes:
+    """`path` is a folder or, to choose among resampled sets, a `modelnet10_shape_names.txt`.
 
-        rng = np.random.default_rng(0)
-        classes = sorted(path.name for path in folder.iterdir() if any(path.glob("*/*.off")))
-        points = np.stack([sample_mesh(*read_mesh(path), POINTS, rng) for path in meshes])
-        labels = np.array([classes.index(path.parent.parent.name) for path in meshes])
+    The shapes are turned so that their axis `up` becomes z.
+    """
+    path = Path(path)
+    if up not in ("x", "y", "z"):
+        raise InputError(f"up is x, y or z, not {up!r}")
+    if packs := _packs(path, split):
+        shapes = _from_packs(path, packs)
+    elif meshes := _meshes(path, split):
+        shapes = _from_meshes(path, meshes)
+    elif listing := _text_list(path, split):
+        shapes = _from_text(listing, listing.with_name(listing.name.replace(f"{split}.txt", NAMES)))
     else:
-        raise InputError(f"{folder}: holds neither *{split}*.h5 nor <class>/{split}/*.off files")
-    points = points - points.mean(1, keepdims=True)
-    return Shapes((points / np.ptp(points, axis=1).max(1)[:, None, None]).astype("f4"), labels)
+        raise InputError(
+            f"{path}: found no *{split}*.h5, <class>/{split}/*.off or modelnet*_{split}.txt"
+        )
+    points = np.roll(shapes.points, "zyx".index(up), axis=2)
+    sides = np.ptp(points, axis=1).max(1)
+    if len(broken := np.flatnonzero(~(np.isfinite(sides) & (sides > 0)))):
+        raise InputError(f"{path}: {split} shape {broken[0] + 1} is not finite, or has no size")
+    points = (points - points.mean(1, keepdims=True)) / sides[:, None, None]
+    return Shapes(points.astype("f4"), shapes.labels, shapes.classes)
 
 
 def sample_mesh(
@@ -46,21 +65,73 @@ def sample_mesh(
     corners = vertices[triangles]
     sides = corners[:, 1:] - corners[:, :1]
     areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
+    if not areas.sum() > 0:
+        raise ContentError("the mesh has no surface to sample")
     chosen = corners[rng.choice(len(areas), count, p=areas / areas.sum())]
     return (rng.dirichlet(np.ones(3), count)[..., None] * chosen).sum(1)
 
 
 def _packs(folder: Path, split: str) -> list[Path]:
-    return sorted(folder.glob(f"*{split}*.h5"))
+    return sorted(path for path in folder.glob(f"*{split}*.h5") if not path.name.startswith("."))
 
 
 def _meshes(folder: Path, split: str) -> list[Path]:
-    return sorted(folder.glob(f"*/{split}/*.off"))
+    return sorted(folder.glob(f"*/{split}/[!.]*.off"))
+
+
+def _text_list(path: Path, split: str) -> Path | None:
+    if path.name.endswith(NAMES):
+        listing = path.with_name(path.name.replace(NAMES, f"{split}.txt"))
+        return listing if listing.is_file() else None
+    return max(path.glob(f"modelnet*_{split}.txt"), default=None)
+
+
+def _from_packs(folder: Path, packs: list[Path]) -> Shapes:
+    clouds, each_labels = zip(*map(_read_pack, packs), strict=True)
+    points, labels = _at_one_length(clouds), np.concatenate(each_labels)
+    if not (folder / NAMES).exists():
+        return Shapes(points, labels, [str(label) for label in range(labels.max() + 1)])
+    classes = read_lines(folder / NAMES)
+    if labels.max() >= len(classes):
+        raise InputError(f"{folder / NAMES}: has no name for label {labels.max()}")
+    return Shapes(points, labels, classes)
 
 
 def _read_pack(path: Path) -> tuple[np.ndarray, np.ndarray]:
-    try:
-        with h5py.File(path) as pack:
-            return pack["data"][:, :POINTS].astype("f4"), pack["label"][:].ravel().astype(int)
-    except (OSError, KeyError) as error:
-        raise InputError(f"{path}: not an HDF5 pack with 'data' and 'label'") from error
+    with reading(path), h5py.File(path) as pack:
+        if not {"data", "label"} <= pack.keys():
+            raise ContentError("not an HDF5 pack with 'data' and 'label'")
+        data, labels = pack["data"], pack["label"][:].ravel().astype(int)
+        if data.ndim != 3 or data.shape[2] < 3 or not data.size or len(data) != len(labels):
+            raise ContentError(f"'data' is {data.shape}, not ({len(labels)} shapes, points, 3)")
+        if labels.min() < 0:
+            raise ContentError("a label is negative")
+        return data[:, :POINTS, :3].astype("f4"), labels
+
+
+def _from_meshes(folder: Path, meshes: list[Path]) -> Shapes:
+    from .formats.off import read_mesh
+
+    rng, points = np.random.default_rng(0), []
+    for path in meshes:
+        with reading(path):
+            points.append(sample_mesh(*read_mesh(path), POINTS, rng))
+    classes = sorted(path.name for path in entries(folder) if any(path.glob("*/[!.]*.off")))
+    labels = [classes.index(path.parent.parent.name) for path in meshes]
+    return Shapes(np.stack(points), np.array(labels), classes)
+
+
+def _from_text(listing: Path, names: Path) -> Shapes:
+    classes, clouds, labels = read_lines(names), [], []
+    for shape in read_lines(listing):
+        if (name := shape.rpartition("_")[0]) not in classes:
+            raise InputError(f"{listing}: {shape!r} is of no class in {names.name}")
+        clouds.append(read_numbers(listing.parent / name / f"{shape}.txt", 3, POINTS)[None, :, :3])
+        labels.append(classes.index(name))
+    return Shapes(_at_one_length(clouds), np.array(labels), classes)
+
+
+def _at_one_length(clouds: Sequence[np.ndarray]) -> np.ndarray:
+    """(S, N, 3) from batches of shapes. Short ones repeat their points."""
+    rows = np.arange(max(cloud.shape[1] for cloud in clouds))
+    return np.concatenate([cloud.take(rows, axis=1, mode="wrap") for cloud in clouds])

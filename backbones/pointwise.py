@@ -1,0 +1,29 @@
+"""Work on each point alone, in the forms that a CPU runs fastest."""
+
+from torch import Tensor, nn
+
+IMAGES = 16  # on one thread, PyTorch keeps smaller batches away from oneDNN
+# Activations for this many points stay in a CPU's cache, which about halves the time.
+CACHED_POINTS = 8192
+
+
+def pointwise(points: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
+    """A linear layer on (..., D) points."""
+    # On a GPU a convolution would round to TF32.
+    if not points.is_cpu or not points.numel() or points.shape[:-1].numel() % IMAGES:
+        return nn.functional.linear(points, weight, bias)
+    # As a convolution it runs in oneDNN, which on AMD processors is twice as fast as MKL.
+    images = points.reshape(IMAGES, -1, 1, points.shape[-1]).permute(0, 3, 1, 2)
+    mapped = nn.functional.conv2d(images, weight[..., None, None], bias)
+    return mapped.permute(0, 2, 3, 1).reshape(*points.shape[:-1], -1)
+
+
+def argmax_over_points(response: Tensor) -> Tensor:
+    """(B, N, C) to (B, C). Image pooling is vectorised over channels; `argmax` is not."""
+    image = response[:, :, None].permute(0, 3, 1, 2)
+    return nn.functional.max_pool2d(image, image.shape[2:], return_indices=True)[1].flatten(1)
+
+
+def cached_rows(points: Tensor) -> int:
+    """How many of (B, N, D) cells to work on at a time."""
+    return max(1, len(points) if points.is_cuda else CACHED_POINTS // points.shape[1])

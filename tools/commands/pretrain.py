@@ -1,0 +1,58 @@
+"""`pointlk pretrain`: a backbone with a head, on labelled shapes."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from ...data import InputError, check_output
+from .options import Device
+
+
+def pretrain(
+    folder: Annotated[Path, Argument(metavar="FOLDER", help="ModelNet10 or 40, or ShapeNetPart.")],
+    output: Annotated[Path, Option("-o", "--output", help="The checkpoint to write.")],
+    backbone: Annotated[str, Option(help="pointnet, igcn or mgsagc.")] = "pointnet",
+    settings: Annotated[
+        list[str] | None, Option("--set", help="NAME=VALUE for the backbone. May be repeated.")
+    ] = None,
+    minutes: Annotated[float, Option(min=0.01)] = 10.0,
+    steps: Annotated[int | None, Option(min=1, help="Instead of --minutes: repeatable.")] = None,
+    up: Annotated[str, Option(help="The axis that points up in ModelNet's shapes.")] = "z",
+    seed: Annotated[int, Option(min=0)] = 0,
+    resume: Annotated[bool, Option("--resume", help="Take up a run that was stopped.")] = False,
+    device: Device = None,
+) -> None:
+    """Train a backbone to classify shapes, or to label their parts. The best is saved as it goes.
+
+    \b
+    Examples:
+      pointlk pretrain ModelNet40 --backbone mgsagc -o mgsagc.safetensors --minutes 30
+      pointlk pretrain ModelNet40 --backbone igcn --set fusion=pre --set depths=3,2 -o a.safetensors
+      pointlk pretrain shapenetcore_partanno --backbone igcn -o parts.safetensors
+    """
+    from ..progress import progress_display
+    from ..training import pretraining, team
+
+    check_output(output, [folder])
+    chosen = dict(map(_parse_setting, settings or []))
+    recipe = pretraining.Recipe(backbone, chosen, minutes, steps, seed, up)
+    with progress_display() as report:
+        metric, outcome = pretraining.pretrain(folder, output, recipe, device, report, resume)
+    if outcome.diverged:
+        raise InputError(f"the loss stopped being finite; {output} holds the last good weights")
+    if team.is_first():
+        change = f"{outcome.before:.1%} -> {outcome.after:.1%}"
+        print(f"{metric}: {change} held out, {outcome.steps} steps\nWrote {output}")
+
+
+def _parse_setting(text: str) -> tuple[str, Any]:
+    """A number, a list of numbers with commas, or a word."""
+    name, _, value = text.partition("=")
+    if not (name and value):
+        raise InputError(f"--set takes NAME=VALUE, not {text!r}")
+    try:
+        return name, json.loads(f"[{value.strip('[],')}]" if "," in value else value)
+    except json.JSONDecodeError:
+        return name, value

@@ -1,0 +1,109 @@
+"""`pretrain`: from a folder of labelled shapes to a saved backbone with its head."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...backbones import Architecture, Model, save_model
+from ...data import InputError
+from ...data.modelnet import Shapes, load_modelnet
+from ...data.shapenet_part import PART_COUNTS, is_shapenet_part, list_shapes, load_shapes
+from . import team
+from .class_task import ClassTask
+from .journal import Journal
+from .loop import Outcome, fit
+from .part_task import PartTask
+
+HELD_OUT = 25  # one in this many training shapes
+TERMS = {
+    "ModelNet": "Trained on ModelNet, which is for academic research only.",
+    "ShapeNetPart": "Trained on ShapeNetPart, which is for non-commercial research and education.",
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    backbone: str = "pointnet"
+    settings: dict[str, Any] = field(default_factory=dict)  # that differ from its presets
+    minutes: float = 10.0
+    steps: int | None = None  # instead of `minutes`; this makes a run repeatable
+    seed: int = 0
+    up: str = "z"
+
+
+def pretrain(
+    folder: Path,
+    output: Path,
+    recipe: Recipe,
+    device: str | None = None,
+    progress: Callable[[str, float], None] = lambda status, done: None,
+    resume: bool = False,
+) -> tuple[str, Outcome]:
+    """Train a classifier on ModelNet, or a segmenter on ShapeNetPart. Saves each improvement.
+
+    Gives the name of the validation metric, and the outcome. The test split is never read.
+    """
+    data = "ShapeNetPart" if is_shapenet_part(folder) else "ModelNet"
+    with team.joined(device) as chosen, Journal(output, asdict(recipe), resume) as journal:
+        progress(f"reading {folder.name}", 0)
+        torch.manual_seed(recipe.seed)
+        task = (_part_task if data == "ShapeNetPart" else _class_task)(folder, recipe)
+        model = task.network.to(chosen)
+        run = {"part": task.name, "data": data, "metric": task.metric, **asdict(recipe)}
+        run |= {"shapes": len(task.training.labels), "held_out": len(task.validation.labels)}
+
+        def save(outcome: Outcome) -> None:
+            model.card = {"training": [run | asdict(outcome)], "terms": TERMS[data]}
+            save_model(model, output)
+
+        outcome = fit(
+            task,
+            minutes=recipe.minutes,
+            steps=recipe.steps,
+            seed=recipe.seed,
+            on_best=save,
+            on_step=progress,
+            journal=journal,
+        )
+        if team.is_first():
+            save(outcome)
+    return task.metric, outcome
+
+
+def _class_task(folder: Path, recipe: Recipe) -> ClassTask:
+    shapes = load_modelnet(folder, "train", recipe.up)
+    training, validation = (
+        Shapes(shapes.points[rows], shapes.labels[rows], shapes.classes)
+        for rows in _split(len(shapes.labels), folder)
+    )
+    model = _model(Architecture.for_classes(recipe.backbone, shapes.classes), recipe)
+    return ClassTask(model, training, validation)
+
+
+def _part_task(folder: Path, recipe: Recipe) -> PartTask:
+    model = _model(Architecture.for_parts(recipe.backbone, PART_COUNTS), recipe)
+    training, validation = list_shapes(folder, "train"), list_shapes(folder, "val")
+    if not (training and validation):
+        splits = _split(len(training), folder)
+        training, validation = ([training[row] for row in rows] for rows in splits)
+    return PartTask(model, load_shapes(training), load_shapes(validation))
+
+
+def _model(architecture: Architecture, recipe: Recipe) -> Model:
+    try:
+        return Model(replace(architecture, features=architecture.features | recipe.settings))
+    except (TypeError, IndexError, RuntimeError) as error:
+        cause = str(error).partition("\n")[0]
+        raise InputError(f"{recipe.backbone} cannot take {recipe.settings}: {cause}") from error
+
+
+def _split(count: int, folder: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The rows to train on and to validate on."""
+    if count < 2:
+        raise InputError(f"{folder}: needs at least two training shapes, since one is held out")
+    held = np.arange(count) % HELD_OUT == 1
+    return np.flatnonzero(~held), np.flatnonzero(held)
