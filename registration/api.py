@@ -91,7 +91,7 @@ def align_prepared(
     """`align`, for scans that are prepared already. `unit` is metres per length."""
     clock, cells = clock or Stopwatch(), cells or model.architecture.cells
     contest = Contest(pair, model, stages, cells, clock)
-    best, verdict = decide(contest, Prior.of(pair, pose, distance, unit), unit)
+    pair, best, verdict = decide(contest, Prior.of(pair, pose, distance, unit), unit)
     settings = {
         "stages": list(stages),
         "levelled": pair.levelled,

@@ -6,13 +6,16 @@ import numpy as np
 
 from . import se3
 from .candidate import Candidate
+from .compiled import in_parallel
 from .contact import FEWEST_PLANES, find_contact
-from .contest import BALLS, SAME_POSE, Contest
+from .contest import BALLS, HOPELESS, SAME_POSE, Contest
+from .movers import without_movers
 from .pair import Pair
 from .prior import Prior
 from .refine import refine
 from .search import Proposals, propose
-from .verdict import CLOSE_RIVAL, Verdict, judge, name_motion, objection
+from .verdict import ADVICE, CLOSE_RIVAL, Verdict, judge, name_motion, objection
+from .witness import testify
 
 WEAK_AXIS = 0.02  # the stiffness below which poses further along are always tried
 LANDSLIDE = 0.4  # the runner-up's share of the winner's votes
@@ -21,21 +24,31 @@ SETTLED = 0.15  # voxels that refinement may still move a pose that is called al
 MOST_TILT = 0.25  # degrees, between scans that are said to be levelled
 
 
-def decide(contest: Contest, prior: Prior, unit: float) -> tuple[Candidate, Verdict]:
-    """The best pose and the verdict on it. `unit` is metres per length."""
+def decide(contest: Contest, prior: Prior, unit: float) -> tuple[Pair, Candidate, Verdict]:
+    """The best pose, the verdict, and the scans that they rest on. `unit` is metres per length."""
+    whole = contest.pair
+    with contest.clock("prepare"):
+        source, target = in_parallel(without_movers, [whole.source, whole.target])
+    if source is whole.source and target is whole.target:
+        return whole, *_decide(contest, prior, unit)
+    # What stands on the floor has a say only where the fixed surfaces cannot decide.
+    fixed = replace(whole, source=source, target=target)
+    best, verdict = _decide(replace(contest, pair=fixed, ranking=[]), prior, unit)
+    if verdict.status != "aligned":
+        second, opinion = _decide(contest, prior, unit)
+        if opinion.status == "aligned":
+            return whole, second, opinion
+    return fixed, best, verdict
+
+
+def _decide(contest: Contest, prior: Prior, unit: float) -> tuple[Candidate, Verdict]:
     best, verdict, started = _compete(contest, prior, unit)
     if verdict.status == "ambiguous" and prior.pose is not None:
         best, verdict = _settle_by_pose(contest, prior, unit, best, verdict, started)
     elif verdict.status == "ambiguous" and prior.distance is not None:
-        narrowed = replace(contest, allows=prior.allows, ranking=[])
-        kept = [each for each in contest.ranking if prior.allows(each.pose[None])[0]]
-        narrowed.ranking = kept
-        narrowed.enter_slides(best)
-        if narrowed.ranking and narrowed.ranking[0].cost < CLOSE_RIVAL * best.cost:
-            best, verdict = _conclude(narrowed, narrowed.ranking[0], unit)
-            if verdict.status == "aligned":
-                reason = "several poses fit the scans; the given distance chose this one"
-                verdict = Verdict("aligned", (reason,))
+        best, verdict = _settle_by_distance(contest, prior, unit, best, verdict)
+    elif verdict.status == "ambiguous" and "search" in contest.stages:
+        best, verdict = _stay_put(contest, unit, best, verdict)
     if "refine" not in contest.stages:
         return best, _unless_unsettled(contest, best, verdict, unit)
     return _levelled(contest, best, verdict) if contest.pair.levelled else (best, verdict)
@@ -163,6 +176,42 @@ def _settle_by_pose(
         restored = (*chosen.track, ("refine", prior.restore(chosen.pose, free)))
         chosen = _finish(contest, replace(chosen, track=restored), held=free)
     return (best, verdict) if objection(chosen, unit) else (chosen, Verdict("aligned", (reason,)))
+
+
+def _settle_by_distance(
+    contest: Contest, prior: Prior, unit: float, best: Candidate, verdict: Verdict
+) -> tuple[Candidate, Verdict]:
+    """Of the poses that fit about equally well, the one that puts the stations that far apart."""
+    kept = [each for each in contest.ranking if prior.allows(each.pose[None])[0]]
+    narrowed = replace(contest, allows=prior.allows, ranking=kept)
+    narrowed.enter_slides(best)
+    if not narrowed.ranking or narrowed.ranking[0].cost >= CLOSE_RIVAL * best.cost:
+        reasons = "no pose that fits has the given distance", *verdict.reasons
+        return best, replace(verdict, reasons=reasons)
+    best, verdict = _conclude(narrowed, narrowed.ranking[0], unit)
+    if verdict.status == "aligned":
+        reason = "several poses fit the scans; the given distance chose this one"
+        return best, Verdict("aligned", (reason,))
+    advice = "the distance does not tell which way round the scans stand: add a rough pose (--init)"
+    reasons = tuple(advice if each == ADVICE else each for each in verdict.reasons)
+    return best, replace(verdict, reasons=reasons)
+
+
+def _stay_put(
+    contest: Contest, unit: float, best: Candidate, verdict: Verdict
+) -> tuple[Candidate, Verdict]:
+    """Where the scans fit as they came, that is the best guess, though it proves nothing."""
+    pair = contest.pair
+    given = pair.to_local(np.eye(4))
+    if testify(pair, given[None], BALLS).doubt[0] > HOPELESS:
+        return best, verdict
+    started = contest.enter_start(given)
+    chosen, _ = _settle_by_pose(contest, Prior(pair, given), unit, best, verdict, started)
+    from_given, from_best = pair.apart(chosen.pose[None], np.stack([given, best.pose]))[0]
+    if not from_given < SAME_POSE * pair.voxel < from_best:
+        return (chosen if from_given < SAME_POSE * pair.voxel else best), verdict
+    others = [each for each in verdict.rivals if not _slips_into(pair, each, chosen)]
+    return chosen, replace(verdict, rivals=(best, *others))
 
 
 def _unless_unsettled(contest: Contest, best: Candidate, verdict: Verdict, unit: float) -> Verdict:

@@ -49,9 +49,9 @@ class Scan:
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
     lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
     eye: np.ndarray | None  # (3,) the scanner, if it stood still
-    _levels: dict[float, Level] = field(default_factory=dict, repr=False)
-    memo: dict[Any, Any] = field(default_factory=dict, repr=False)  # for later stages' results
-    _probes: dict[int, np.ndarray] = field(default_factory=dict, repr=False)
+    _levels: dict[float, Level] = field(default_factory=dict, init=False, repr=False)
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # for later stages
+    _probes: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def level(self, voxels: float) -> Level:
         """The surface thinned to `voxels` times the working size."""

@@ -52,7 +52,7 @@ def judge(pair: Pair, best: Candidate, others: list[Candidate], unit: float) -> 
     if fault := objection(best, unit):
         return Verdict("failed", (fault,))
     assert best.constraint is not None
-    others = [other for other in others if not _barely_touches(other)]
+    others = [each for each in others if not _barely_touches(each) and not _outshone(each, best)]
     if others and others[0].cost * CLOSE_RIVAL < best.cost:
         reason = f"another pose, {separation(pair, best, others[0], unit)}, fits far better"
         return Verdict("failed", (reason,), (others[0],))
@@ -76,6 +76,13 @@ def _barely_touches(candidate: Candidate) -> bool:
         return True
     least = LEAST_CONFIRMED * (4 if candidate.constraint.loose.sum() > 1 else 1)
     return bool(candidate.testimony.confirmed.max() < least)
+
+
+def _outshone(other: Candidate, best: Candidate) -> bool:
+    """Relief that differs is no rival to relief that agrees, however little else contradicts it."""
+    assert other.constraint is not None and best.constraint is not None
+    differs = other.contact.misfit > max(SNUG, 2 * AS_SNUG * best.contact.misfit)
+    return best.constraint.unmistakable and differs and other.constraint.agreement[0] < SAME_SHAPES
 
 
 def separation(pair: Pair, first: Candidate, second: Candidate, unit: float) -> str:

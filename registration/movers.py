@@ -1,0 +1,66 @@
+"""Things that stand free on the floor, such as people and vehicles.
+
+In a smooth tunnel they are most of what faces along it, so one that moved between two scans
+would outvote the lamps, the cabinets and the lining's relief.
+"""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from .grid import build_grid, nearest, neighbours
+from .prepare import Level, Scan
+from .reference import common_normals
+
+SMOOTH = 0.05  # the share of a surface that faces along its weakest axis
+FLOOR = 0.85  # the least cosine between its normal and the commonest one
+TOUCHING = 1.6
+LEGROOM = 4.0  # between the floor and the lowest of a thing that was seen
+LARGEST = 0.05  # of the surface
+SWAY = 0.02  # the share of the salience from which such things matter
+
+
+def without_movers(scan: Scan) -> Scan:
+    """The scan less what may have moved, or the scan itself where that cannot sway a pose."""
+    if "without movers" not in scan.memo:
+        normals = scan.surface.normals
+        smooth = np.linalg.eigvalsh(np.einsum("ni,nj->ij", normals, normals))[0] < SMOOTH * len(
+            normals
+        )
+        standing = _standing(scan) if smooth else np.zeros(len(normals), bool)
+        matters = (scan.salience * standing).mean() > SWAY and standing.mean() < 0.25
+        scan.memo["without movers"] = _less(scan, standing) if matters else None
+    return scan.memo["without movers"] or scan
+
+
+def _standing(scan: Scan) -> np.ndarray:
+    """(N,) the surface's points in small pieces that touch nothing but the floor."""
+    surface, up = scan.surface, common_normals(scan)[0]
+    floor = surface.normals @ up > FLOOR
+    around = neighbours(surface.grid, surface.points, TOUCHING * scan.voxel, 16)
+    first, column = np.nonzero((around >= 0) & ~floor[around] & ~floor[:, None])
+    edges = coo_array((np.ones(len(first)), (first, around[first, column])), (len(floor),) * 2)
+    pieces = connected_components(edges, directed=False)[1]
+    small = np.flatnonzero(~floor & (np.bincount(pieces)[pieces] < LARGEST * len(floor)))
+    ground, _ = build_grid(surface.points[floor], LEGROOM * scan.voxel)
+    grounded = nearest(ground, surface.points[small], LEGROOM * scan.voxel) >= 0
+    return np.isin(pieces, pieces[small[grounded]])
+
+
+def _less(scan: Scan, rows: np.ndarray) -> Scan:
+    """Without the surface's (N,) `rows`, and the fine points around them."""
+    voxel, surface = scan.voxel, scan.surface
+    gone, _ = build_grid(surface.points[rows], voxel)
+    remaining = np.flatnonzero(nearest(gone, scan.fine.points, voxel) < 0)
+    fine, fine_order = build_grid(scan.fine.points[remaining], voxel)
+    grid, order = build_grid(surface.points[~rows], 2 * voxel)
+    kept = np.flatnonzero(~rows)[order]
+    return replace(
+        scan,
+        fine=fine,
+        fine_counts=scan.fine_counts[remaining[fine_order]],
+        surface=Level(grid, surface.normals[kept], surface.areas[kept]),
+        flat=scan.flat[kept],
+    )
