@@ -2,8 +2,9 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -21,11 +22,13 @@ from .field_sites import Progress
 from .journal import Journal
 from .lk_task import LKTask
 from .loop import Outcome, fit
-from .parts import add_terms, cells_for_scans, note_outcome, open_run, scan_tasks
+from .parts import Tasks, add_terms, cells_for_scans, note_outcome, open_run, scan_tasks
+from .scan_pairs import LK_BATCH
 
 LK_SHARE = 0.3
 SCORING = 0.08  # of the time that is left, for the figures before; as much again for those after
-WRITING = 0.04  # minutes kept for the checkpoint and the curves
+WRITING = 0.08  # minutes kept for the checkpoint and the curves, or that share of a brief run
+VALIDATION_COST = 45  # of LK, in batches' losses
 GENTLER = 0.4  # times the learning rate, for a model that knows scans already
 
 
@@ -96,18 +99,23 @@ def finetune(
 
         began = time.monotonic()
         before = score(start, field.held_out, stages, budget.share(SCORING), progress)
-        kept_back = WRITING + 1.25 * (time.monotonic() - began) / 60  # to score again
+        scoring_again = 1.25 * (time.monotonic() - began) / 60
+        training = Budget(budget.minutes_left - scoring_again - WRITING * min(1, minutes))
         trained = start.for_pairs(1 if on_copies else cells_for_scans(start)).eval()
         timed = None if steps else round(minutes, 1)
         run = open_run(trained, "finetune", model, **recipe, **field.record, minutes=timed)
-        tasks, outcomes = scan_tasks(trained, field.training, field.validation, on_copies), {}
-        for part in [part for part in shares if shares[part]]:
-            task, share = tasks[part](), shares[part] / sum(shares.values())
-            shares = {name: shares[name] for name in shares if name != part}
+        make = partial(scan_tasks, trained, field.training, field.validation, on_copies)
+        batch = LK_BATCH if steps else _affordable_batch(make, training.share(shares["lk"]))
+        if shares["lk"] and not batch:
+            field.notes.append("there was too little time to train the LK features")
+        parts = [part for part in shares if shares[part] and (batch or part != "lk")]
+        outcomes = {}
+        for part in parts:
+            task = make(batch)[part]()
             task.learning_rate *= GENTLER if start.architecture.cells > 1 else 1
             outcomes[task.name] = fit(
                 task,
-                minutes=share * (budget.minutes_left - kept_back),
+                minutes=training.share(1 if part == parts[-1] else shares[part]).minutes,
                 steps=steps,
                 seed=seed,
                 on_step=progress,
@@ -124,6 +132,19 @@ def finetune(
         if team.is_first():
             save_model(trained if improved else given, output)
     return Finetuned(improved, before, after, outcomes, field.record["held_out"], field.notes)
+
+
+def _affordable_batch(make: Callable[[int], Tasks], budget: Budget) -> int:
+    """How many LK problems a batch may hold, if validation is to leave time to train; or 0.
+
+    A problem costs a backbone pretrained on objects ten times what it costs a slim one.
+    """
+    task, began = make(1)["lk"](), time.monotonic()
+    with torch.no_grad():
+        task.loss(np.random.default_rng(0))
+    problems = 60 * budget.minutes / (time.monotonic() - began)
+    affordable = team.from_first(problems / VALIDATION_COST)
+    return 0 if affordable < 2.5 else int(np.clip(affordable / 8, 1, LK_BATCH))
 
 
 def _with_better_descriptor(trained: Model, start: Model, before: Score, field: FieldData) -> Model:

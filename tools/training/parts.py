@@ -9,10 +9,10 @@ from typing import Any
 from ...backbones import Model
 from ...backbones.model import SCAN_CELLS
 from ...data import InputError
-from .lk_task import LKTask
+from .lk_task import LKTask, Sampler
 from .loop import Outcome, Task
 from .patch_task import PatchTask
-from .scan_pairs import ScanPair, copy_problem, scan_problem
+from .scan_pairs import LK_BATCH, ScanPair, copy_problem, scan_problem
 
 PARTS = ("lk", "patches")
 
@@ -29,20 +29,23 @@ def cells_for_scans(model: Model) -> int:
 
 
 def scan_tasks(
-    model: Model, training: list[ScanPair], validation: list[ScanPair], copies: bool = False
+    model: Model,
+    training: list[ScanPair],
+    validation: list[ScanPair],
+    copies: bool = False,
+    lk_batch: int = LK_BATCH,
 ) -> Tasks:
-    splits, describer = (training, validation), model.describer
+    describer, cells, device = model.describer, model.architecture.cells, model.device
     assert describer is not None
-    cells, device = model.architecture.cells, model.device
-    samplers = [
-        partial(copy_problem, pairs, device)
-        if copies
-        else partial(scan_problem, pairs, cells, device)
-        for pairs in splits
-    ]
+
+    def sampler(pairs: list[ScanPair]) -> Sampler:
+        if copies:
+            return partial(copy_problem, pairs, device, batch=lk_batch)
+        return partial(scan_problem, pairs, cells, device, batch=lk_batch)
+
     return {
-        "lk": lambda: LKTask(model.features, samplers[0], samplers[1]),
-        "patches": lambda: PatchTask(describer, *splits),
+        "lk": lambda: LKTask(model.features, sampler(training), sampler(validation)),
+        "patches": lambda: PatchTask(describer, training, validation),
     }
 
 

@@ -23,7 +23,7 @@ VOXEL_RANGE = 0.9, 1.4  # in training, as multiples of the size that `align` wou
 LK_BATCH = 4
 LK_DEGREES = 15.0
 LK_SHIFT = 0.4  # cell radii
-COPY_BATCH = 8
+COPIES = 3  # whole clouds that cost about as much as one problem of many cells
 COPY_POINTS = 1024
 
 
@@ -74,11 +74,8 @@ def random_heading(rng: np.random.Generator) -> np.ndarray:
     return se3.exp(np.array([0, 0, rng.uniform(0, 2 * np.pi), 0, 0, 0]))
 
 
-def pair_in_one_frame(
-    clouds: Sequence[Cloud], voxel: float | None, rng: np.random.Generator
-) -> ScanPair:
-    """Of two samplings of one surface. With no `voxel`, it is about what `align` would choose."""
-    voxel = voxel or choose_voxel([cloud.points for cloud in clouds]) * rng.uniform(*VOXEL_RANGE)
+def pair_in_one_frame(clouds: Sequence[Cloud], voxel: float, rng: np.random.Generator) -> ScanPair:
+    """Of two samplings of one surface."""
     source, target = (View.of(cloud, voxel, random_heading(rng)) for cloud in clouds)
     return source.paired_with(target, np.eye(4))
 
@@ -86,16 +83,25 @@ def pair_in_one_frame(
 def pairs_of_shapes(shapes: np.ndarray, rng: np.random.Generator) -> list[ScanPair]:
     """Partial views of (S, N, 3) shapes."""
     views = np.stack(two_views(shapes.astype(float), "partial", rng), 1)
-    pairs = (pair_in_one_frame([Cloud(each) for each in both], None, rng) for both in views)
+    pairs = (
+        pair_in_one_frame(
+            list(map(Cloud, both)), choose_voxel(both) * rng.uniform(*VOXEL_RANGE), rng
+        )
+        for both in map(list, views)
+    )
     return [pair for pair in pairs if pair.useful]
 
 
 def scan_problem(
-    pairs: list[ScanPair], count: int, device: torch.device, rng: np.random.Generator
+    pairs: list[ScanPair],
+    count: int,
+    device: torch.device,
+    rng: np.random.Generator,
+    batch: int = LK_BATCH,
 ) -> tuple[lk.Problem, Tensor]:
     """A batch of problems of `count` cells, cut at wrong poses as they would be in use."""
     problems, starts = [], []
-    for index in rng.integers(len(pairs), size=LK_BATCH):
+    for index in rng.integers(len(pairs), size=batch):
         pair, level = pairs[index], rng.choice([cells.WIDE, cells.NARROW])
         radius, size = cells.cell_radius(pair.target, level), rng.uniform(0.1, 1)
         overlap = pair.target_keypoints.points[pair.matches[:, 1]]
@@ -114,19 +120,19 @@ def scan_problem(
         )
         starts.append(start.to(problem.source))
     tensors = [field.name for field in fields(lk.Problem) if field.name != "faded"]
-    batch = {name: torch.cat([getattr(each, name) for each in problems]) for name in tensors}
-    return lk.Problem(**batch, faded=True), torch.stack(starts)
+    joined = {name: torch.cat([getattr(each, name) for each in problems]) for name in tensors}
+    return lk.Problem(**joined, faded=True), torch.stack(starts)
 
 
 def copy_problem(
-    pairs: list[ScanPair], device: torch.device, rng: np.random.Generator
+    pairs: list[ScanPair], device: torch.device, rng: np.random.Generator, batch: int = LK_BATCH
 ) -> tuple[lk.Problem, Tensor]:
     """A batch of one-cell problems: a whole scan, against itself turned about its middle."""
-    chosen = rng.integers(len(pairs), size=COPY_BATCH)
+    chosen = rng.integers(len(pairs), size=COPIES * batch)
     clouds = np.stack([rng.choice(pairs[index].target.excerpt, COPY_POINTS) for index in chosen])
     points = torch.tensor(clouds, dtype=torch.float32, device=device)
     centre, radius = lk.whole_cell(points)
     points = (points - centre) / radius
-    starts = np.tile(np.eye(4), (COPY_BATCH, 1, 1))
-    starts[:, :3, :3] = random_rotations(COPY_BATCH, copies.MAX_DEGREES, rng)
+    starts = np.tile(np.eye(4), (len(chosen), 1, 1))
+    starts[:, :3, :3] = random_rotations(len(chosen), copies.MAX_DEGREES, rng)
     return lk.Problem.whole(points, points), torch.from_numpy(starts).to(points)

@@ -8,21 +8,19 @@ import numpy as np
 
 from ...data import Cloud
 from ...registration.contest import HOPELESS
-from ...registration.inputs import FEWEST_POINTS
 from ...registration.pair import Pair
-from ...registration.voxels import voxelise
+from ...registration.voxels import choose_voxel, voxelise
 from ...registration.witness import testify
 from ..evaluation.copies import random_turn
 from .field_sites import FieldSite
-from .holdout import long_axis
+from .holdout import SHARE
+from .resampling import stretches, two_samplings
 from .scan_pairs import VOXEL_RANGE, ScanPair, View, pair_in_one_frame, random_heading
 
 THINNED = 0.3  # how often a site's scans are thinned, as exports often are
 THINNING = 0.25, 0.7  # voxels
-STRETCHES = 6  # cut from a lone cloud
-SHORTEST_STRETCH = 0.12  # of its surface
-SPARSEST = 30_000  # points in the thinner of two samplings
-NOISE = 0.06  # voxels, at most
+SHORTEST_STRETCH = 0.08  # of a lone cloud's surface
+FEWEST_POINTS = 200
 PROBES = 400
 
 
@@ -54,15 +52,10 @@ def overlap_pairs(
         elif link.basis == "given" and not spacing:
             names = (site.scans[place].name for place in (link.source, link.target))
             doubted.add(f"{site.name}: {' > '.join(names)}")
-    for place, scan in site.scans.items():
-        if place not in linked and (varied or not linked):
-            lone = len(site.scans) == 1
-            cloud = scan.read()
-            for part in _stretches(cloud, voxel, varied, rng) if lone else [cloud]:
-                if len(part.points) > 10 * FEWEST_POINTS:
-                    samplings = _two_samplings(part, voxel, rng)
-                    pair = pair_in_one_frame(samplings, None if lone else voxel, rng)
-                    yield from [pair] * pair.useful
+    if varied or not linked:
+        unlinked = [scan for place, scan in site.scans.items() if place not in linked]
+        for cloud in (scan.read() for scan in unlinked):
+            yield from _resampled_pairs(cloud, voxel, len(site.scans) == 1, varied, rng)
 
 
 def copied_pairs(site: FieldSite, rng: np.random.Generator) -> Iterator[ScanPair]:
@@ -83,25 +76,15 @@ def _thinned(cloud: Cloud, spacing: float) -> Cloud:
     return replace(cloud, points=voxelise(cloud.points, spacing, origin=origin).points + origin)
 
 
-def _stretches(
-    cloud: Cloud, voxel: float, varied: bool, rng: np.random.Generator
-) -> Iterator[Cloud]:
-    """A long map is aligned piece by piece, at a finer voxel size than suits all of it."""
+def _resampled_pairs(
+    cloud: Cloud, voxel: float, lone: bool, varied: bool, rng: np.random.Generator
+) -> Iterator[ScanPair]:
+    """Of a whole station, or of stretches of a site's only cloud."""
     if len(cloud.points) < FEWEST_POINTS:
         return
-    axis, along = long_axis(cloud.points, voxel)
-    places = cloud.points @ axis
-    for share in (SHORTEST_STRETCH if varied else 0.5) ** rng.random(STRETCHES):
-        low, high = np.quantile(along, rng.uniform(0, 1 - share) + np.array([0, share]))
-        yield replace(cloud, points=cloud.points[(low <= places) & (places <= high)])
-
-
-def _two_samplings(cloud: Cloud, voxel: float, rng: np.random.Generator) -> list[Cloud]:
-    """They share no point. One may be thinner, as from a station further off; both are noisy."""
-    lots = rng.random(len(cloud.points))
-    thinner = min(0.5, SPARSEST / len(lots)) ** rng.random() / 2
-    chosen = cloud.points[lots < thinner], cloud.points[lots >= 0.5]
-    return [
-        replace(cloud, points=rng.normal(points, rng.uniform(0, NOISE) * voxel))
-        for points in chosen
-    ]
+    shortest = SHORTEST_STRETCH if varied else SHORTEST_STRETCH / SHARE
+    for part in stretches(cloud, voxel, shortest, rng) if lone else [cloud]:
+        if len(part.points) >= FEWEST_POINTS:
+            size = choose_voxel([part.points]) if lone else voxel
+            if (pair := pair_in_one_frame(two_samplings(part, size, rng), size, rng)).useful:
+                yield pair

@@ -106,7 +106,7 @@ def test_minutes_bound_the_whole_run_without_poses(site, tmp_path):
     began = time.monotonic()
     result = finetune(tmp_path / "scans", tmp_path / "m.safetensors", minutes=0.1)
     assert time.monotonic() - began < 12  # with room for a busy machine
-    assert len(result.outcomes) == 2
+    assert result.outcomes["patch descriptor"].steps > 0
     assert result.before.right > 0
 
 
