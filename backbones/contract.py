@@ -97,3 +97,11 @@ def require_choice(setting: str, value: str, choices: Any) -> None:
     """`choices` is a `Literal`."""
     if value not in get_args(choices):
         raise InputError(f"{setting} is one of {', '.join(get_args(choices))}, not {value!r}")
+
+
+def require_counts(least: int = 1, **settings: Any) -> None:
+    """Each setting is a whole number of at least `least`, or a list of one or more of them."""
+    for setting, value in settings.items():
+        counts = value if isinstance(value, list | tuple) and value else [value]
+        if not all(isinstance(count, int) and count >= least for count in counts):
+            raise InputError(f"{setting} takes whole numbers from {least} up, not {value!r}")

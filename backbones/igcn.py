@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
-from .contract import Cells, Pooling, register_backbone, require_choice
+from ..data.errors import InputError
+from .contract import Cells, Pooling, register_backbone, require_choice, require_counts
 from .graphs import Balls, ball_query, farthest_points
 from .interpolation import Aggregation, Fusion, InterpolatedConvolution, local_max
 from .jet import Jet, JetBackbone, MovingCells, squared_radii
@@ -41,6 +42,10 @@ class IGCN(JetBackbone):
         require_choice("fusion", fusion, Fusion)
         require_choice("aggregation", aggregation, Aggregation)
         require_choice("pooling", pooling, Pooling)
+        require_counts(0, depths=depths, width=width or 0)
+        require_counts(first_depth=depths[0], growth=growth, neighbours=neighbours, rate=rate)
+        if not radius > 0:
+            raise InputError(f"radius is a number above 0, not {radius}")
         self.depths, self.neighbours, self.rate, self.pooling = depths, neighbours, rate, pooling
         # A ball then holds as many points at each level, by the paper's count: 0.25, 0.39, 0.63.
         self.radii = [radius * rate ** (level / 3) for level in range(len(depths))]

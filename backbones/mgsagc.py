@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from .chebyshev import ChebyshevKernel, azimuth_waves
-from .contract import Cells, Pooling, register_backbone, require_choice
+from .contract import Cells, Pooling, register_backbone, require_choice, require_counts
 from .edge_sums import sum_over_edges
 from .graphs import Edges, radius_graphs
 from .jet import Jet, JetBackbone, MovingCells
@@ -72,6 +72,8 @@ class MGSAGC(JetBackbone):
         """
         super().__init__()
         require_choice("pooling", pooling, Pooling)
+        require_counts(channels=channels, convolved=convolved, width=width, stem=stem)
+        require_counts(modules=modules, scales=scales, order=order, harmonics=harmonics)
         self.width, self.scales, self.harmonics, self.pooling = width, scales, harmonics, pooling
         stem_widths = [inputs, *[channels] * stem]
         self.stem = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(stem_widths))

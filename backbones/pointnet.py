@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from .contract import Backbone, Cells, Pooling, register_backbone, require_choice
+from .contract import Backbone, Cells, Pooling, register_backbone, require_choice, require_counts
 from .pointwise import argmax_over_points, cached_rows, pointwise
 
 
@@ -21,6 +21,7 @@ class PointNet(Backbone):
     ) -> None:
         super().__init__()
         require_choice("pooling", pooling, Pooling)
+        require_counts(widths=widths)
         *hidden, self.last = (nn.Linear(a, b) for a, b in pairwise([inputs, *widths]))
         self.hidden = nn.ModuleList(hidden)
         self.width, self.pooling = widths[-1], pooling

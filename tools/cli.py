@@ -7,9 +7,13 @@ import typer
 from ..data.errors import InputError
 from .commands.align import align
 from .commands.apply import apply
+from .commands.check_device import check_device
 from .commands.demo import demo
 from .commands.evaluate import evaluate
+from .commands.finetune import finetune
 from .commands.info import info
+from .commands.models import models
+from .commands.pretrain import pretrain
 from .commands.simulate import simulate
 from .commands.survey import survey
 from .commands.train import train
@@ -29,9 +33,13 @@ app.command()(survey)
 app.command()(view)
 app.command()(info)
 app.command()(apply)
+app.command()(pretrain)
 app.command()(train)
+app.command()(finetune)
 app.command()(evaluate)
+app.command()(models)
 app.command()(simulate)
+app.command()(check_device)
 
 
 def main() -> None:

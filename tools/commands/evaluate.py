@@ -10,14 +10,15 @@ from typer import Argument, Option
 
 from ...data import InputError, check_outputs
 from ...data.layouts import read_sites
-from .options import AsJson, Device, Levelled, Protocol, Scenes, Units, parse_stages
+from .options import AsJson, Device, Levelled, Protocol, Scenes, Units, Up, parse_stages
 
 PICTURES = ".png", ".svg", ".pdf"
 
 
 def evaluate(
     folder: Annotated[
-        Path, Argument(metavar="FOLDER", help="A site, a folder of sites, or a pair list.")
+        Path,
+        Argument(metavar="FOLDER", help="Sites, a pair list, ModelNet or ShapeNetPart."),
     ],
     scene: Scenes = None,
     model: Annotated[
@@ -53,6 +54,8 @@ def evaluate(
     cells: Annotated[
         int | None, Option(min=1, help="How many LK compares; 1 is the whole cloud.")
     ] = None,
+    pairs: Annotated[int, Option(min=1, help="Of ModelNet's shapes, for each protocol.")] = 100,
+    up: Up = "z",
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:
@@ -64,7 +67,10 @@ def evaluate(
       pointlk evaluate site --model pointnet-tunnel --model site.safetensors --plot recall.png
       pointlk evaluate site --stages search,refine --stages search,lk,refine --csv pairs.csv
       pointlk evaluate sites --ablation
+      pointlk evaluate ModelNet40 --model igcn-classifier --model igcn-modelnet
     """
+    from ...data.modelnet import is_modelnet
+    from ...data.shapenet_part import is_shapenet_part
     from ..progress import progress_display
 
     if check_only and (csv or plot or sheet):
@@ -76,6 +82,19 @@ def evaluate(
             raise InputError(f"{picture}: pictures are written as {' '.join(PICTURES)}")
     given = {"max_degrees": max_degrees, "max_metres": max_metres}
     limits = {name: value for name, value in given.items() if value is not None}
+    if is_modelnet(folder) or is_shapenet_part(folder):
+        for_scans = scene, check_only, matches, ablation, csv, plot, sheet, levelled, units, cells
+        if any(for_scans) or protocol != "overlap":
+            raise InputError("shapes take only --model, --stages, --pairs, --up and the limits")
+        from ..evaluation import shape_pairs, shapes
+
+        stage_lists = [parse_stages(each) for each in stages or []]
+        test = shape_pairs.PairTest(pairs, replace(shape_pairs.LIMITS, **limits))
+        with progress_display() as report:
+            request = shapes.Request(model or [], stage_lists, test, up, device)
+            scores = shapes.evaluate_shapes(folder, request, report)
+        print(json.dumps(scores) if as_json else "\n".join(shapes.table(scores["results"])))
+        return
     with progress_display() as report:
         report("reading the poses")
         sites = [

@@ -7,21 +7,21 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from ...data import InputError, check_output
-from .options import Device
+from .options import Checkpoint, Device, Resume, Seed, Up
 
 
 def pretrain(
     folder: Annotated[Path, Argument(metavar="FOLDER", help="ModelNet10 or 40, or ShapeNetPart.")],
-    output: Annotated[Path, Option("-o", "--output", help="The checkpoint to write.")],
+    output: Checkpoint,
     backbone: Annotated[str, Option(help="pointnet, igcn or mgsagc.")] = "pointnet",
     settings: Annotated[
         list[str] | None, Option("--set", help="NAME=VALUE for the backbone. May be repeated.")
     ] = None,
     minutes: Annotated[float, Option(min=0.01)] = 10.0,
     steps: Annotated[int | None, Option(min=1, help="Instead of --minutes: repeatable.")] = None,
-    up: Annotated[str, Option(help="The axis that points up in ModelNet's shapes.")] = "z",
-    seed: Annotated[int, Option(min=0)] = 0,
-    resume: Annotated[bool, Option("--resume", help="Take up a run that was stopped.")] = False,
+    up: Up = "z",
+    seed: Seed = 0,
+    resume: Resume = False,
     device: Device = None,
 ) -> None:
     """Train a backbone to classify shapes, or to label their parts. The best is saved as it goes.

@@ -17,10 +17,12 @@ from .class_task import ClassTask
 from .journal import Journal
 from .loop import Outcome, fit
 from .part_task import PartTask
+from .parts import add_terms, note_outcome, open_run
+from .recipes import MODELNET_TERMS
 
 HELD_OUT = 25  # one in this many training shapes
 TERMS = {
-    "ModelNet": "Trained on ModelNet, which is for academic research only.",
+    "ModelNet": MODELNET_TERMS,
     "ShapeNetPart": "Trained on ShapeNetPart, which is for non-commercial research and education.",
 }
 
@@ -48,16 +50,19 @@ def pretrain(
     Gives the name of the validation metric, and the outcome. The test split is never read.
     """
     data = "ShapeNetPart" if is_shapenet_part(folder) else "ModelNet"
+    _model(Architecture.for_classes(recipe.backbone, ["any"]), recipe)  # refuses before reading
     with team.joined(device) as chosen, Journal(output, asdict(recipe), resume) as journal:
         progress(f"reading {folder.name}", 0)
         torch.manual_seed(recipe.seed)
         task = (_part_task if data == "ShapeNetPart" else _class_task)(folder, recipe)
         model = task.network.to(chosen)
-        run = {"part": task.name, "data": data, "metric": task.metric, **asdict(recipe)}
-        run |= {"shapes": len(task.training.labels), "held_out": len(task.validation.labels)}
+        counts = {"shapes": len(task.training.labels), "held_out": len(task.validation.labels)}
+        facts = asdict(recipe) | {"minutes": None if recipe.steps else recipe.minutes} | counts
+        run = open_run(model, "pretrain", None, data=[folder.resolve().name], **facts)
+        add_terms(model, TERMS[data])
 
         def save(outcome: Outcome) -> None:
-            model.card = {"training": [run | asdict(outcome)], "terms": TERMS[data]}
+            note_outcome(run, task, outcome)
             save_model(model, output)
 
         outcome = fit(
@@ -96,7 +101,7 @@ def _part_task(folder: Path, recipe: Recipe) -> PartTask:
 def _model(architecture: Architecture, recipe: Recipe) -> Model:
     try:
         return Model(replace(architecture, features=architecture.features | recipe.settings))
-    except (TypeError, IndexError, RuntimeError) as error:
+    except (TypeError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{recipe.backbone} cannot take {recipe.settings}: {cause}") from error
 

@@ -1,0 +1,213 @@
+"""ModelNet's three layouts and ShapeNetPart, and the commands that take them."""
+
+import json
+import re
+from pathlib import Path
+
+import h5py
+import numpy as np
+import pytest
+from torch.testing import assert_close
+
+from pointlk.backbones import BACKBONES, load_model, shipped_models
+from pointlk.backbones.presets import presets
+from pointlk.data import InputError
+from pointlk.data.modelnet import is_modelnet, load_modelnet
+from pointlk.data.shapenet_part import list_shapes, load_shapes
+
+CLASSES = ["night_stand", "rug"]
+SIDES = np.array([[0.3, 0.3, 1], [1, 0.6, 0.05]])  # of each class's box
+QUADS = "4 0 1 3 2\n4 4 5 7 6\n4 0 1 5 4\n4 2 3 7 6\n4 0 2 6 4\n4 1 3 7 5\n"
+
+
+def boxes(count):
+    labels = np.arange(count) % 2
+    return np.random.default_rng(count).random((count, 48, 3)) * SIDES[labels, None] * 7, labels
+
+
+def write_packs(folder):
+    for split, count in ("train", 52), ("test", 6):
+        with h5py.File(folder / f"ply_data_{split}0.h5", "w") as pack:
+            pack["data"], pack["label"] = boxes(count)[0], boxes(count)[1][:, None].astype("u1")
+    (folder / "shape_names.txt").write_text("\r\n".join([*CLASSES, "", ""]), "utf-8-sig")
+
+
+def write_meshes(folder):
+    for name, sides in zip(CLASSES, SIDES, strict=True):
+        corners = "".join(
+            f"{x} {y} {z}\n" for x, y, z in np.array(list(np.ndindex(2, 2, 2))) * sides
+        )
+        (folder / name / "test").mkdir(parents=True)
+        (folder / name / "test" / f"{name}_0001.off").write_text(f"OFF8 6 0\n{corners}{QUADS}")
+        (folder / name / "test" / f"._{name}_0001.off").write_bytes(b"\0\5\26\7")
+
+
+def write_text(folder):
+    listed = []
+    for number, (points, label) in enumerate(zip(*boxes(4), strict=True)):
+        listed.append(f"{CLASSES[label]}_{number:04}")
+        (folder / CLASSES[label]).mkdir(exist_ok=True)
+        with_normals = np.c_[points, points * 0][: 48 - number]
+        np.savetxt(folder / CLASSES[label] / f"{listed[-1]}.txt", with_normals, delimiter=",")
+    for size, names, shapes in (40, CLASSES, listed), (10, CLASSES[1:], listed[1::2]):
+        (folder / f"modelnet{size}_shape_names.txt").write_text("\n".join(names))
+        (folder / f"modelnet{size}_test.txt").write_text("\n".join(shapes))
+
+
+@pytest.fixture(autouse=True)
+def brief(monkeypatch):
+    """Drawing the curves and validating would take longer than these runs do."""
+    monkeypatch.setattr("pointlk.tools.training.journal.draw_curves", lambda *_: None)
+    monkeypatch.setattr("pointlk.tools.training.loop.VALIDATIONS", 1)
+    monkeypatch.setattr("pointlk.tools.training.lk_task.VALIDATION_BATCHES", 1)
+
+
+@pytest.fixture
+def packs(tmp_path):
+    (folder := tmp_path / "packs").mkdir()
+    write_packs(folder)
+    return folder
+
+
+@pytest.fixture
+def parts(tmp_path):
+    """Tables whose upper half is one part and whose lower half another."""
+    folder, names = tmp_path / "parts", [f"shape_data/04379243/{n}" for n in range(3)]
+    for name in "04379243", "train_test_split":
+        (folder / name).mkdir(parents=True)
+    (folder / "synsetoffset2category.txt").write_text("Table\t04379243\n")
+    for number, points in enumerate(np.random.default_rng(0).random((3, 200, 3))):
+        np.savetxt(
+            folder / f"04379243/{number}.txt", np.c_[points, points, 47 + (points[:, 1] > 0.5)]
+        )
+    for split, listed in ("train", names[:2]), ("val", []), ("test", names[2:]):
+        (folder / f"train_test_split/shuffled_{split}_file_list.json").write_text(
+            json.dumps(listed)
+        )
+    return folder
+
+
+@pytest.mark.parametrize("write", [write_packs, write_meshes, write_text])
+def test_each_layout_gives_the_same_boxes(write, tmp_path):
+    assert not is_modelnet(tmp_path)
+    write(tmp_path)
+    shapes = load_modelnet(tmp_path, "test")
+    assert is_modelnet(tmp_path) and shapes.classes == CLASSES and set(shapes.labels) == {0, 1}
+    np.testing.assert_allclose(np.ptp(shapes.points, axis=1), SIDES[shapes.labels], atol=0.1)
+    np.testing.assert_allclose(shapes.points.mean(1), 0, atol=1e-5)
+    turned = load_modelnet(tmp_path, "test", up="y").points
+    np.testing.assert_allclose(turned, shapes.points[..., [2, 0, 1]], atol=1e-6)
+
+
+def test_a_list_of_names_picks_modelnet10_from_the_resampled_folder(tmp_path):
+    write_text(tmp_path)
+    shapes = load_modelnet(tmp_path / "modelnet10_shape_names.txt", "test")
+    assert (shapes.classes, shapes.labels.tolist()) == (["rug"], [0, 0])
+
+
+@pytest.mark.parametrize(
+    ("write", "name", "content", "message"),
+    [
+        (write_packs, "ply_data_test0.h5", "not HDF5", "ply_data_test0.h5: "),
+        (write_packs, "shape_names.txt", "rug", "no name for label 1"),
+        (write_meshes, "rug/test/rug_0001.off", "OFF 1 0 0\n0 0 0", "0001.off: .* no surface"),
+        (write_text, "rug/rug_0001.txt", "1,2,3\n1,2", "0001.txt: not numbers"),
+        (write_text, "rug/rug_0001.txt", "1,2,nan", "0001.txt: each line needs 3"),
+        (write_text, "rug/rug_0001.txt", "1 2 3", "shape 2 .* has no size"),
+        (write_text, "modelnet40_test.txt", "rug_0009", "rug_0009.txt: no such file"),
+        (write_text, "modelnet40_test.txt", "sofa_0001", "of no class"),
+    ],
+)
+def test_a_damaged_file_is_named(write, name, content, message, tmp_path):
+    write(tmp_path)
+    (tmp_path / name).write_text(content)
+    with pytest.raises(InputError, match=message):
+        load_modelnet(tmp_path, "test")
+
+
+def test_parts_stay_with_their_points_and_their_category(parts):
+    shapes = load_shapes(list_shapes(parts, "train"))
+    assert shapes.points.shape == (2, 1024, 3) and shapes.labels.tolist() == [15, 15]
+    assert np.array_equal(shapes.parts, 47 + (shapes.points[..., 1] > 0.5))
+    (parts / "synsetoffset2category.txt").write_text("Mug 04379243")
+    with pytest.raises(InputError, match="not all parts of a Mug"):
+        load_shapes(list_shapes(parts, "train"))
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_pretraining_learns_without_reading_the_test_split(backbone, packs, pointlk, tmp_path):
+    output, test = tmp_path / "model.safetensors", packs / "ply_data_test0.h5"
+    content = test.read_bytes()
+    test.write_text("unreadable")
+    small = [f"--set={name}={value}" for name, value in presets(backbone).scans.items()]
+    code, out, _ = pointlk(
+        "pretrain", packs, "-o", output, "--backbone", backbone, "--steps=12", *small
+    )
+    assert code == 0 and "100.0% held out, 12 steps" in out
+    test.write_bytes(content)
+    scores = json.loads(pointlk("evaluate", packs, "--model", output, "--json")[1])
+    assert (scores["shapes"], scores["accuracy"], scores["retrieval_map"]) == (6, 1, 1)
+    record = json.loads(pointlk("models", output, "--json")[1])
+    assert record["architecture"]["classes"] == CLASSES and "academic" in record["terms"]
+    assert (record["training"][0]["shapes"], record["training"][0]["held_out"]) == (49, 3)
+
+
+def test_pretraining_takes_settings_and_repeats_itself(packs, pointlk, tmp_path):
+    settings = "--set", "depths=1,1", "--set", "fusion=pre", "--set", "width=16"
+    for name in "ab":
+        pointlk("pretrain", packs, "-o", tmp_path / name, "--backbone=igcn", "--steps=1", *settings)
+    first, second = load_model(tmp_path / "a"), load_model(tmp_path / "b")
+    assert first.architecture.features == {"depths": [1, 1], "fusion": "pre", "width": 16}
+    assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
+
+
+def test_parts_are_pretrained_and_evaluated(parts, pointlk, tmp_path):
+    output = tmp_path / "parts.safetensors"
+    assert pointlk("pretrain", parts, "-o", output, "--backbone", "igcn", "--steps", 1)[0] == 0
+    scores = json.loads(pointlk("evaluate", parts, "--model", output, "--json")[1])
+    assert scores["instance_miou"] == scores["class_miou"] == scores["categories"]["Table"] > 0
+    assert "labelling parts" in pointlk("models", output)[1]
+
+
+def test_rotated_pairs_need_lk_to_count(objects, pointlk):
+    arguments = "--model", "pointnet-classifier", "--stages", "lk", "--stages", "none", "--pairs", 4
+    out = pointlk("evaluate", objects / "modelnet_off_sample", *arguments, "--json")[1]
+    with_lk, without = json.loads(out)["results"]
+    assert with_lk["recall_copy"] >= 0.75 and without["recall"] == 0
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("pretrain {packs} -o {out} --backbone dgcnn", "no backbone is called 'dgcnn'"),
+        ("pretrain {packs} -o {out} --set depth=3", "pointnet cannot take"),
+        ("pretrain {packs} -o {out} --set widths", "NAME=VALUE"),
+        ("pretrain {packs} -o {out} --backbone igcn --set neighbours=0", "from 1 up"),
+        ("pretrain {packs} -o {out} --up w", "x, y or z"),
+        ("pretrain {packs}/nowhere -o {out}", "found no *train*.h5"),
+        ("pretrain {parts} -o {out}", "only igcn"),
+        ("evaluate {packs} --model pointnet-classifier --levelled", "shapes take only"),
+        ("evaluate {packs} --model pointnet-classifier", "knows no class 'rug'"),
+        ("evaluate {parts}", "needs a --model"),
+        ("models nothing", "neither a file nor one of"),
+    ],
+)
+def test_bad_input_is_one_line(command, message, packs, parts, pointlk, tmp_path):
+    paths = {"packs": packs, "parts": parts, "out": tmp_path / "out.safetensors"}
+    code, out, error = pointlk(*(word.format(**paths) for word in command.split()))
+    assert (code, out, error.count("\n")) == (2, "", 1) and message in error
+    assert not paths["out"].exists()
+
+
+def test_models_lists_what_ships(pointlk):
+    rows = pointlk("models")[1].partition("\n\n")[0].splitlines()[1:]
+    assert [row.split()[0] for row in rows] == shipped_models()
+
+
+def test_the_manuals_own_backbone_trains_and_aligns(packs, tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[2] / "docs/backbones.md").read_text()
+    packs.rename(tmp_path / "ModelNet40")
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(BACKBONES, "bumps", None)  # so that it is removed afterwards
+    exec("\n".join(re.findall(r"```python\n(.*?)```", page, re.DOTALL)), {})
+    assert float(capsys.readouterr().out) < 1e-3

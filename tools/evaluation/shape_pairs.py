@@ -1,0 +1,49 @@
+"""How often `align` recovers a known turn between two views of a shape."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.spatial.transform import Rotation
+
+from ...backbones import Model
+from ...data.modelnet import Shapes
+from ...data.object_pairs import PROTOCOLS, Protocol, two_views
+from ...data.site import Limits
+from ...registration import align, se3
+from ..training.recipes import SEEN_CLASSES
+
+DEGREES = 40.0
+MAX_SHIFT = 0.5  # along each axis. Lengths are in a shape's longest side
+LIMITS = Limits(max_degrees=5.0, max_metres=0.05)
+
+
+@dataclass(frozen=True)
+class PairTest:
+    count: int = 100  # for each protocol
+    limits: Limits = LIMITS
+
+    def score(self, model: Model, stages: tuple[str, ...], shapes: Shapes) -> dict[str, Any]:
+        """Recall under each protocol, and their mean, on classes that pair training leaves out."""
+        unseen = shapes.labels >= SEEN_CLASSES
+        points = shapes.points[unseen] if unseen.any() else shapes.points
+        points = points[np.random.default_rng(0).permutation(len(points))[: self.count]]
+        recalls = {
+            f"recall_{each}": self._recall(model, stages, points, each) for each in PROTOCOLS
+        }
+        return {"shapes": len(points), "recall": float(np.mean([*recalls.values()])), **recalls}
+
+    def _recall(
+        self, model: Model, stages: tuple[str, ...], points: np.ndarray, protocol: Protocol
+    ) -> float:
+        rng, right = np.random.default_rng(0), 0
+        for shape in points:
+            (source,), (target,) = two_views(shape[None].astype(float), protocol, rng)
+            motion = se3.translation(rng.uniform(-MAX_SHIFT, MAX_SHIFT, 3))
+            axis = Rotation.random(None, rng).apply([0, 0, 1])
+            motion[:3, :3] = Rotation.from_rotvec(DEGREES * axis, degrees=True).as_matrix()
+            found = align(se3.apply(motion, source), target, model=model, stages=stages).transform
+            error = found @ motion
+            degrees, length = np.degrees(se3.angle(error)), np.linalg.norm(error[:3, 3])
+            right += bool(degrees <= self.limits.max_degrees and length <= self.limits.max_metres)
+        return right / len(points)
