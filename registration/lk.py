@@ -21,12 +21,14 @@ class Weighting(NamedTuple):
     """How residuals are told from outliers."""
 
     share: float  # of the channels, taken to be inliers...
-    scale: float  # ...and how many times their largest residual halves a weight
+    scale: float  # ...and how many times their largest residual an outlier's begins at
+    power: int  # 1 is Cauchy's weight, 2 is Geman-McClure's
     stride: float  # reweighting falls short, and the more so the stricter it is
 
 
-LENIENT = Weighting(0.5, 1.5, 1.0)  # converges from afar
-STRICT = Weighting(0.25, 1.2, 1.7)  # stays right where most of a cloud has no counterpart
+LENIENT = Weighting(0.8, 2.0, 1, 1.0)  # converges from afar
+ROBUST = Weighting(0.5, 1.5, 1, 1.0)
+STRICT = Weighting(0.25, 1.6, 2, 1.7)  # stays right where most of a cloud has no counterpart
 
 
 @dataclass(frozen=True)
@@ -88,7 +90,7 @@ class Solver:
         self.free = torch.eye(6)[se3.free_axes(levelled)].to(jacobian)
         self._graphs: dict[int, Any] = {}  # the source's, by the number of poses
 
-    def iterate(self, poses: Tensor, weighting: Weighting = LENIENT) -> Iterator[Tensor]:
+    def iterate(self, poses: Tensor, weighting: Weighting = ROBUST) -> Iterator[Tensor]:
         """The (P, 4, 4) `target_from_source` poses after each step, without end.
 
         Gradients reach the backbone and the starting poses through every step.
@@ -102,7 +104,7 @@ class Solver:
             poses = se3.exp(torch.cat([step[:, :3], shift], -1).to(poses)) @ poses
             yield poses
 
-    def solve(self, poses: Tensor, iterations: int, weighting: Weighting = LENIENT) -> Tensor:
+    def solve(self, poses: Tensor, iterations: int, weighting: Weighting = ROBUST) -> Tensor:
         """(S, P, 4, 4) the poses after each step, until they stop moving or for `iterations`."""
         path = [poses]
         for moved in islice(self.iterate(poses, weighting), iterations):
@@ -130,11 +132,11 @@ class Solver:
 
 
 def _robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weighting) -> Tensor:
-    """(P, K * C) Cauchy weights. What only one scan saw upsets single channels or whole cells."""
+    """(P, K * C) weights. What only one scan saw upsets single channels or whole cells."""
     squared = residuals.square()
     rank = (weighting.share * live.sum(1, keepdim=True)).long()
     typical = squared.masked_fill(~live, torch.inf).sort().values.gather(1, rank)
-    weights = live / (1 + squared / (weighting.scale**2 * typical + 1e-12))
+    weights = live / (1 + squared / (weighting.scale**2 * typical + 1e-12)) ** weighting.power
     by_cell = weights.unflatten(1, (cells, -1))
     return (by_cell * by_cell.mean(-1, keepdim=True).square()).flatten(1)
 

@@ -11,18 +11,18 @@ from torch import Tensor
 
 from ...backbones import Backbone, Cells
 
-NEAREST, FARTHEST = 0.3, 1.6  # cell radii. Near anchors see detail, far ones widen the basin
+NEAREST, FARTHEST = 0.35, 1.8  # cell radii. Near anchors see detail, far ones widen the basin
 SOFTENING = 0.1
 HEADROOM = 1.5  # keeps every target above zero, which a backbone's last activation cuts at
 
 
 def distance_loss(backbone: Backbone, cells: Cells) -> Tensor:
-    """The log of the RMS error, which keeps its pull as the error shrinks."""
+    """The log of each channel's RMS error, which keeps its pull as the error shrinks."""
     anchors = _anchors(backbone.width).to(cells.points)
     with torch.no_grad():
         squared = torch.stack([_least_squared(anchors, points) for points in cells.points])
         wanted = HEADROOM + anchors.norm(dim=1) - (squared + SOFTENING**2).sqrt()
-    return (backbone(cells) - wanted).square().mean().log() / 2
+    return (backbone(cells) - wanted).square().mean(0).log().mean() / 2
 
 
 def _least_squared(anchors: Tensor, points: Tensor) -> Tensor:

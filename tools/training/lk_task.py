@@ -42,8 +42,9 @@ class LKTask:
         rng, errors = np.random.default_rng(0), []
         for _ in range(VALIDATION_BATCHES):
             problem, start = self.validation(rng)
+            first = lk.ROBUST if problem.faded else lk.LENIENT
             solver = lk.Solver(self.network, problem)
-            rough = solver.solve(start, VALIDATION_STEPS)[-1]
+            rough = solver.solve(start, VALIDATION_STEPS, first)[-1]
             errors.append(_error(problem, solver.solve(rough, VALIDATION_STEPS, lk.STRICT)[-1]))
         return (torch.cat(errors) < CLOSE).float().mean().item()
 
