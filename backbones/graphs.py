@@ -4,7 +4,7 @@ Each kernel visits a cell's points in an order that depends on their positions a
 even ties cannot depend on how the points were listed.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -13,7 +13,7 @@ from torch import Tensor
 
 from .contract import Cells
 
-kernel = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"})
+kernel: Any = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"})
 
 SHORTEST = 1e-4  # in cell radii; a shorter edge has no direction
 DISTANCE_STEPS = 64  # in a scale's radius
@@ -98,7 +98,7 @@ def _squared_distances(swept: np.ndarray, i: int, first: int, last: int, out: np
 
 
 @kernel
-def _within(squares: np.ndarray, count: int, limit: float, found: np.ndarray) -> int:
+def _within(squares: np.ndarray, count: int, limit: float, found: np.ndarray) -> np.int64:
     """Moves those of the first `count` squares up to `limit` to the front, with their places."""
     kept = np.uint64(0)
     for n in range(count):
@@ -109,7 +109,7 @@ def _within(squares: np.ndarray, count: int, limit: float, found: np.ndarray) ->
 
 
 @kernel
-def _closeness(square: float) -> float:
+def _closeness(square: float) -> np.float32:
     return np.float32(1) / np.sqrt(square) if square > SHORTEST**2 else np.float32(0)
 
 
@@ -143,9 +143,9 @@ def _ball_query(
 
 
 @kernel
-def _cut(squares: np.ndarray, count: int, wanted: int, limit: float) -> float:
+def _cut(squares: np.ndarray, count: int, wanted: int, limit: float) -> np.float32:
     """A limit under which `wanted` of the first `count` squares lie. Counting beats sorting."""
-    low, high, under = np.float32(0), np.float32(limit), count
+    low, high, under = np.float32(0), np.float32(limit), np.int32(count)
     for _ in range(40):  # ties never come out even
         if under <= wanted:
             break

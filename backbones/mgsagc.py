@@ -1,7 +1,7 @@
 """MG-SAGC (Wu and Lang, 2020): PointNet, then graph convolutions at several scales at once."""
 
 from itertools import pairwise
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
@@ -76,7 +76,7 @@ class MGSAGC(JetBackbone):
         require_counts(modules=modules, scales=scales, order=order, harmonics=harmonics)
         self.width, self.scales, self.harmonics, self.pooling = width, scales, harmonics, pooling
         stem_widths = [inputs, *[channels] * stem]
-        self.stem = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(stem_widths))
+        self.stem: Any = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(stem_widths))
         self.multiscale = nn.ModuleList(
             MultiscaleModule(
                 channels, convolved, [ChebyshevKernel(order, harmonics) for _ in range(scales)]
@@ -84,9 +84,8 @@ class MGSAGC(JetBackbone):
             for _ in range(modules)
         )
         self.last = nn.Linear(channels, width)
-        for name, weight in self.stem.named_parameters():
-            if name.endswith("weight"):
-                nn.init.kaiming_normal_(weight)
+        for layer in self.stem:
+            nn.init.kaiming_normal_(layer.weight)
 
     def build_graph(self, cells: Cells) -> list[Edges]:
         return radius_graphs(cells, [2.0**k for k in range(1, self.scales + 1)])

@@ -23,7 +23,7 @@ class PointNet(Backbone):
         require_choice("pooling", pooling, Pooling)
         require_counts(widths=widths)
         *hidden, self.last = (nn.Linear(a, b) for a, b in pairwise([inputs, *widths]))
-        self.hidden = nn.ModuleList(hidden)
+        self.hidden: Any = nn.ModuleList(hidden)
         self.width, self.pooling = widths[-1], pooling
         for layer in (*hidden, self.last):
             nn.init.kaiming_normal_(layer.weight)

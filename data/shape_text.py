@@ -23,8 +23,9 @@ def read_numbers(path: Path, columns: int, rows: int | None = None) -> np.ndarra
         lines = [require_text(line) for line in islice(filter(str.strip, file), rows)]
         if not lines:
             raise ContentError("holds no points")
+        separator = "," if "," in lines[0] else None
         try:
-            table = np.loadtxt(lines, delimiter="," if "," in lines[0] else None, ndmin=2)
+            table = np.loadtxt(lines, delimiter=separator, comments=None, ndmin=2)
         except ValueError as error:
             cause = str(error).partition(";")[0]
             raise ContentError(f"not numbers parted by commas or spaces: {cause}") from None

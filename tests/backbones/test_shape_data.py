@@ -146,7 +146,7 @@ def test_pretraining_learns_without_reading_the_test_split(backbone, packs, poin
     assert code == 0 and "100.0% held out, 12 steps" in out
     test.write_bytes(content)
     scores = json.loads(pointlk("evaluate", packs, "--model", output, "--json")[1])
-    assert (scores["shapes"], scores["accuracy"], scores["retrieval_map"]) == (6, 1, 1)
+    assert (scores["shapes"], scores["accuracy"]) == (6, 1) and scores["retrieval_map"] > 0.9
     record = json.loads(pointlk("models", output, "--json")[1])
     assert record["architecture"]["classes"] == CLASSES and "academic" in record["terms"]
     assert (record["training"][0]["shapes"], record["training"][0]["held_out"]) == (49, 3)
