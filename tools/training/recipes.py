@@ -17,7 +17,6 @@ from .budget import Budget
 from .field_data import SCAN_TERMS, Reading, gather
 from .field_sites import Progress
 from .journal import Journal
-from .lk_task import LKTask
 from .loop import Outcome, Task, fit
 from .objects import object_problem, varied
 from .parts import (
@@ -32,6 +31,7 @@ from .parts import (
 )
 from .patch_task import PatchTask
 from .scan_pairs import ScanPair, pairs_of_shapes
+from .shape_task import ShapeTask, restart_last_layer
 
 SEEN_CLASSES = 20  # the others are left for testing
 HELD_OUT = 10  # one in this many shapes
@@ -113,6 +113,8 @@ def _first_model(start: str | Path | None, backbone: str | None, on_objects: boo
         raise InputError(
             f"{start}: its backbone is {own}, not {backbone}; leave out one of the two"
         )
+    if on_objects and model.describer is None:
+        restart_last_layer(model.features)
     return model.for_pairs(1 if on_objects else cells_for_scans(model))
 
 
@@ -133,7 +135,7 @@ def _object_tasks(
         return pairs_of_shapes(varied(split, min(SHAPE_PAIRS, 4 * len(split)), rng), rng)
 
     tasks: Tasks = {
-        "lk": lambda: LKTask(model.features, training, validation),
+        "lk": lambda: ShapeTask(model.features, training, validation),
         "patches": lambda: PatchTask(describer, pairs(splits[0]), pairs(splits[1])),
     }
     classes = len(np.unique(shapes.labels[shapes.labels < SEEN_CLASSES]))

@@ -2,7 +2,6 @@
 
 import json
 import shutil
-import sys
 import time
 from dataclasses import replace
 
@@ -13,21 +12,12 @@ import torch
 from pointlk.backbones import Architecture, Model, load_model, save_model
 from pointlk.data import InputError
 from pointlk.data.simulation import simulate, write_site
-from pointlk.tools.cli import main
-from pointlk.tools.training import field_data, lk_task, patch_task
+from pointlk.tools.training import field_data
 from pointlk.tools.training import finetune as finetuning
 from pointlk.tools.training.comparison import Score
 from pointlk.tools.training.finetune import finetune
 
-
-@pytest.fixture(autouse=True)
-def brief(monkeypatch):
-    monkeypatch.setattr(field_data, "ROUNDS", 2)
-    monkeypatch.setattr(field_data, "HELD_OUT_ROUNDS", 1)
-    monkeypatch.setattr(lk_task, "VALIDATION_BATCHES", 1)
-    monkeypatch.setattr(patch_task, "VALIDATION_BATCHES", 2)
-    monkeypatch.setattr("pointlk.tools.training.loop.VALIDATIONS", 2)
-    monkeypatch.setattr("pointlk.tools.training.journal.draw_curves", lambda *arguments: None)
+pytestmark = pytest.mark.usefixtures("brief")
 
 
 @pytest.fixture(scope="module")
@@ -45,17 +35,6 @@ def untrained(tmp_path_factory):
     path = tmp_path_factory.mktemp("secret") / "start.safetensors"
     save_model(Model(Architecture("pointnet", 1, small, small | {"pooling": "mean"})), path)
     return path
-
-
-@pytest.fixture
-def pointlk(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["pointlk", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
 
 
 def same_weights(first, second):

@@ -9,18 +9,15 @@ import torch
 
 from pointlk.backbones import BACKBONES, Architecture, Model, load_model, save_model
 from pointlk.data import InputError
-from pointlk.tools.training import lk_task, objects, patch_task, recipes
+from pointlk.tools.training import lk_task, objects, recipes
 from pointlk.tools.training.recipes import Settings, train
 
 
 @pytest.fixture(autouse=True)
-def brief(monkeypatch):
+def few_shapes(monkeypatch, brief):
     monkeypatch.setattr(recipes, "SHAPE_PAIRS", 3)
     monkeypatch.setattr(objects, "BATCH", 2)
-    monkeypatch.setattr(lk_task, "VALIDATION_BATCHES", 1)
     monkeypatch.setattr(lk_task, "VALIDATION_STEPS", 2)
-    monkeypatch.setattr(patch_task, "VALIDATION_BATCHES", 1)
-    monkeypatch.setattr("pointlk.tools.training.journal.draw_curves", lambda *arguments: None)
 
 
 @pytest.fixture(scope="module")
@@ -43,10 +40,9 @@ def test_any_backbone_trains_from_its_classifier(backbone, boxes, tmp_path):
     assert [(each.steps, each.diverged) for each in outcomes.values()] == [(1, False)] * 2
     model, pretrained = load_model(output), load_model(start)
     assert (model.architecture.backbone, model.classifier) == (backbone, None)
-    for ours, theirs in zip(
-        model.features.parameters(), pretrained.features.parameters(), strict=True
-    ):
-        assert torch.allclose(ours, theirs, atol=0.01)
+    inherited = dict(pretrained.features.named_parameters())
+    for name, weights in model.features.named_parameters():
+        assert torch.allclose(weights, inherited[name], atol=0.02) != name.startswith("last.")
     [run] = model.card["training"]
     assert (run["from"], run["data"], run["classes"]) == (start.name, ["boxes"], 8)
     assert "academic" in model.card["terms"]
