@@ -26,7 +26,8 @@ class Task(Protocol):
     """Something to learn, for one part of a model.
 
     It may also have a method `optimiser()`, used instead of AdamW, whose groups each keep their
-    own peak rate; and `mixed_precision = True`, if its loss is safe in bfloat16. Poses are not.
+    own peak rate; `mixed_precision = True`, if its loss is safe in bfloat16, which poses are not;
+    and `slack`, the chance in its score: later weights within that of the highest are preferred.
     """
 
     name: str
@@ -86,7 +87,7 @@ def fit(
         if due := int(state.done * validations) > validated:
             state.record(score := _validate(task), losses)
             losses = []
-            if score >= state.best:
+            if score >= max(row["score"] for row in state.rows) - getattr(task, "slack", 0):
                 state.best, state.best_weights = score, copy.deepcopy(network.state_dict())
                 if team.is_first():
                     on_best(Outcome(state.step, state.before, score, diverged=False))

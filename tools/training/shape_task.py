@@ -18,6 +18,7 @@ WEIGHT_DECAY = 0.01
 @dataclass
 class ShapeTask(LKTask):
     learning_rate: float = 1.5e-2
+    slack: float = 0.035  # the standard error of a share of some 200 pairs
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)

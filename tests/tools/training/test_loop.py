@@ -108,6 +108,13 @@ def test_a_task_may_bring_its_own_optimiser():
     assert not torch.equal(last.weight, free)
 
 
+@pytest.mark.parametrize(("slack", "kept"), [(0, 0.8), (0.03, 0.78)])
+def test_later_weights_are_kept_only_within_the_slack(slack, kept):
+    task, scores = Regression(), iter([0.1, 0.8, 0.78, 0.76])
+    task.validate, task.slack = lambda: next(scores), slack
+    assert fit(task, steps=3).after == kept
+
+
 def test_slow_validation_is_done_less_often_in_a_timed_run():
     task, validations = Regression(), []
     task.validate = lambda: validations.append(time.sleep(0.1)) or 0.5
