@@ -13,6 +13,8 @@ from .graphs import Edges, radius_graphs
 from .jet import Jet, JetBackbone, MovingCells
 from .pointwise import argmax_over_points, cached_rows, pointwise
 
+FIRST_GAIN = 0.1  # at 1, the noise of untrained kernels drowns what PointNet's layers found
+
 
 class Scale(NamedTuple):
     """One graph in its present pose, as all the modules see it."""
@@ -27,6 +29,7 @@ class MultiscaleModule(nn.Module):
         super().__init__()
         self.narrow, self.kernels = nn.Linear(channels, convolved), nn.ModuleList(kernels)
         self.widen, self.norm = nn.Linear(convolved, channels, bias=False), nn.BatchNorm1d(channels)
+        nn.init.constant_(self.norm.weight, FIRST_GAIN)
 
     def forward(self, features: Jet, cells: MovingCells, scales: list[Scale], batch: bool) -> Jet:
         """(B, N, channels) to the same. `batch` normalises by the batch's own statistics."""
@@ -76,7 +79,8 @@ class MGSAGC(JetBackbone):
         require_counts(modules=modules, scales=scales, order=order, harmonics=harmonics)
         self.width, self.scales, self.harmonics, self.pooling = width, scales, harmonics, pooling
         stem_widths = [inputs, *[channels] * stem]
-        self.stem: Any = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(stem_widths))
+        # `hidden` and `last` are named as in PointNet, so that they can start from its weights.
+        self.hidden: Any = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(stem_widths))
         self.multiscale = nn.ModuleList(
             MultiscaleModule(
                 channels, convolved, [ChebyshevKernel(order, harmonics) for _ in range(scales)]
@@ -84,7 +88,7 @@ class MGSAGC(JetBackbone):
             for _ in range(modules)
         )
         self.last = nn.Linear(channels, width)
-        for layer in self.stem:
+        for layer in self.hidden:
             nn.init.kaiming_normal_(layer.weight)
 
     def build_graph(self, cells: Cells) -> list[Edges]:
@@ -92,7 +96,7 @@ class MGSAGC(JetBackbone):
 
     def features(self, cells: MovingCells, graph: list[Edges]) -> Jet:
         features, scales = cells.points, [self._scale(cells, edges) for edges in graph]
-        for layer in self.stem:
+        for layer in self.hidden:
             features = features.affine(layer.weight, layer.bias).rectified()
         batch = self.training and self.batch_statistics and features.slopes is None
         for module in self.multiscale:

@@ -72,11 +72,13 @@ class Model(nn.Module):
         old = self.architecture
         patches = presets(old.backbone).patches if old.patches is None else old.patches
         architecture = Architecture(old.backbone, cells or old.cells, old.features, patches)
-        # What was measured was measured on weights that are about to change.
-        card = {key: value for key, value in self.card.items() if key != "measured"}
-        model = Model(architecture, copy.deepcopy(card))
+        model = Model(architecture, self.history())
         model.load_state_dict(self.state_dict(), strict=False)
         return model.to(self.device)
+
+    def history(self) -> dict[str, Any]:
+        """The card for weights that start from these. What was measured holds no longer."""
+        return copy.deepcopy({key: value for key, value in self.card.items() if key != "measured"})
 
     @property
     def device(self) -> torch.device:

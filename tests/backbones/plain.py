@@ -61,7 +61,7 @@ def mgsagc(network, cells, graph):
     """Its kernels are read from tables too. Summing 121 terms an edge would be slower still."""
     xyz, weights = cells.points[..., :3].flatten(0, 1), cells.weights().reshape(-1, 1)
     features, scales = cells.points.flatten(0, 1), []
-    for layer in network.stem:
+    for layer in network.hidden:
         features = layer(features).relu()
     for edges in graph:
         centres, neighbours = edges.centres.long(), edges.neighbours.long()

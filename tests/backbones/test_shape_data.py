@@ -161,6 +161,15 @@ def test_pretraining_takes_settings_and_repeats_itself(packs, pointlk, tmp_path)
     assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
 
 
+def test_mgsagc_starts_from_pointnets_layers_and_inherits_its_history(packs, pointlk, tmp_path):
+    options = "--backbone=mgsagc", "--model=pointnet-classifier", "--steps=1"
+    assert pointlk("pretrain", packs, "-o", tmp_path / "a", *options)[0] == 0
+    model, start = load_model(tmp_path / "a"), load_model("pointnet-classifier")
+    assert_close(model.features.last.weight, start.features.last.weight, atol=0.01, rtol=0)
+    assert [run["from"] for run in model.card["training"]] == [None, "pointnet-classifier"]
+    assert "measured" not in model.card
+
+
 def test_parts_are_pretrained_and_evaluated(parts, pointlk, tmp_path):
     output = tmp_path / "parts.safetensors"
     assert pointlk("pretrain", parts, "-o", output, "--backbone", "igcn", "--steps", 1)[0] == 0
@@ -183,6 +192,7 @@ def test_rotated_pairs_need_lk_to_count(objects, pointlk):
         ("pretrain {packs} -o {out} --set depth=3", "pointnet cannot take"),
         ("pretrain {packs} -o {out} --set widths", "NAME=VALUE"),
         ("pretrain {packs} -o {out} --backbone igcn --set neighbours=0", "from 1 up"),
+        ("pretrain {packs} -o {out} --model igcn-classifier", "none of its layers fits"),
         ("pretrain {packs} -o {out} --up w", "x, y or z"),
         ("pretrain {packs}/nowhere -o {out}", "found no *train*.h5"),
         ("pretrain {parts} -o {out}", "only igcn"),

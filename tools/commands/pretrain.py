@@ -17,6 +17,9 @@ def pretrain(
     settings: Annotated[
         list[str] | None, Option("--set", help="NAME=VALUE for the backbone. May be repeated.")
     ] = None,
+    start: Annotated[
+        str | None, Option("--model", help="Start from those of this model's layers that fit.")
+    ] = None,
     minutes: Annotated[float, Option(min=0.01)] = 10.0,
     steps: Annotated[int | None, Option(min=1, help="Instead of --minutes: repeatable.")] = None,
     up: Up = "z",
@@ -28,16 +31,17 @@ def pretrain(
 
     \b
     Examples:
-      pointlk pretrain ModelNet40 --backbone mgsagc -o mgsagc.safetensors --minutes 30
+      pointlk pretrain ModelNet40 --backbone mgsagc --model pointnet-classifier -o mgsagc.safetensors
       pointlk pretrain ModelNet40 --backbone igcn --set fusion=pre --set depths=3,2 -o a.safetensors
       pointlk pretrain shapenetcore_partanno --backbone igcn -o parts.safetensors
     """
+    from ...backbones import find_checkpoint
     from ..progress import progress_display
     from ..training import pretraining, team
 
-    check_output(output, [folder])
+    check_output(output, [folder, find_checkpoint(start) if start else None])
     chosen = dict(map(_parse_setting, settings or []))
-    recipe = pretraining.Recipe(backbone, chosen, minutes, steps, seed, up)
+    recipe = pretraining.Recipe(backbone, chosen, minutes, steps, seed, up, start)
     with progress_display() as report:
         metric, outcome = pretraining.pretrain(folder, output, recipe, device, report, resume)
     if outcome.diverged:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...backbones import Architecture, Model, save_model
+from ...backbones import Architecture, Model, load_model, save_model
 from ...data import InputError
 from ...data.modelnet import Shapes, load_modelnet
 from ...data.shapenet_part import PART_COUNTS, is_shapenet_part, list_shapes, load_shapes
@@ -35,6 +35,7 @@ class Recipe:
     steps: int | None = None  # instead of `minutes`; this makes a run repeatable
     seed: int = 0
     up: str = "z"
+    start: str | None = None  # a model whose backbone's layers are taken over, where they fit
 
 
 def pretrain(
@@ -58,7 +59,7 @@ def pretrain(
         model = task.network.to(chosen)
         counts = {"shapes": len(task.training.labels), "held_out": len(task.validation.labels)}
         facts = asdict(recipe) | {"minutes": None if recipe.steps else recipe.minutes} | counts
-        run = open_run(model, "pretrain", None, data=[folder.resolve().name], **facts)
+        run = open_run(model, "pretrain", facts.pop("start"), data=[folder.resolve().name], **facts)
         add_terms(model, TERMS[data])
 
         def save(outcome: Outcome) -> None:
@@ -100,10 +101,22 @@ def _part_task(folder: Path, recipe: Recipe) -> PartTask:
 
 def _model(architecture: Architecture, recipe: Recipe) -> Model:
     try:
-        return Model(replace(architecture, features=architecture.features | recipe.settings))
+        model = Model(replace(architecture, features=architecture.features | recipe.settings))
     except (TypeError, RuntimeError) as error:
         cause = str(error).partition("\n")[0]
         raise InputError(f"{recipe.backbone} cannot take {recipe.settings}: {cause}") from error
+    if recipe.start:
+        start, own = load_model(recipe.start), model.features.state_dict()
+        fitting = {
+            key: weights
+            for key, weights in start.features.state_dict().items()
+            if key in own and own[key].shape == weights.shape
+        }
+        if not any(weights.ndim == 2 for weights in fitting.values()):
+            raise InputError(f"{recipe.start}: none of its layers fits this {recipe.backbone}")
+        model.features.load_state_dict(fitting, strict=False)
+        model.card = start.history()
+    return model
 
 
 def _split(count: int, folder: Path) -> tuple[np.ndarray, np.ndarray]:
