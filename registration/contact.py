@@ -20,7 +20,7 @@ from .voxels import sample
 SMALLEST_BALL = 0.55
 LARGEST_BALL = 2.4
 FEWEST_PLANES = 12
-ASKEW = 0.3
+ASKEW, UNLIKE, APART = 0.7, 2.8, 0.15
 CALIBRATION = 0.004  # voxels by which even a fine scanner bends a surface
 CAUCHY = 2.4  # in robust standard deviations
 LONE_SHARE = 20  # one ball in this many, at most, is around a lone point of each scan
@@ -65,12 +65,12 @@ class Contact:
 
     @cached_property
     def _scatter(self) -> np.ndarray:
-        # Planes that differ in slope were fitted to different sides of a bump.
-        slopes = self.source.normals - self.target.normals
-        variances = (
-            self.variances
-            + np.einsum("ij,ij->i", slopes, slopes) * (ASKEW * self.source.radii) ** 2
-        )
+        # Planes that differ in slope, thickness or place were fitted to different sides of a bump.
+        ours, theirs = self.source, self.target
+        askew = np.square(ours.normals - theirs.normals).sum(1) * (ASKEW * ours.radii) ** 2
+        unlike = (UNLIKE * (ours.thickness - theirs.thickness)) ** 2
+        apart = np.square(ours.centroids - theirs.centroids).sum(1) - self.gaps**2
+        variances = (self.variances + askew + unlike) * (1 + apart / (APART * ours.radii) ** 2)
         return variances * (1.48**2 * np.median(self.gaps**2 / variances) + 1e-6)
 
     def motions(self, levelled: bool) -> Motions:

@@ -20,10 +20,13 @@ THINNEST = 1e-3  # width over length, below which a cloud is a line
 FARTHEST = 1e12
 
 
-def as_array(values: Any) -> np.ndarray:
+def as_array(values: Any, complaint: str) -> np.ndarray:
     if isinstance(values, torch.Tensor):
         values = values.detach().cpu().double()
-    return np.asarray(values, dtype=np.float64)
+    try:
+        return np.asarray(values, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(complaint) from None
 
 
 def as_cloud(given: Any, role: str) -> Cloud:
@@ -32,10 +35,7 @@ def as_cloud(given: Any, role: str) -> Cloud:
         given = read_cloud(Path(given))
     cloud = given if isinstance(given, Cloud) else Cloud(getattr(given, "points", given))
     name = cloud.path or f"the {role}"
-    try:
-        points = as_array(cloud.points)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name}: not a path, a cloud or an array of points") from error
+    points = as_array(cloud.points, f"{name}: not a path, a cloud or an array of points")
     if points.ndim != 2 or points.shape[1] != 3:
         raise InputError(f"{name}: points must have the shape (N, 3), not {points.shape}")
     if not max(-points.min(initial=0), points.max(initial=0)) < FARTHEST:  # NaN fails this too

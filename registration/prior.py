@@ -72,10 +72,12 @@ def given_pose(init: Any, point_pairs: Any, levelled: bool) -> np.ndarray | None
     if init is not None and point_pairs is not None:
         raise InputError("give a starting matrix or point pairs, not both")
     if point_pairs is not None:
-        return _from_points(*map(as_array, point_pairs), levelled=levelled)
+        sides = [as_array(side, "point pairs must be numbers") for side in point_pairs]
+        return _from_points(*sides, levelled=levelled)
     if init is None:
         return None
-    pose = read_matrix(Path(init)) if isinstance(init, str | PathLike) else as_array(init)
+    given = read_matrix(Path(init)) if isinstance(init, str | PathLike) else init
+    pose = as_array(given, "the matrix must be 4x4 numbers")
     as_rigid(pose)  # refused now, before the long work
     return pose
 

@@ -7,12 +7,15 @@ from torch import Tensor
 from . import se3
 from .lk import LENIENT, STRICT, Solver
 
-STEPS = 12
+STEPS = 20
 STARTS, HEAT = 14, 4  # so many restarts run for so many steps...
 SURVIVORS, FINAL = 3, 10  # ...and the best of them go on
 TURN, SHIFT = 0.45, 0.3  # radians and cell radii between a restart and the best pose, typically
-# The agreement that ends the search before each round: an exact copy needs none at all.
-ENOUGH = 0.8, 0.52, 0.52, 0.5, 0.5, 0.48, 0.46, 0.45
+ALONG = 0.4  # and further along the motion that the features see least
+ROUNDS = 6
+SWEEP = 1.4  # how far along that motion to look, where all else agrees
+SYMMETRIC, EXACT = 0.67, 0.99  # agreements that only a body of revolution, or a copy, reaches
+ENOUGH, GAIN = 0.5, 0.01  # above this agreement, a round that gains no more is the last
 
 
 def solve_from_afar(solver: Solver, start: Tensor) -> Tensor:
@@ -21,20 +24,28 @@ def solve_from_afar(solver: Solver, start: Tensor) -> Tensor:
     Clouds that overlap in part have different centroids, and a single run ends between them.
     """
     path, rng = solver.solve(start, STEPS, LENIENT), np.random.default_rng(0)
-    agreement = solver.agreement(path[-1])[0]
-    for enough in ENOUGH:
-        if agreement > enough:
+    agreement, before = solver.agreement(path[-1]).item(), 0.0
+    for _ in range(ROUNDS):
+        if agreement > EXACT or ENOUGH < agreement < min(before + GAIN, SYMMETRIC):
             break
-        heats = solver.solve(_kicks(solver.free, rng).to(start) @ path[-1], HEAT, STRICT)
+        kicks = _kicks(solver, agreement > SYMMETRIC, rng).to(start)
+        heats = solver.solve(kicks @ path[-1], HEAT, STRICT)
         heats = heats[:, solver.agreement(heats[-1]).topk(SURVIVORS).indices]
         steps = torch.cat([heats, solver.solve(heats[-1], FINAL, STRICT)])
-        agreement, best = solver.agreement(steps[-1]).max(0)
+        highest, best = solver.agreement(steps[-1]).max(0)
         path = torch.cat([path, steps[:, best, None]])
+        agreement, before = highest.item(), agreement
     return path
 
 
-def _kicks(free: Tensor, rng: np.random.Generator) -> Tensor:
-    """(STARTS, 4, 4) random motions within the (F, 6) `free` axes. The first is none."""
-    twists = rng.normal(size=(STARTS, 6)) * np.repeat([TURN, SHIFT], 3) / np.sqrt(3)
+def _kicks(solver: Solver, sweep: bool, rng: np.random.Generator) -> Tensor:
+    """(STARTS, 4, 4) random motions within the solver's free axes. The first is none."""
+    free, jacobian = solver.free.cpu().numpy(), (solver.jacobian[0] @ solver.free.T).cpu().numpy()
+    sizes = free @ np.repeat([TURN, SHIFT], 3) / np.sqrt(3)
+    weakest = np.linalg.eigh(jacobian.T @ jacobian).eigenvectors[:, 0]
+    twists = rng.normal(size=(STARTS, len(free))) * sizes
+    twists[1::2] = twists[1::2] / 2 + rng.normal(0, ALONG, (STARTS // 2, 1)) * weakest
+    if sweep:
+        twists = rng.uniform(-SWEEP, SWEEP, (STARTS, 1)) * weakest
     twists[0] = 0
-    return se3.exp(torch.from_numpy(twists).to(free) @ free.T @ free)
+    return torch.from_numpy(se3.exp(twists @ free))

@@ -1,0 +1,80 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+
+from pointlk.data import Cloud, InputError, write_points
+from pointlk.registration import align, se3
+
+CUBE = np.random.default_rng(0).random((500, 3))
+
+
+def test_arrays_tensors_clouds_and_paths_give_one_answer_and_stay_unchanged(scanned, tmp_path):
+    case = scanned("drift", step=1.0)
+    source, target = case.source.copy(), case.target.copy()
+    write_points(tmp_path / "source.ply", source)
+    given = source, torch.from_numpy(source), Cloud(source), tmp_path / "source.ply"
+    first, *others = (align(each, target) for each in given)
+    case.check(first)
+    assert first.transform.dtype == np.float64
+    assert all(np.array_equal(first.transform, other.transform) for other in others)
+    assert np.array_equal(source, case.source)
+    assert np.array_equal(target, case.target)
+
+
+def test_the_result_describes_the_fit_and_becomes_json(scanned):
+    case = scanned("workings")
+    result = case.align()
+    plain = json.loads(json.dumps(result.to_dict(), allow_nan=False))
+    assert plain["format_version"] == 1
+    assert plain["transform"] == result.transform.tolist()
+    assert set(result.seconds) == {"read", "prepare", "search", "lk", "refine", "verify"}
+    assert [step.stage for step in result.steps[:2]] == ["search", "lk"]
+    assert np.array_equal(result.steps[-1].transform, result.transform)
+    assert result.movement.degrees == pytest.approx(np.degrees(se3.angle(case.truth)), abs=0.01)
+    assert 0 < result.residuals.median_mm < result.residuals.rms_mm < result.residuals.p95_mm < 20
+
+
+def test_a_known_gap_is_reported_in_millimetres(rng):
+    floor = rng.uniform(-5, 5, (2, 50_000, 3)) * [1, 1, 0]
+    result = align(*floor, init=se3.translation(np.array([0, 0, 0.007])), stages=[])
+    assert result.residuals.rms_mm == pytest.approx(7, abs=0.01)
+
+
+def test_overlap_is_given_both_ways(scanned):
+    case = scanned("drift")
+    half = case.target[case.target @ case.axis > 0]
+    overlap = align(half, case.target).overlap
+    assert overlap.source > 0.98
+    assert 0.3 < overlap.target < 0.7
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "message"),
+    [
+        (CUBE[:3], {}, "3 valid points"),
+        (np.empty((0, 3)), {}, "0 valid points"),
+        (np.full((99, 3), np.nan), {}, "0 valid points"),
+        (CUBE[:, :2], {}, r"shape \(N, 3\)"),
+        (CUBE[:, :1] * [1, 2, 3], {}, "on a line"),
+        (np.ones((99, 3)), {}, "in one place"),
+        ({"x": 1}, {}, "not a path"),
+        (CUBE, {"init": np.diag([2.0, 2, 2, 1])}, "scales by 2"),
+        (CUBE, {"init": np.eye(3)}, "4x4"),
+        (CUBE, {"init": "abc"}, "abc"),
+        (CUBE, {"init": [["a"]]}, "numbers"),
+        (CUBE, {"init": np.eye(4), "point_pairs": (CUBE, CUBE)}, "not both"),
+        (CUBE, {"point_pairs": (CUBE[:2], CUBE[:2])}, "three or more"),
+        (CUBE, {"distance": -1}, "0 or more"),
+        (CUBE, {"stages": ["icp"]}, "no stage 'icp'"),
+        (CUBE, {"model": "nothing"}, "pointnet-tunnel"),
+        (CUBE, {"model": "pointnet-classifier", "stages": ["search"]}, "no patch descriptor"),
+        (CUBE, {"device": "cuda:99"}, "no device"),
+        (CUBE, {"units": "yards"}, "unknown unit"),
+        (CUBE, {"cells": 0}, "at least one cell"),
+    ],
+)
+def test_bad_input_is_named(source, options, message):
+    with pytest.raises(InputError, match=message):
+        align(source, CUBE, **options)

@@ -1,0 +1,93 @@
+"""The compiled kernels and the pose algebra, against plain references."""
+
+import numpy as np
+import pytest
+import torch
+from scipy.spatial import KDTree
+from scipy.spatial.transform import Rotation
+
+from pointlk.registration import se3
+from pointlk.registration.grid import build_grid, nearest, neighbours
+from pointlk.registration.planes import fit_planes
+from pointlk.registration.prepare import prepare
+from pointlk.registration.visibility import RangeImage
+from pointlk.registration.voxels import choose_voxel, voxelise
+
+
+@pytest.mark.parametrize("size", [0, 1e-9, 1e-3, 1.0])
+def test_exp_obeys_the_group_laws(rng, size):
+    twists = size * rng.normal(size=(20, 6))
+    poses = se3.exp(twists)
+    assert np.allclose(poses @ se3.exp(-twists), np.eye(4), atol=1e-12)
+    assert np.allclose(poses @ poses, se3.exp(2 * twists), atol=1e-12)
+    assert np.allclose(poses[:, :3, :3], Rotation.from_rotvec(twists[:, :3]).as_matrix())
+    assert np.allclose(se3.exp(torch.from_numpy(twists)), poses, atol=1e-9)
+
+
+def test_exp_has_a_gradient_at_zero():
+    assert torch.autograd.gradcheck(se3.exp, torch.zeros(6, dtype=torch.float64).requires_grad_())
+
+
+def test_a_recentred_twist_moves_points_alike(rng):
+    twist, centre, point = rng.normal(size=6), *rng.normal(size=(2, 3))
+    turn, shift = np.split(se3.recentring(centre) @ twist, 2)
+    assert np.allclose(np.cross(turn, point - centre) + shift, np.cross(turn, point) + twist[3:])
+
+
+@pytest.mark.parametrize("thickness", [0, 1])
+def test_fit_recovers_a_pose_and_never_a_mirror(rng, random_pose, thickness):
+    for _ in range(20):
+        pose, points = random_pose(100), rng.normal(size=(9, 3)) * [1, 1, thickness]
+        moved = se3.apply(pose, points)
+        moved[0] += 50
+        assert np.allclose(se3.fit(points, moved, np.r_[0, np.ones(8)]), pose)
+
+
+@pytest.mark.parametrize("radius", [0.2, 0.7, 1.5])
+def test_the_grid_finds_what_a_tree_finds(rng, radius):
+    points, queries = rng.normal(0, [30, 1, 1], (3000, 3)), rng.normal(0, [60, 1, 1], (400, 3))
+    grid, order = build_grid(points, 0.5)
+    tree = KDTree(grid.points)
+    distances, rows = tree.query(queries)
+    assert np.array_equal(grid.points, points[order])
+    assert np.array_equal(nearest(grid, queries, radius), np.where(distances < radius, rows, -1))
+    found = [sorted(row[row >= 0]) for row in neighbours(grid, queries, radius, 500)]
+    assert found == tree.query_ball_point(queries, radius, return_sorted=True).tolist()
+
+
+@pytest.mark.parametrize("count", [1, 5000, 400_000])  # the last outgrows the first hash table
+def test_voxels_are_the_means_of_their_points(rng, count):
+    points = rng.normal(0, 30, (count, 3))
+    cubes = np.ravel_multi_index(np.floor(points / 0.7 + 500).astype(int).T, (1000,) * 3)
+    _, first, owners, counts = np.unique(cubes, True, True, True)
+    means = np.transpose([np.bincount(owners, axis) / counts for axis in points.T])
+    voxels = voxelise(points, 0.7)
+    assert np.allclose(voxels.points, means[first.argsort()])
+    assert np.array_equal(voxels.weights, counts[first.argsort()])
+
+
+def test_planes_have_the_normal_and_the_noise_of_their_points(rng, random_pose):
+    for pose in (np.eye(4), *(random_pose() for _ in range(10))):
+        sheet = np.c_[rng.uniform(-1, 1, (3000, 2)), rng.normal(0, 0.01, 3000)]
+        grid, _ = build_grid(se3.apply(pose, sheet), 1.0)
+        planes = fit_planes(grid, np.ones(3000), pose[:3, 3] + [[0], [50]], 1.0, 1.0)
+        assert abs(planes.normals[0] @ pose[:3, 2]) > 0.9999
+        assert planes.thickness[0] == pytest.approx(0.01, rel=0.1)
+        assert planes.support[1] == 0
+
+
+def test_a_range_image_sees_through_open_space_alone(rng):
+    rays = rng.normal(size=(200_000, 3))
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    image = RangeImage.of(10 * rays[rays[:, 2] > -0.5], np.zeros(3), 0.1)
+    above, below = rays[rays[:, 2] > 0][:500], rays[rays[:, 2] < -0.7][:500]
+    assert image.sees_through(8 * above, above, 0.2).all()
+    assert not image.sees_through(np.r_[10 * above, 12 * above], np.r_[above, above], 0.2).any()
+    assert not image.sees_through(8 * below, below, 0.2).any()  # no return proves nothing
+
+
+def test_the_scanner_is_found_from_the_points_alone(scanned, random_pose):
+    pose = random_pose(1000)
+    points = se3.apply(pose, scanned("drift").source)
+    scan = prepare(points, choose_voxel([points]))
+    assert np.linalg.norm(scan.eye + scan.origin - pose[:3, 3]) < 0.3

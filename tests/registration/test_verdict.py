@@ -1,0 +1,89 @@
+"""When the data cannot decide, and what lets the user settle it."""
+
+from itertools import pairwise
+
+import numpy as np
+import pytest
+
+from pointlk.data import InputError
+from pointlk.registration import align, se3
+
+
+@pytest.mark.parametrize("options", [{}, {"scanner": "handheld"}, {"people": 1}])
+def test_a_blank_tube_is_ambiguous_and_says_what_would_settle_it(scanned, options):
+    case = scanned("blank", **options)
+    result = case.align()
+    assert result.status == "ambiguous"
+    assert result.reasons[0] == "the position along the tunnel is not pinned down"
+    assert "--init" in result.reasons[-1]
+    assert result.rivals
+    assert result.uncertainty.position_mm is None
+    assert abs(result.uncertainty.weakest.axis @ case.axis) > 0.999
+
+
+def test_aligned_scans_of_a_blank_tube_are_left_where_they_are(scanned):
+    case = scanned("blank").moved(scanned("blank").truth, np.eye(4))
+    result = case.align()
+    assert result.status == "ambiguous"
+    assert case.errors(result.transform) < (0.01, 0.002)
+
+
+def test_scans_of_different_places_are_never_aligned(scanned):
+    kinds = "drift", "workings", "hall", "street", "sprayed", "segmental"
+    pairs = [(scanned(first), scanned(second)) for first, second in pairwise(kinds)]
+    pairs += [(scanned(kind, 1), scanned(kind, 2)) for kind in ("drift", "sprayed")]
+    assert "aligned" not in [align(first.source, second.target).status for first, second in pairs]
+
+
+def test_a_free_direction_stays_at_the_prior(scanned):
+    case = scanned("blank")
+    across = se3.translation(0.1 * np.cross(case.axis, [0, 0, 1]))
+    result = case.align(init=across @ case.slid(0.7))
+    case._replace(truth=case.slid(0.7)).check(result, length=0.003)
+    assert "stays as it was given" in result.reasons[0]
+    assert result.uncertainty.weakest.bound_mm is None
+
+
+def test_picked_points_settle_a_blank_tube(scanned, rng):
+    case = scanned("blank")
+    picked = case.source[rng.integers(len(case.source), size=4)]
+    same = se3.apply(case.truth, picked) + rng.normal(0, 0.02, (4, 3))
+    case.check(case.align(point_pairs=(picked, same)), length=0.05)
+    with pytest.raises(InputError, match="do not fit one pose"):
+        case.align(point_pairs=(picked, same[[1, 0, 2, 3]]))
+
+
+def test_a_distance_corrects_a_rough_pose_but_cannot_tell_the_way_round(scanned):
+    case = scanned("blank")
+    metres = np.linalg.norm(case.truth[:3, 3])
+    case.check(case.align(init=case.slid(0.8), distance=metres), length=0.05)
+    alone = case.align(distance=metres)
+    assert alone.status == "ambiguous"
+    assert "which way round" in alone.reasons[-1]
+
+
+def test_a_prior_does_not_override_scans_that_decide(scanned):
+    case = scanned("drift")
+    case.check(case.align(init=case.slid(4)), length=0.002)
+
+
+@pytest.mark.parametrize(("metres", "status"), [(0, "aligned"), (0.15, "failed"), (3, "failed")])
+def test_a_pose_is_assessed_without_being_moved(scanned, metres, status):
+    case = scanned("sprayed")
+    result = case.align(init=case.slid(metres), stages=[])
+    assert result.status == status
+    assert np.allclose(result.transform, case.slid(metres), rtol=0, atol=1e-12)
+
+
+@pytest.mark.parametrize("shape", ["plane", "sphere", "fog", "handful"])
+@pytest.mark.parametrize("noise", [0, 0.003])
+def test_shapes_that_fix_no_pose_are_not_aligned(rng, shape, noise):
+    def draw():
+        points = rng.uniform(-5, 5, (25 if shape == "handful" else 20_000, 3))
+        if shape == "sphere":
+            points *= 5 / np.linalg.norm(points, axis=1, keepdims=True)
+        return points * [1, 1, shape != "plane"] + rng.normal(0, noise, points.shape)
+
+    result = align(draw(), draw())
+    assert result.status != "aligned"
+    assert np.isfinite(result.transform).all()
