@@ -31,7 +31,7 @@ def pretrain(
 
     \b
     Examples:
-      pointlk pretrain ModelNet40 --backbone mgsagc --model pointnet-classifier -o mgsagc.safetensors
+      pointlk pretrain ModelNet40 --backbone mgsagc --model pointnet-classifier -o m.safetensors
       pointlk pretrain ModelNet40 --backbone igcn --set fusion=pre --set depths=3,2 -o a.safetensors
       pointlk pretrain shapenetcore_partanno --backbone igcn -o parts.safetensors
     """
