@@ -70,7 +70,7 @@ class Contest:
             if self.cells == 1:
                 path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks), from_afar)
             else:
-                levels = (WIDE, NARROW) if from_afar else (NARROW,)
+                levels = (WIDE, WIDE, NARROW) if from_afar else (NARROW,)
                 path = lk_on_cells(self.model, self.pair, _poses(tracks), levels, self.cells)
         return [(*track, *(("lk", pose) for pose in path[:, p])) for p, track in enumerate(tracks)]
 

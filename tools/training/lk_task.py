@@ -11,8 +11,10 @@ from torch import Tensor
 from ...backbones import Backbone
 from ...registration import lk, se3
 from .distances import distance_loss
+from .muon import Muon
 
 UNROLLED = 5
+WEIGHT_DECAY = 0.01
 LK_SHARE = 0.1  # of the steps on whole shapes, that unroll the solver
 VALIDATION_STEPS = 10
 VALIDATION_BATCHES = 16
@@ -29,7 +31,11 @@ class LKTask:
     validation: Sampler
     name: str = "LK features"
     metric: str = "converged"
-    learning_rate: float = 5e-3
+    learning_rate: float = 6e-3
+    slack: float = 0.035  # the standard error of a share of some 200 pairs
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
 
     def loss(self, rng: np.random.Generator) -> Tensor:
         problem, start = self.training(rng)
