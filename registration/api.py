@@ -109,7 +109,7 @@ def summarise(
     """A candidate in the files' coordinates and in true units."""
     with clock("verify"):
         uncertainty = estimate_uncertainty(pair, best, unit)
-        residuals = _residuals(1000 * unit * best.contact.gaps)
+        residuals = _residuals(1000 * unit * best.contact.plain().gaps)
     degrees, length = pair.difference(best.pose, pair.to_local(np.eye(4)))
     rivals = []
     for rival in verdict.rivals[:MOST_RIVALS]:

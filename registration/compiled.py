@@ -20,4 +20,5 @@ def in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:
     if len(items) < 2:
         return [work(item) for item in items]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
-        return list(pool.map(work, items))
+        others = pool.map(work, items[1:])
+        return [work(items[0]), *others]

@@ -21,6 +21,7 @@ SMALLEST_BALL = 0.55
 LARGEST_BALL = 2.4
 FEWEST_PLANES = 12
 ASKEW, UNLIKE, APART = 0.7, 2.8, 0.15
+PARALLEL = np.cos(np.radians(10))
 CALIBRATION = 0.004  # voxels by which even a fine scanner bends a surface
 CAUCHY = 2.4  # in robust standard deviations
 LONE_SHARE = 20  # one ball in this many, at most, is around a lone point of each scan
@@ -59,6 +60,17 @@ class Contact:
     def weights(self) -> np.ndarray:
         """(M,) inverse variances of the gaps, lowered for outliers."""
         return self.weights_at(self.gaps, 1.0)
+
+    def plain(self) -> "Contact":
+        """Without edges, where the scans fit their planes to different faces and no gap exists."""
+        ours, theirs = self.source, self.target
+        flat = np.maximum(ours.thickness, theirs.thickness) < FLAT * ours.radii
+        rows = np.flatnonzero(
+            flat & (np.einsum("ij,ij->i", ours.normals, theirs.normals) > PARALLEL)
+        )
+        return (
+            Contact(ours.take(rows), theirs.take(rows), self.variances[rows]) if len(rows) else self
+        )
 
     def weights_at(self, gaps: np.ndarray, leniency: float) -> np.ndarray:
         return 1 / (self._scatter + (gaps / (CAUCHY * leniency)) ** 2)

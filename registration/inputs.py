@@ -72,7 +72,7 @@ def _loaded(path: Path, modified: int, device: torch.device) -> Model:
 
 def _require_extent(points: np.ndarray, name: object) -> None:
     """Judged by medians, so that a far outlier does not make a line of a whole scan."""
-    few = sample(points, 2001)
+    few = sample(points, 501)
     offsets = few - few[np.abs(few - np.median(few, axis=0)).sum(1).argmin()]
     lengths = np.linalg.norm(offsets, axis=1)
     if not lengths.any():

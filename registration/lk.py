@@ -13,7 +13,7 @@ from . import se3
 
 DAMPING = 1e-3  # as a share of the normal matrix's mean diagonal
 LONGEST_STEP = 0.7  # radians and cell radii: the features are not linear beyond it
-CONVERGED = 1e-4
+CONVERGED = 1e-3  # steps shrink so fast that what is left is far less
 AGREEING = 0.012  # radii by which two samplings of one surface differ
 
 

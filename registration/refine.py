@@ -4,7 +4,7 @@ import numpy as np
 
 from . import se3
 from .contact import FEWEST_PLANES, Contact, find_contact
-from .gauss_newton import normal_equations, plane_rows
+from .gauss_newton import Motions, normal_equations, plane_rows
 from .pair import Pair
 
 DAMPING = 1e-6
@@ -24,14 +24,20 @@ def refine(
         contact = find_contact(pair, pose, balls)
         if len(contact) < FEWEST_PLANES:
             break
-        motions, twist = contact.motions(pair.levelled).without(held), np.zeros(6)
-        rows = plane_rows(contact.source.centroids, contact.normals)
-        for leniency in LENIENCIES:
-            gaps = contact.gaps + np.einsum("ij,j->i", rows, twist)
-            equations = normal_equations(rows, gaps, contact.weights_at(gaps, leniency))
-            twist += motions.step(*equations, DAMPING)
+        motions = contact.motions(pair.levelled).without(held)
+        twist = closing_twist(contact, motions)
         step = se3.exp(twist)
         pose, contact = step @ pose, contact.moved(step)
         if np.linalg.norm(np.linalg.pinv(motions.twists) @ twist) < STILL * pair.voxel:
             break
     return pose, contact
+
+
+def closing_twist(contact: Contact, motions: Motions) -> np.ndarray:
+    """The (6,) twist, within `motions`, that best closes a contact's gaps."""
+    rows, twist = plane_rows(contact.source.centroids, contact.normals), np.zeros(6)
+    for leniency in LENIENCIES:
+        gaps = contact.gaps + np.einsum("ij,j->i", rows, twist)
+        equations = normal_equations(rows, gaps, contact.weights_at(gaps, leniency))
+        twist += motions.step(*equations, DAMPING)
+    return twist

@@ -20,7 +20,7 @@ class Overlap:
 
 @dataclass(frozen=True)
 class Residuals:
-    """Gaps between planes fitted to both scans in the same small balls, over the overlap."""
+    """Gaps between planes fitted to both scans in the same small balls, edges left out."""
 
     rms_mm: float
     median_mm: float

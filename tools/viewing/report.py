@@ -109,7 +109,7 @@ def _residuals(clouds: tuple[Cloud, Cloud], result: Result) -> tuple[np.ndarray,
     voxel = result.settings["voxel_metres"] / unit
     scans = in_parallel(lambda cloud: prepare(cloud.points, voxel, cloud.scanner), clouds)
     pair = Pair(scans[0], scans[1])
-    contact = find_contact(pair, pair.to_local(result.transform), MEASURED)
+    contact = find_contact(pair, pair.to_local(result.transform), MEASURED).plain()
     return contact.source.centroids + pair.target.origin, 1000 * unit * np.abs(contact.gaps)
 
 
