@@ -50,10 +50,14 @@ class Candidate:
         return float(cost(self.doubt, self.contact.misfit)) if self.constraint else np.inf
 
     @property
-    def disputed(self) -> bool:
-        """Whether the surfaces that face along the weakest axis speak largely against the pose."""
+    def facing(self) -> tuple[float, float]:
+        """The shares of the probes that face along the weakest axis: confirmed, contradicted."""
         if self.constraint is None:
-            return False
-        _, axis = se3.screw(self.constraint.weakest, self.contact.centre)
-        confirmed, contradicted = self.testimony.facing(axis)
-        return contradicted > 0.5 * confirmed + 0.004 * self.testimony.votes.size
+            return 0.0, 0.0
+        return self.testimony.facing(se3.screw(self.constraint.weakest, self.contact.centre)[1])
+
+    @property
+    def disputed(self) -> bool:
+        """Whether those speak largely against the pose."""
+        confirmed, contradicted = self.facing
+        return contradicted > 0.5 * confirmed + 0.004

@@ -6,6 +6,7 @@ import numpy as np
 
 from . import se3
 from .candidate import NOISE_ALONE, Candidate
+from .movers import without_movers
 from .pair import Pair
 from .result import Status
 
@@ -17,9 +18,10 @@ SNUG = 1.0  # the misfit up to which gaps are noise
 SAME_SHAPES = 0.5  # the agreement that a pose with larger gaps must show
 CLOSE_RIVAL = 2.5  # times the best cost
 AS_SNUG = 3.0  # times the best misfit
+LANDMARK = 0.03  # of the probes
 ADVICE = (
     "to settle it, give a rough pose (--init), three or more point pairs (--point-pairs) "
-    "or the distance between the stations (--distance), or scan a target that both can see"
+    "or the distance between the stations (--distance), or fix a box to the wall in sight of both"
 )
 
 
@@ -32,10 +34,10 @@ class Verdict:
 
 def objection(candidate: Candidate, unit: float) -> str | None:
     """Why a pose is wrong whatever its rivals, if it is. `unit` is metres per length."""
-    contact, constraint = candidate.contact, candidate.constraint
-    if constraint is None or _barely_touches(candidate):
+    contact = candidate.contact
+    if _barely_touches(candidate):
         return "the scans share next to no surface"
-    loose = contact.misfit > SNUG and constraint.agreement[0] < SAME_SHAPES
+    loose = contact.misfit > SNUG and _loose(candidate)
     if candidate.doubt <= MOST_DOUBT and (
         loose or contact.misfit > MOST_MISFIT or candidate.cost > MOST_COST
     ):
@@ -53,6 +55,10 @@ def judge(pair: Pair, best: Candidate, others: list[Candidate], unit: float) -> 
         return Verdict("failed", (fault,))
     assert best.constraint is not None
     others = [each for each in others if not _barely_touches(each) and not _outshone(each, best)]
+    if _on_a_landmark(pair, best):  # then a pose on bare walls explains far less
+        others = [
+            each for each in others if each.facing[0] > 0.05 * best.facing[0] or not _loose(each)
+        ]
     if others and others[0].cost * CLOSE_RIVAL < best.cost:
         reason = f"another pose, {separation(pair, best, others[0], unit)}, fits far better"
         return Verdict("failed", (reason,), (others[0],))
@@ -80,9 +86,20 @@ def _barely_touches(candidate: Candidate) -> bool:
 
 def _outshone(other: Candidate, best: Candidate) -> bool:
     """Relief that differs is no rival to relief that agrees, however little else contradicts it."""
-    assert other.constraint is not None and best.constraint is not None
+    assert best.constraint is not None
     differs = other.contact.misfit > max(SNUG, 2 * AS_SNUG * best.contact.misfit)
-    return best.constraint.unmistakable and differs and other.constraint.agreement[0] < SAME_SHAPES
+    return best.constraint.unmistakable and differs and _loose(other)
+
+
+def _on_a_landmark(pair: Pair, candidate: Candidate) -> bool:
+    """Whether both scans show the same thing across the weak axis, and it cannot have moved."""
+    confirmed, contradicted = candidate.facing
+    fixed = all(without_movers(scan) is scan for scan in (pair.source, pair.target))
+    return fixed and confirmed > max(LANDMARK, 20 * contradicted)
+
+
+def _loose(candidate: Candidate) -> bool:
+    return candidate.constraint is None or candidate.constraint.agreement[0] < SAME_SHAPES
 
 
 def separation(pair: Pair, first: Candidate, second: Candidate, unit: float) -> str:

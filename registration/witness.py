@@ -27,10 +27,10 @@ class Testimony(NamedTuple):
         """(P,) what contradicts each pose for what confirms it. A small overlap proves little."""
         return (self.contradicted.sum(0) + PRESUMED) / (self.confirmed.sum(0) + 1e-9)
 
-    def facing(self, direction: np.ndarray) -> tuple[int, int]:
-        """How many probes that face along a (3,) direction are confirmed, and contradicted."""
+    def facing(self, direction: np.ndarray) -> tuple[float, float]:
+        """The shares of all probes that face along a (3,) direction: confirmed, contradicted."""
         votes = self.votes[np.abs(self.normals @ direction) > SQUARE_ON]
-        return int((votes > 0).sum()), int((votes < 0).sum())
+        return (votes > 0).sum() / self.votes.size, (votes < 0).sum() / self.votes.size
 
 
 def testify(pair: Pair, poses: np.ndarray, probes: int) -> Testimony:

@@ -6,6 +6,8 @@ import numpy as np
 import pytest
 
 from pointlk.data import InputError
+from pointlk.data.simulation import KINDS
+from pointlk.data.simulation.layout import Layout
 from pointlk.registration import align, se3
 
 
@@ -19,6 +21,18 @@ def test_a_blank_tube_is_ambiguous_and_says_what_would_settle_it(scanned, option
     assert result.rivals
     assert result.uncertainty.position_mm is None
     assert abs(result.uncertainty.weakest.axis @ case.axis) > 0.999
+
+
+def test_one_cabinet_that_both_scans_see_settles_a_blank_tube(scanned, monkeypatch):
+    def with_cabinet(rng):
+        site = Layout(np.array([[0.0, 0], [80, 0]]), spacing=(6, 7))
+        site.cut((0, 0), (600, 6, 4.8), rounding=3, bottom=-1.2)
+        site.put((21, 2.8, 1.5), (0.8, 0.6, 0.8))
+        return site
+
+    monkeypatch.setitem(KINDS, "cabinet", with_cabinet)
+    case = scanned("cabinet", step=0.3)
+    case.check(case.align())
 
 
 def test_aligned_scans_of_a_blank_tube_are_left_where_they_are(scanned):
