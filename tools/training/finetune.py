@@ -99,7 +99,7 @@ def finetune(
 
         began = time.monotonic()
         before = score(start, field.held_out, stages, budget.share(SCORING), progress)
-        scoring_again = 1.25 * (time.monotonic() - began) / 60
+        scoring_again = 1.5 * (time.monotonic() - began) / 60
         training = Budget(budget.minutes_left - scoring_again - WRITING * min(1, minutes))
         trained = start.for_pairs(1 if on_copies else cells_for_scans(start)).eval()
         timed = None if steps else round(minutes, 1)

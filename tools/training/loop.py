@@ -87,7 +87,8 @@ def fit(
         if due := int(state.done * validations) > validated:
             state.record(score := _validate(task), losses)
             losses = []
-            if score >= max(row["score"] for row in state.rows) - getattr(task, "slack", 0):
+            highest = max(row["score"] for row in state.rows)
+            if score >= max(state.before, highest - getattr(task, "slack", 0)):
                 state.best, state.best_weights = score, copy.deepcopy(network.state_dict())
                 if team.is_first():
                     on_best(Outcome(state.step, state.before, score, diverged=False))

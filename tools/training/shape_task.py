@@ -9,19 +9,13 @@ from ...backbones import Backbone
 from ...backbones.interpolation import InterpolatedConvolution
 from .distances import HEADROOM
 from .lk_task import LKTask
-from .muon import Muon
 
 KEPT = 0.05  # of the last layer's weights
-WEIGHT_DECAY = 0.01
 
 
 @dataclass
 class ShapeTask(LKTask):
-    learning_rate: float = 1.5e-2
-    slack: float = 0.035  # the standard error of a share of some 200 pairs
-
-    def optimiser(self) -> torch.optim.Optimizer:
-        return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
+    learning_rate: float = 1.5e-2  # the guide by distances bears more than unrolled LK does
 
 
 @torch.no_grad()
