@@ -39,12 +39,22 @@ class Reading:
     def sites(self, data: Sequence[Path]) -> list[Site]:
         """Files that are named one by one are stations of one site."""
         found = [(path, site) for path in data for site in read_sites(path, self.scenes, True)]
-        sites = [site for path, site in found if site.pairs or path.is_dir()]
+        sites = [
+            _within(path, site) if len(data) > 1 else site
+            for path, site in found
+            if site.pairs or path.is_dir()
+        ]
         if loose := tuple(path for path, site in found if not site.pairs and path.is_file()):
             sites.append(Site(loose[0].resolve().parent.name, [], files=loose, unposed=loose))
         if self.poses:
             return sites
         return [replace(site, pairs=[], unposed=tuple(site.scans)) for site in sites]
+
+
+def _within(folder: Path, site: Site) -> Site:
+    """Named apart from its namesakes in other folders."""
+    outer = folder.resolve().name
+    return site if site.name == outer else replace(site, name=f"{outer}/{site.name}")
 
 
 @dataclass

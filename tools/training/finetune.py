@@ -2,7 +2,7 @@
 
 import math
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -21,8 +21,8 @@ from .field_data import SCAN_TERMS, FieldData, Reading, gather
 from .field_sites import Progress
 from .journal import Journal
 from .lk_task import LKTask
-from .loop import Outcome, fit
-from .parts import Tasks, add_terms, cells_for_scans, note_outcome, open_run, scan_tasks
+from .loop import Outcome, Task, fit
+from .parts import add_terms, for_scans, note_outcome, open_run, scan_tasks
 from .scan_pairs import LK_BATCH
 
 LK_SHARE = 0.3
@@ -101,17 +101,28 @@ def finetune(
         before = score(start, field.held_out, stages, budget.share(SCORING), progress)
         scoring_again = 1.5 * (time.monotonic() - began) / 60
         training = Budget(budget.minutes_left - scoring_again - WRITING * min(1, minutes))
-        trained = start.for_pairs(1 if on_copies else cells_for_scans(start)).eval()
-        timed = None if steps else round(minutes, 1)
-        run = open_run(trained, "finetune", model, **recipe, **field.record, minutes=timed)
-        make = partial(scan_tasks, trained, field.training, field.validation, on_copies)
-        batch = LK_BATCH if steps else _affordable_batch(make, training.share(shares["lk"]))
+        trained = start.for_pairs().eval() if on_copies else for_scans(start, shares["lk"] > 0)
+        make = partial(
+            scan_tasks, training=field.training, validation=field.validation, copies=on_copies
+        )
+        batch = (
+            LK_BATCH
+            if steps
+            else _affordable_batch(make(trained, lk_batch=1)["lk"](), training.share(shares["lk"]))
+        )
         if shares["lk"] and not batch:
             field.notes.append("there was too little time to train the LK features")
-        parts = [part for part in shares if shares[part] and (batch or part != "lk")]
-        outcomes = {}
+            trained = trained if on_copies else for_scans(start, training_lk=False)
+        if renewed := trained.architecture.features != start.architecture.features:
+            field.notes.append(
+                "the LK features are new, slim ones, so theirs is an untrained 'before'"
+            )
+        timed = None if steps else round(minutes, 1)
+        run = open_run(trained, "finetune", model, **recipe, **field.record, minutes=timed)
+        run["new_lk_features"] = renewed
+        parts, outcomes = [part for part in shares if shares[part] and (batch or part != "lk")], {}
         for part in parts:
-            task = make(batch)[part]()
+            task = make(trained, lk_batch=batch)[part]()
             task.learning_rate *= GENTLER if start.architecture.cells > 1 else 1
             outcomes[task.name] = fit(
                 task,
@@ -126,7 +137,7 @@ def finetune(
         field = replace(field, held_out=field.held_out[: before.pairs])
         trained = _with_better_descriptor(trained, start, before, field)
         after = score(trained, field.held_out, stages, Budget(), progress)
-        improved = _is_better(after, before, outcomes.get(LKTask.name))
+        improved = _is_better(after, before, None if renewed else outcomes.get(LKTask.name))
         add_terms(trained, terms)
         trained.card["measured"] = {"held_out": {"before": asdict(before), "after": asdict(after)}}
         if team.is_first():
@@ -134,12 +145,12 @@ def finetune(
     return Finetuned(improved, before, after, outcomes, field.record["held_out"], field.notes)
 
 
-def _affordable_batch(make: Callable[[int], Tasks], budget: Budget) -> int:
+def _affordable_batch(task: Task, budget: Budget) -> int:
     """How many LK problems a batch may hold, if validation is to leave time to train; or 0.
 
-    A problem costs a backbone pretrained on objects ten times what it costs a slim one.
+    `task` draws one. It costs a backbone pretrained on objects ten times what it costs a slim one.
     """
-    task, began = make(1)["lk"](), time.monotonic()
+    began = time.monotonic()
     with torch.no_grad():
         task.loss(np.random.default_rng(0))
     problems = 60 * budget.minutes / (time.monotonic() - began)

@@ -1,13 +1,14 @@
 """What `train` and `finetune` share: a model's two parts as tasks, and its card's account."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...backbones import Model
+from ...backbones import Backbone, Model, create_backbone
 from ...backbones.model import SCAN_CELLS
+from ...backbones.presets import presets
 from ...data import InputError
 from .lk_task import LKTask, Sampler
 from .loop import Outcome, Task
@@ -24,8 +25,19 @@ def check_parts(parts: Sequence[str]) -> None:
         raise InputError(f"a model has no part {unknown[0]!r}; it has: {', '.join(PARTS)}")
 
 
-def cells_for_scans(model: Model) -> int:
-    return model.architecture.cells if model.architecture.cells > 1 else SCAN_CELLS
+def for_scans(model: Model, training_lk: bool) -> Model:
+    """A copy whose LK compares many cells.
+
+    A graph that was sized for whole shapes is of no use in a cell of a hundred points, and is slow
+    to retrain. So if LK is to be trained, such features give way to the backbone's slim ones.
+    """
+    old = model.architecture
+    adapted = model.for_pairs(old.cells if old.cells > 1 else SCAN_CELLS)
+    has_graph = type(model.features).build_graph is not Backbone.build_graph
+    if training_lk and old.cells == 1 and has_graph and (slim := presets(old.backbone).scans):
+        adapted.architecture = replace(adapted.architecture, features=slim)
+        adapted.features = create_backbone(old.backbone, **slim).to(model.device)
+    return adapted.eval()
 
 
 def scan_tasks(

@@ -23,8 +23,8 @@ from .parts import (
     PARTS,
     Tasks,
     add_terms,
-    cells_for_scans,
     check_parts,
+    for_scans,
     note_outcome,
     open_run,
     scan_tasks,
@@ -67,7 +67,7 @@ def train(
     recipe = asdict(settings) | {"data": names, "model": start and Path(start).name}
     with team.joined(device) as chosen, Journal(output, recipe, resume) as journal:
         torch.manual_seed(settings.seed)
-        model = _first_model(start, settings.backbone, on_objects).to(chosen)
+        model = _first_model(start, settings, on_objects).to(chosen)
         rng = np.random.default_rng(settings.seed)
         if on_objects:
             progress(f"reading {names[0]}", 0)
@@ -104,7 +104,8 @@ def train(
     return outcomes
 
 
-def _first_model(start: str | Path | None, backbone: str | None, on_objects: bool) -> Model:
+def _first_model(start: str | Path | None, settings: Settings, on_objects: bool) -> Model:
+    backbone = settings.backbone
     if start is None:
         make = Architecture.for_objects if on_objects else Architecture.for_scans
         return Model(make(backbone or Architecture.backbone))
@@ -115,7 +116,7 @@ def _first_model(start: str | Path | None, backbone: str | None, on_objects: boo
         )
     if on_objects and model.describer is None:
         restart_last_layer(model.features)
-    return model.for_pairs(1 if on_objects else cells_for_scans(model))
+    return model.for_pairs(1) if on_objects else for_scans(model, "lk" in settings.parts)
 
 
 def _object_tasks(

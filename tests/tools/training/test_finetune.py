@@ -16,6 +16,7 @@ from pointlk.tools.training import field_data
 from pointlk.tools.training import finetune as finetuning
 from pointlk.tools.training.comparison import Score
 from pointlk.tools.training.finetune import finetune
+from pointlk.tools.training.parts import for_scans
 
 pytestmark = pytest.mark.usefixtures("brief")
 
@@ -138,3 +139,13 @@ def test_what_a_survey_writes_is_a_site(site, tmp_path, monkeypatch, pointlk):
     [found] = field_data.Reading().sites([tmp_path / "scans"])
     assert found.scans == [tmp_path / "scans/0.laz", tmp_path / "scans/1.laz"]
     assert len(found.pairs) == 1
+
+
+@pytest.mark.parametrize("backbone", ["pointnet", "igcn", "mgsagc"])
+def test_only_graph_features_that_will_be_trained_are_replaced(backbone):
+    start = Model(Architecture.for_objects(backbone))
+    trained, untouched = for_scans(start, training_lk=True), for_scans(start, training_lk=False)
+    assert same_weights(untouched, start)
+    assert same_weights(trained.describer, start.describer)
+    assert (trained.features.width == start.features.width) == (backbone == "pointnet")
+    Model(trained.architecture).load_state_dict(trained.state_dict())
