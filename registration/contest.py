@@ -12,11 +12,12 @@ from .compiled import in_parallel
 from .contact import find_contact
 from .pair import Pair
 from .refine import refine
+from .restarts import turned
 from .search import Proposals
 from .settle import settle
 from .slide import slide
 from .stopwatch import Stopwatch
-from .verdict import CLOSE_RIVAL
+from .verdict import CLOSE_RIVAL, objection
 from .witness import testify
 
 THROUGH_LK = 3  # of the proposals, if they have at least...
@@ -45,7 +46,13 @@ class Contest:
         tracks = self._through_lk([start], from_afar=True)
         if "refine" in self.stages:  # LK may carry off a pose that was right
             tracks = self._settled([start, *tracks] if tracks else [start], 1000, FROM_AFAR)
-        return self._examine(self._distinct(tracks or [start]))
+        entered = self._examine(self._distinct(tracks or [start]))
+        if self._worth_restarting():
+            tracks = self._through_lk(
+                [(*start, ("lk", each)) for each in turned(self.pair, pose)], True
+            )
+            entered += self._examine(self._distinct(self._settled(tracks, 1000, FROM_AFAR)))
+        return entered
 
     def enter_proposals(self, proposals: Proposals, given: np.ndarray) -> None:
         """The search's poses, and the (4, 4) pose that the scans came in."""
@@ -62,6 +69,11 @@ class Contest:
         with self.clock("verify"):
             poses = slide(self.pair, candidate.pose, candidate.constraint.weakest, self.allows)
         self._shortlist([(*candidate.track, ("slide", pose)) for pose in poses], 0, polish=True)
+
+    def _worth_restarting(self) -> bool:
+        """Whether LK on cells has found nothing that fits, and no search will follow."""
+        local = self.stages == ("lk", "refine") and self.cells > 1
+        return local and objection(self.ranking[0], 1.0) is not None
 
     def _through_lk(self, tracks: list[Track], from_afar: bool) -> list[Track]:
         if "lk" not in self.stages or not tracks:

@@ -1,4 +1,4 @@
-"""LK on one cell from afar: restarts around the best pose so far, judged by the features alone."""
+"""Other starts for LK, where one run from afar is not enough."""
 
 import numpy as np
 import torch
@@ -6,12 +6,14 @@ from torch import Tensor
 
 from . import se3
 from .lk import LENIENT, STRICT, Solver
+from .pair import Pair
 
 STEPS = 20
 STARTS, HEAT = 14, 4  # so many restarts run for so many steps...
 SURVIVORS, FINAL = 3, 10  # ...and the best of them go on
 TURN, SHIFT = 0.45, 0.3  # radians and cell radii between a restart and the best pose, typically
 ALONG = 0.4  # and further along the motion that the features see least
+SCAN_TURN = np.radians(12)
 ROUNDS = 6
 SWEEP = 1.4  # how far along that motion to look, where all else agrees
 SYMMETRIC, EXACT = 0.67, 0.99  # agreements that only a body of revolution, or a copy, reaches
@@ -19,8 +21,9 @@ ENOUGH, GAIN = 0.5, 0.01  # above this agreement, a round that gains no more is 
 
 
 def solve_from_afar(solver: Solver, start: Tensor) -> Tensor:
-    """(S, 1, 4, 4) the steps from a (1, 4, 4) start to the best pose found.
+    """(S, 1, 4, 4) the steps from a (1, 4, 4) start to the best pose found on one cell.
 
+    It restarts around the best pose so far, and the features alone judge the results.
     Clouds that overlap in part have different centroids, and a single run ends between them.
     """
     path, rng = solver.solve(start, STEPS, LENIENT), np.random.default_rng(0)
@@ -36,6 +39,12 @@ def solve_from_afar(solver: Solver, start: Tensor) -> Tensor:
         path = torch.cat([path, steps[:, best, None]])
         agreement, before = highest.item(), agreement
     return path
+
+
+def turned(pair: Pair, pose: np.ndarray) -> np.ndarray:
+    """(P, 4, 4) starts for many cells: a (4, 4) pose, turned each way about each free axis."""
+    centre, axes = se3.apply(pose, pair.source.centre[None])[0], np.eye(3)[2 * pair.levelled :]
+    return np.stack([se3.turn_about(centre, SCAN_TURN * axis) for axis in (*axes, *-axes)]) @ pose
 
 
 def _kicks(solver: Solver, sweep: bool, rng: np.random.Generator) -> Tensor:
