@@ -1,12 +1,10 @@
 import runpy
-import sys
 from pathlib import Path
 
 import pytest
 import torch
 
 from pointlk.backbones import Cells
-from pointlk.tools.cli import main
 
 
 @pytest.fixture(autouse=True)
@@ -39,14 +37,3 @@ def make_cells():
         return Cells(points, present, faded)
 
     return make
-
-
-@pytest.fixture
-def pointlk(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["pointlk", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
