@@ -78,9 +78,9 @@ class MGSAGC(JetBackbone):
         require_counts(channels=channels, convolved=convolved, width=width, stem=stem)
         require_counts(modules=modules, scales=scales, order=order, harmonics=harmonics)
         self.width, self.scales, self.harmonics, self.pooling = width, scales, harmonics, pooling
-        stem_widths = [inputs, *[channels] * stem]
+        hidden = [nn.Linear(a, b) for a, b in pairwise([inputs, *[channels] * stem])]
         # `hidden` and `last` are named as in PointNet, so that they can start from its weights.
-        self.hidden: Any = nn.ModuleList(nn.Linear(a, b) for a, b in pairwise(stem_widths))
+        self.hidden: Any = nn.ModuleList(hidden)
         self.multiscale = nn.ModuleList(
             MultiscaleModule(
                 channels, convolved, [ChebyshevKernel(order, harmonics) for _ in range(scales)]
@@ -88,7 +88,7 @@ class MGSAGC(JetBackbone):
             for _ in range(modules)
         )
         self.last = nn.Linear(channels, width)
-        for layer in self.hidden:
+        for layer in hidden:
             nn.init.kaiming_normal_(layer.weight)
 
     def build_graph(self, cells: Cells) -> list[Edges]:

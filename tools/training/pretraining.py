@@ -59,7 +59,8 @@ def pretrain(
         model = task.network.to(chosen)
         counts = {"shapes": len(task.training.labels), "held_out": len(task.validation.labels)}
         facts = asdict(recipe) | {"minutes": None if recipe.steps else recipe.minutes} | counts
-        run = open_run(model, "pretrain", facts.pop("start"), data=[folder.resolve().name], **facts)
+        del facts["start"]  # it may be a path, which a card does not keep
+        run = open_run(model, "pretrain", recipe.start, data=[folder.resolve().name], **facts)
         add_terms(model, TERMS[data])
 
         def save(outcome: Outcome) -> None:
