@@ -40,6 +40,11 @@ class Contest:
     allows: Callable[[np.ndarray], np.ndarray] | None = None  # which of (P, 4, 4) poses may enter
     ranking: list[Candidate] = field(default_factory=list)  # distinct, the best first
 
+    @property
+    def on_object(self) -> bool:
+        """Whether LK takes each cloud as one cell."""
+        return self.cells == 1
+
     def enter_start(self, pose: np.ndarray) -> list[Candidate]:
         """A (4, 4) pose that may be far off, or exact already."""
         start: Track = (("start", pose),)
@@ -72,14 +77,14 @@ class Contest:
 
     def _worth_restarting(self) -> bool:
         """Whether LK on cells has found nothing that fits, and no search will follow."""
-        local = self.stages == ("lk", "refine") and self.cells > 1
+        local = self.stages == ("lk", "refine") and not self.on_object
         return local and objection(self.ranking[0], 1.0) is not None
 
     def _through_lk(self, tracks: list[Track], from_afar: bool) -> list[Track]:
         if "lk" not in self.stages or not tracks:
             return []
         with self.clock("lk"):
-            if self.cells == 1:
+            if self.on_object:
                 path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks), from_afar)
             else:
                 levels = (WIDE, WIDE, NARROW) if from_afar else (NARROW,)

@@ -12,7 +12,7 @@ from .movers import without_movers
 from .pair import Pair
 from .prior import Prior
 from .search import Proposals, propose
-from .tiebreak import settle_by_distance, settle_by_pose, stay_put
+from .tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
 from .verdict import Verdict, objection
 
 WEAK_AXIS = 0.02  # the stiffness below which poses further along are always tried
@@ -42,6 +42,8 @@ def _decide(contest: Contest, prior: Prior, unit: float) -> tuple[Candidate, Ver
         best, verdict = settle_by_pose(contest, prior, unit, best, verdict, started)
     elif verdict.status == "ambiguous" and prior.distance is not None:
         best, verdict = settle_by_distance(contest, prior, unit, best, verdict)
+    elif verdict.status != "aligned" and "search" in contest.stages and contest.on_object:
+        best, verdict = least_turned(contest, best, verdict)
     elif verdict.status == "ambiguous" and "search" in contest.stages:
         best, verdict = stay_put(contest, unit, best, verdict)
     if "refine" not in contest.stages:
@@ -55,7 +57,7 @@ def _compete(
     pair, started = contest.pair, []
     if prior.pose is not None:
         started = contest.enter_start(prior.pose)
-    elif "search" not in contest.stages:
+    elif "search" not in contest.stages or contest.on_object:
         started = contest.enter_start(se3.translation(pair.target.centre - pair.source.centre))
     if "search" not in contest.stages:
         best = contest.ranking[0]
@@ -76,7 +78,9 @@ def _compete(
         if doubtful and best.constraint and best not in slid:
             contest.enter_slides(best)
             slid += [best, contest.ranking[0]]
-        if not objection(contest.ranking[0], unit) and not contest.ranking[0].disputed:
+        # Most objects are symmetric, and their rivals turn up under other reference directions.
+        leader = contest.ranking[0]
+        if not (objection(leader, unit) or leader.disputed or contest.on_object):
             break
     if not contest.ranking:
         contest.enter_start(pair.to_local(np.eye(4)))

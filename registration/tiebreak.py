@@ -4,12 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
+from . import se3
 from .candidate import Candidate
 from .conclusion import conclude, finish, slips_into
 from .contest import BALLS, HOPELESS, SAME_POSE, Contest
 from .prior import Prior
 from .verdict import ADVICE, CLOSE_RIVAL, Verdict, name_motion, objection
 from .witness import testify
+
+LEANING = np.radians(60)
 
 
 def settle_by_pose(
@@ -82,3 +85,15 @@ def stay_put(
         return (chosen if from_given < SAME_POSE * pair.voxel else best), verdict
     others = [each for each in verdict.rivals if not slips_into(pair, each, chosen)]
     return chosen, replace(verdict, rivals=(best, *others))
+
+
+def least_turned(contest: Contest, best: Candidate, verdict: Verdict) -> tuple[Candidate, Verdict]:
+    """Where an object's shape does not decide, the best guess leans to how it came turned."""
+    leader = contest.ranking[0]  # `best`, before it was finished
+    chosen = min(
+        contest.ranking, key=lambda each: np.log(each.cost) + (se3.angle(each.pose) / LEANING) ** 2
+    )
+    if chosen is leader:
+        return best, verdict
+    rivals = [each for each in (best, *verdict.rivals) if each is not chosen]
+    return finish(contest, chosen), replace(verdict, rivals=tuple(rivals))

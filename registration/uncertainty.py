@@ -12,7 +12,7 @@ from .voxels import voxelise
 
 BLOCK = 8.0  # voxels; errors within a block are taken as one, not as independent
 BOUND = 2.0  # standard deviations
-SAFETY = 1.2  # set on simulated sites, as is the next
+SAFETY = 1.6  # set on simulated sites, as is the next
 BIAS_SHARE = 0.5
 
 

@@ -99,6 +99,15 @@ def test_lk_alone_aligns_a_turned_object(case, chair, rng, views, degrees):
     assert pair.errors(result.transform)[1] < degrees / 100
 
 
+def test_a_symmetric_object_is_ambiguous_and_turned_the_short_way(case, rng):
+    points = rng.uniform(-1, 1, (2, 1000, 3))
+    boxes = points / np.abs(points).max(-1, keepdims=True) * [0.5, 0.3, 0.15]
+    pair = case(*boxes, np.eye(4)).moved(se3.exp(np.r_[0.4, -0.4, 0.4, 3, 1, 2]), np.eye(4))
+    result = pair.align(model="pointnet-modelnet")
+    assert result.status == "ambiguous"
+    assert pair.errors(result.transform)[0] < 3
+
+
 def test_lk_on_cells_brings_a_scan_in(scanned):
     case = scanned("workings")
     start = se3.exp(np.r_[0.03, 0.03, 0.12, 0.6, -0.5, 0.2]) @ case.truth
