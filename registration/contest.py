@@ -26,6 +26,7 @@ FINALISTS = 7
 HOPELESS = 0.3  # doubt
 SAME_POSE = 1.5  # voxels
 BALLS = 1000
+OBJECT_POINTS = 10_000
 FROM_AFAR = (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1)  # reaches for `settle`
 FROM_NEARBY = (2.5, 2, 1.5, 1)
 
@@ -42,8 +43,9 @@ class Contest:
 
     @property
     def on_object(self) -> bool:
-        """Whether LK takes each cloud as one cell."""
-        return self.cells == 1
+        """Whether these are small clouds that LK takes as one cell each."""
+        points = max(scan.fine_counts.sum() for scan in (self.pair.source, self.pair.target))
+        return bool(self.cells == 1 and points <= OBJECT_POINTS)
 
     def enter_start(self, pose: np.ndarray) -> list[Candidate]:
         """A (4, 4) pose that may be far off, or exact already."""
@@ -77,14 +79,14 @@ class Contest:
 
     def _worth_restarting(self) -> bool:
         """Whether LK on cells has found nothing that fits, and no search will follow."""
-        local = self.stages == ("lk", "refine") and not self.on_object
+        local = self.stages == ("lk", "refine") and self.cells > 1
         return local and objection(self.ranking[0], 1.0) is not None
 
     def _through_lk(self, tracks: list[Track], from_afar: bool) -> list[Track]:
         if "lk" not in self.stages or not tracks:
             return []
         with self.clock("lk"):
-            if self.on_object:
+            if self.cells == 1:
                 path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks), from_afar)
             else:
                 levels = (WIDE, WIDE, NARROW) if from_afar else (NARROW,)
