@@ -1,5 +1,4 @@
 import json
-import sys
 from pathlib import Path
 
 import laspy
@@ -9,8 +8,8 @@ import pytest
 from pointlk.data import read_cloud, read_matrix, write_matrix, write_points
 from pointlk.data.rigid import move_points
 from pointlk.data.simulation import simulate
-from pointlk.tools.cli import main
 
+ALIGN = "align", "a.laz", "b.laz"
 UTM = np.array([[512_345.678, 5_412_345.678, 432.1], [512_000.0, 5_412_000.0, 400.0]])
 
 
@@ -19,50 +18,38 @@ def site():
     return simulate("drift", 0, step=1.0, spacing=5)
 
 
-@pytest.fixture
-def run(site, tmp_path, monkeypatch):
-    """Runs a command in a folder with a.laz and b.laz at UTM size, and gives its exit status."""
+@pytest.fixture(autouse=True)
+def scans(site, tmp_path, monkeypatch):
+    """Each test runs in a folder with a.laz and b.laz at UTM size."""
     monkeypatch.chdir(tmp_path)
     for name, station, shift in zip(("a.laz", "b.laz"), site, UTM, strict=True):
         write_points(name, station.points + shift)
 
-    def command(*arguments):
-        monkeypatch.setattr(sys, "argv", ["pointlk", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code
 
-    return command
-
-
-def test_the_saved_matrix_gives_the_saved_cloud_at_utm_size(run, site, capsys):
+def test_the_saved_matrix_gives_the_saved_cloud_at_utm_size(pointlk, site):
     scan = laspy.read("a.laz")
     scan.intensity = np.arange(len(scan)) % 60_000
     scan.write("a.laz")
-    assert run("align", "a.laz", "b.laz", "-o", "c.laz", "--matrix", "m.txt", "--json") == 0
-    result, matrix, saved = (
-        json.loads(capsys.readouterr().out),
-        read_matrix("m.txt"),
-        laspy.read("c.laz"),
-    )
-    assert result["status"] == "aligned"
+    status, out, _ = pointlk(*ALIGN, "-o", "c.laz", "--matrix", "m.txt", "--json")
+    result, matrix, saved = json.loads(out), read_matrix("m.txt"), laspy.read("c.laz")
+    assert (status, result["status"]) == (0, "aligned")
     assert result["transform"] == matrix.tolist()
     assert np.abs(move_points(matrix, scan.xyz) - saved.xyz).max() < 0.001
     assert np.array_equal(saved.intensity, scan.intensity)
     truth = move_points(site[0].pose_in(site[1]), site[0].points) + UTM[1]
     assert np.abs(saved.xyz - truth).max() < 0.02
 
-    assert run("align", "a.laz", "b.laz", "--init", "m.txt", "--stages", "none") == 0
-    assert capsys.readouterr().out.startswith("aligned: ")
+    assert pointlk(*ALIGN, "--init", "m.txt", "--stages", "none")[1].startswith("aligned: ")
 
 
-def test_a_pose_that_is_not_aligned_is_saved_only_on_request(run, capsys):
+def test_a_pose_that_is_not_aligned_is_saved_only_on_request(pointlk):
     write_points("b.laz", simulate("hall", 0, step=1.0)[0].points)
-    command = "align", "a.laz", "b.laz", "-o", "c.ply", "--matrix", "m.txt"
-    assert run(*command) == 3
-    assert "--write-anyway" in capsys.readouterr().err
+    command = *ALIGN, "-o", "c.ply", "--matrix", "m.txt"
+    status, _, errors = pointlk(*command)
+    assert status == 3
+    assert "--write-anyway" in errors
     assert sorted(path.name for path in Path().iterdir()) == ["a.laz", "b.laz"]
-    assert run(*command, "--write-anyway") == 3
+    assert pointlk(*command, "--write-anyway")[0] == 3
     moved = move_points(read_matrix("m.txt"), read_cloud("a.laz").points)
     assert np.allclose(read_cloud("c.ply").points, moved, rtol=0, atol=1e-6)
 
@@ -84,7 +71,7 @@ def test_a_pose_that_is_not_aligned_is_saved_only_on_request(run, capsys):
         "a.laz b.laz --model b.laz",
     ],
 )
-def test_bad_input_gets_one_line_and_changes_no_file(run, capsys, arguments):
+def test_bad_input_gets_one_line_and_changes_no_file(pointlk, arguments):
     Path("empty.laz").touch()
     Path("cut.laz").write_bytes(Path("a.laz").read_bytes()[:9000])
     Path("nan.xyz").write_text("nan nan nan\n" * 50)
@@ -92,15 +79,13 @@ def test_bad_input_gets_one_line_and_changes_no_file(run, capsys, arguments):
     write_points("line.ply", np.arange(99.0)[:, None] * [1, 2, 3])
     write_matrix("scaled.txt", np.diag([2.0, 2, 2, 1]))
     before = {path: path.read_bytes() for path in Path().iterdir()}
-    assert run("align", *arguments.split()) == 2
-    output = capsys.readouterr()
-    assert (output.out, output.err.count("\n")) == ("", 1)
+    status, out, errors = pointlk("align", *arguments.split())
+    assert (status, out, errors.count("\n")) == (2, "", 1)
     assert {path: path.read_bytes() for path in Path().iterdir()} == before
 
 
-def test_the_demo_leaves_its_files_and_spares_the_user_s(run, capsys):
-    assert run("demo") == 0
-    assert "aligned: " in capsys.readouterr().out
+def test_the_demo_leaves_its_files_and_spares_other_files(pointlk):
+    assert pointlk("demo")[1].startswith("aligned: ")
     folder = Path("pointlk-demo")
     moved = move_points(
         read_matrix(folder / "matrix.txt"), read_cloud(folder / "source.laz").points
@@ -108,5 +93,5 @@ def test_the_demo_leaves_its_files_and_spares_the_user_s(run, capsys):
     assert np.allclose(read_cloud(folder / "aligned.laz").points, moved, rtol=0, atol=0.001)
     assert (folder / "before-after.png").read_bytes().startswith(b"\x89PNG")
     Path("matrix.txt").write_text("mine")
-    assert run("demo", ".") == 2
+    assert pointlk("demo", ".")[0] == 2
     assert Path("matrix.txt").read_text() == "mine"
