@@ -23,16 +23,31 @@ def test_a_blank_tube_is_ambiguous_and_says_what_would_settle_it(scanned, option
     assert abs(result.uncertainty.weakest.axis @ case.axis) > 0.999
 
 
-def test_one_cabinet_that_both_scans_see_settles_a_blank_tube(scanned, monkeypatch):
-    def with_cabinet(rng):
+@pytest.fixture
+def tube_with_cabinets(scanned, monkeypatch):
+    def build(places):
         site = Layout(np.array([[0.0, 0], [80, 0]]), spacing=(6, 7))
         site.cut((0, 0), (600, 6, 4.8), rounding=3, bottom=-1.2)
-        site.put((21, 2.8, 1.5), (0.8, 0.6, 0.8))
-        return site
+        for along in places:
+            site.put((along, 2.8, 1.5), (0.8, 0.6, 0.8))
+        monkeypatch.setitem(KINDS, name := f"{len(places)} cabinets", lambda rng: site)
+        return scanned(name, step=0.3)
 
-    monkeypatch.setitem(KINDS, "cabinet", with_cabinet)
-    case = scanned("cabinet", step=0.3)
+    return build
+
+
+def test_one_cabinet_that_both_scans_see_settles_a_blank_tube(tube_with_cabinets):
+    case = tube_with_cabinets([21])
     case.check(case.align())
+
+
+def test_evenly_spaced_cabinets_are_ambiguous_until_the_distance_is_given(tube_with_cabinets):
+    case = tube_with_cabinets(range(-69, 120, 18))
+    result = case.align()
+    assert result.status == "ambiguous"
+    assert any(abs(rival.metres_apart - 18) < 0.1 for rival in result.rivals)
+    case.check(case.align(distance=np.linalg.norm(case.truth[:3, 3]) + 0.2))
+    case.check(case.align(init=case.slid(0.5)))
 
 
 def test_aligned_scans_of_a_blank_tube_are_left_where_they_are(scanned):
