@@ -49,6 +49,13 @@ class PointNet(Backbone):
             gradient = gradient - 2 * xyz * (response * (weights > 0))[..., None]
         return features, torch.cat([torch.linalg.cross(xyz, gradient), gradient], -1)
 
+    def thin_to(self, width: int) -> None:
+        """Keep about `width` of the channels, evenly spread."""
+        stride = max(1, self.width // width)
+        self.last.weight = nn.Parameter(self.last.weight.detach()[::stride].clone())
+        self.last.bias = nn.Parameter(self.last.bias.detach()[::stride].clone())
+        self.width = self.last.out_features = len(self.last.bias)
+
     def _activations(self, points: Tensor) -> list[Tensor]:
         """The (B, N, D) input, then each hidden layer's output."""
         activations = [points]

@@ -22,6 +22,7 @@ LARGEST_BALL = 2.4
 FEWEST_PLANES = 12
 ASKEW, UNLIKE, APART = 0.7, 2.8, 0.15
 PARALLEL = np.cos(np.radians(10))
+CLEARLY = 0.3  # the cosine of incidence from which a scanner is surely on one side
 CALIBRATION = 0.004  # voxels by which even a fine scanner bends a surface
 CAUCHY = 2.4  # in robust standard deviations
 LONE_SHARE = 20  # one ball in this many, at most, is around a lone point of each scan
@@ -102,7 +103,19 @@ def find_contact(pair: Pair, pose: np.ndarray, balls: int) -> Contact:
     ]
     source = Planes.joined(shared[0], ours[0], theirs[1])
     target = Planes.joined(shared[1], ours[1], theirs[0])
+    if pair.oriented:
+        rows = np.flatnonzero(~_back_to_back(pair, pose, target))
+        source, target = source.take(rows), target.take(rows)
     return Contact(source, target, _variances(source, target, pair.voxel))
+
+
+def _back_to_back(pair: Pair, pose: np.ndarray, planes: Planes) -> np.ndarray:
+    """(M,) planes with a scanner on either side: two faces of a rib, which must not be joined."""
+    assert pair.source.eye is not None and pair.target.eye is not None
+    eyes = np.stack([se3.apply(pose, pair.source.eye[None])[0], pair.target.eye])
+    rays = eyes[:, None] - planes.centroids
+    cosines = np.einsum("emi,mi->em", rays, planes.normals) / np.linalg.norm(rays, axis=2)
+    return (cosines.min(0) < -CLEARLY) & (cosines.max(0) > CLEARLY)
 
 
 def _shared_planes(pair: Pair, pose: np.ndarray, balls: int) -> tuple[Planes, Planes]:

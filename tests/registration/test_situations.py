@@ -29,6 +29,12 @@ def test_a_start_that_slipped_by_a_ring_a_lamp_or_a_pillar_is_not_kept(scanned, 
     assert (local.status == "aligned") == (case.errors(local.transform)[1] < 0.02)
 
 
+def test_the_front_of_a_steel_set_is_not_joined_to_its_back(case):
+    target, _, source, *_ = simulate("drift", 31, stations=9, step=0.5, spacing=10)
+    pair = case(source.points, target.points, source.pose_in(target))
+    pair.check(pair.align(init=pair.truth, stages=["refine"]))
+
+
 def test_a_tenth_of_overlap_is_enough(scanned):
     case = scanned("drift", 2, spacing=44, step=0.3)
     result = case.align()

@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...backbones import Backbone, Model, create_backbone
+from ...backbones import Backbone, Model, PointNet, create_backbone
 from ...backbones.model import SCAN_CELLS
 from ...backbones.presets import presets
 from ...data import InputError
@@ -16,6 +16,7 @@ from .patch_task import PatchTask
 from .scan_pairs import LK_BATCH, ScanPair, copy_problem, scan_problem
 
 PARTS = ("lk", "patches")
+CELL_CHANNELS = 128  # as many as a cell has points
 
 Tasks = dict[str, Callable[[], Task]]  # by part; made only when wanted, as that can take a while
 
@@ -30,6 +31,7 @@ def for_scans(model: Model, training_lk: bool) -> Model:
 
     A graph that was sized for whole shapes is of no use in a cell of a hundred points, and is slow
     to retrain. So if LK is to be trained, such features give way to the backbone's slim ones.
+    PointNet has no graph, and keeps its layers with fewer channels.
     """
     old = model.architecture
     adapted = model.for_pairs(old.cells if old.cells > 1 else SCAN_CELLS)
@@ -37,6 +39,12 @@ def for_scans(model: Model, training_lk: bool) -> Model:
     if training_lk and old.cells == 1 and has_graph and (slim := presets(old.backbone).scans):
         adapted.architecture = replace(adapted.architecture, features=slim)
         adapted.features = create_backbone(old.backbone, **slim).to(model.device)
+    elif training_lk and old.cells == 1 and isinstance(adapted.features, PointNet):
+        adapted.features.thin_to(CELL_CHANNELS)
+        widths = [layer.out_features for layer in (*adapted.features.hidden, adapted.features.last)]
+        adapted.architecture = replace(
+            adapted.architecture, features=old.features | {"widths": widths}
+        )
     return adapted.eval()
 
 
