@@ -11,7 +11,7 @@ import torch
 from ..backbones import DEFAULT_MODEL, Model
 from ..data import InputError, common_unit
 from .candidate import Candidate
-from .compiled import in_parallel
+from .compiled import in_parallel, serial_blas
 from .contest import Contest
 from .inputs import STAGES, as_cloud, as_model, as_stages
 from .pair import Pair
@@ -27,6 +27,7 @@ from .voxels import choose_voxel
 MOST_RIVALS = 5
 
 
+@serial_blas()
 def align(
     source: Any,
     target: Any,

@@ -1,11 +1,14 @@
 """How per-point work is compiled and shared among cores."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
 from typing import TypeVar
 
 from numba import njit
+from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
@@ -13,6 +16,18 @@ Result = TypeVar("Result")
 # with the NumPy between the kernels, and the answer cannot depend on the number of cores.
 kernel = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"})
 helper = njit(inline="always")
+
+
+@contextmanager
+def serial_blas() -> Iterator[None]:
+    """After each call OpenBLAS's threads spin, on the cores that PyTorch and the kernels need."""
+    with _blas().limit(limits=1):
+        yield
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(threading_layer="pthreads")
 
 
 def in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:

@@ -35,7 +35,7 @@ def common_normals(scan: Scan) -> list[np.ndarray]:
     seeds, modes = (
         sample(normals, 120),
         list[np.ndarray](),
-    )  # few enough that BLAS starts no threads
+    )
     for _ in range(3):
         shares = np.maximum(seeds @ normals.T - np.float32(KERNEL), 0)
         seeds = shares @ normals

@@ -8,6 +8,7 @@ from typing import Any
 import torch
 
 from ...backbones import DEFAULT_MODEL, Model
+from ..compiled import serial_blas
 from ..inputs import as_model
 from .account import Account
 from .logbook import Logbook
@@ -18,6 +19,7 @@ from .store import Store
 from .strategy import Strategy
 
 
+@serial_blas()
 def survey(
     scans: Any = (),
     *,
