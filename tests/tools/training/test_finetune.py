@@ -142,10 +142,12 @@ def test_what_a_survey_writes_is_a_site(site, tmp_path, monkeypatch, pointlk):
 
 
 @pytest.mark.parametrize("backbone", ["pointnet", "igcn", "mgsagc"])
-def test_only_graph_features_that_will_be_trained_are_replaced(backbone):
+def test_only_features_that_will_be_trained_are_slimmed(backbone):
     start = Model(Architecture.for_objects(backbone))
     trained, untouched = for_scans(start, training_lk=True), for_scans(start, training_lk=False)
     assert same_weights(untouched, start)
     assert same_weights(trained.describer, start.describer)
-    assert (trained.features.width == start.features.width) == (backbone == "pointnet")
+    assert trained.features.width < start.features.width
+    if backbone == "pointnet":  # it keeps what it has learned
+        assert torch.equal(trained.features.last.weight, start.features.last.weight[::4])
     Model(trained.architecture).load_state_dict(trained.state_dict())
