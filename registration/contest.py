@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from ..backbones import Model
+from . import se3
 from .candidate import Candidate, Track, cost
 from .cells import NARROW, WIDE, lk_on_cells, lk_on_whole_clouds
 from .compiled import in_parallel
@@ -26,6 +27,8 @@ FINALISTS = 7
 HOPELESS = 0.3  # doubt
 SAME_POSE = 1.5  # voxels
 BALLS = 1000
+HOPS = np.r_[-28:0:2, 2:30:2]  # voxels
+ELONGATED = 2.5  # the ratio of variances
 OBJECT_POINTS = 10_000
 FROM_AFAR = (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1)  # reaches for `settle`
 FROM_NEARBY = (2.5, 2, 1.5, 1)
@@ -75,6 +78,15 @@ class Contest:
         assert candidate.constraint is not None
         with self.clock("verify"):
             poses = slide(self.pair, candidate.pose, candidate.constraint.weakest, self.allows)
+        self._shortlist([(*candidate.track, ("slide", pose)) for pose in poses], 0, polish=True)
+
+    def enter_hops(self, candidate: Candidate) -> None:
+        """The places a few ribs either way along an overlap that is long."""
+        spreads, axes = np.linalg.eigh(np.cov(candidate.contact.source.centroids.T))
+        if spreads[2] < ELONGATED * spreads[1]:
+            return
+        starts = se3.translation(HOPS[:, None] * self.pair.voxel * axes[:, 2]) @ candidate.pose
+        poses = settle(self.pair, starts, 300, FROM_NEARBY)
         self._shortlist([(*candidate.track, ("slide", pose)) for pose in poses], 0, polish=True)
 
     def _worth_restarting(self) -> bool:

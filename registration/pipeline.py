@@ -16,6 +16,8 @@ from .tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
 from .verdict import Verdict, objection
 
 WEAK_AXIS = 0.02  # the stiffness below which poses further along are always tried
+SNUG_ENOUGH = 0.8  # misfit
+MOST_HOPS = 4
 LANDSLIDE = 0.4  # the runner-up's share of the winner's votes
 
 
@@ -63,6 +65,7 @@ def _compete(
         best = contest.ranking[0]
         if _needs_slides(best) and not objection(best, unit):
             contest.enter_slides(best)  # as rivals only: the caller asked for no search
+        _hop_along_ribs(contest)
         return *conclude(contest, best, unit), started
 
     rounds, slid = propose(contest.model, pair.source, pair.target, pair.levelled), []
@@ -78,6 +81,7 @@ def _compete(
         if doubtful and best.constraint and best not in slid:
             contest.enter_slides(best)
             slid += [best, contest.ranking[0]]
+        _hop_along_ribs(contest)
         # Most objects are symmetric, and their rivals turn up under other reference directions.
         leader = contest.ranking[0]
         if not (objection(leader, unit) or leader.disputed or contest.on_object):
@@ -85,6 +89,18 @@ def _compete(
     if not contest.ranking:
         contest.enter_start(pair.to_local(np.eye(4)))
     return *conclude(contest, contest.ranking[0], unit), started
+
+
+def _hop_along_ribs(contest: Contest) -> None:
+    """Steel sets make the way along a tunnel look stiff. Only the rock tells one from the next."""
+    for _ in range(MOST_HOPS):
+        best = contest.ranking[0]
+        if contest.on_object or best.constraint is None:
+            return
+        if best.contact.misfit > SNUG_ENOUGH:
+            contest.enter_hops(best)
+        if contest.ranking[0] is best:
+            return
 
 
 def _needs_slides(candidate: Candidate) -> bool:

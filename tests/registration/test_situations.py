@@ -29,10 +29,24 @@ def test_a_start_that_slipped_by_a_ring_a_lamp_or_a_pillar_is_not_kept(scanned, 
     assert (local.status == "aligned") == (case.errors(local.transform)[1] < 0.02)
 
 
-def test_the_front_of_a_steel_set_is_not_joined_to_its_back(case):
-    target, _, source, *_ = simulate("drift", 31, stations=9, step=0.5, spacing=10)
+@pytest.fixture(scope="module")
+def steel_sets():
+    """A drift with a set every 1.13 m."""
+    return simulate("drift", 31, stations=9, step=0.5, spacing=10)
+
+
+def test_the_front_of_a_steel_set_is_not_joined_to_its_back(case, steel_sets):
+    target, source = steel_sets[0], steel_sets[2]
     pair = case(source.points, target.points, source.pose_in(target))
     pair.check(pair.align(init=pair.truth, stages=["refine"]))
+
+
+@pytest.mark.parametrize("first", [0, 4, 7])
+def test_one_steel_set_is_told_from_the_next(case, steel_sets, first):
+    target, source = steel_sets[first : first + 2]
+    pair = case(source.points, target.points, source.pose_in(target), target.site_from_scan[0, :3])
+    pair.check(pair.align())
+    assert pair.align(init=pair.slid(1.13), stages=["refine"]).status != "aligned"
 
 
 def test_a_tenth_of_overlap_is_enough(scanned):
