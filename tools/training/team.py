@@ -1,5 +1,6 @@
 """Several processes that train one network, as `torchrun` starts them. Alone, all is a no-op."""
 
+import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ def joined(device: str | None) -> Iterator[torch.device]:
         yield chosen
         from_first(0)  # none leaves while the first is still writing
     finally:
+        gc.collect()  # a model that still holds the group would tear it down during exit
         dist.destroy_process_group()
 
 
