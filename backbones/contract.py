@@ -25,7 +25,8 @@ class Cells:
         """(B, N) in [0, 1]. They fade to zero at the rim, so that crossing it makes no jump."""
         if not self.faded:
             return self.present.to(self.points.dtype)
-        return self.present * (1 - self.points[..., :3].square().sum(-1)).relu()
+        x, y, z = self.points[..., :3].unbind(-1)  # a sum over three columns is slower
+        return self.present * (1 - (x * x).addcmul(y, y).addcmul(z, z)).relu()
 
     def nudged(self, twists: Tensor) -> "Cells":
         """The cells moved, to first order, by (B, 6) twists: rotation, then translation."""
@@ -47,6 +48,10 @@ class Backbone(nn.Module, ABC):
     def forward(self, cells: Cells) -> Tensor:
         """(B, width) features of cells that are seen once."""
         return self.encode(cells, self.build_graph(cells))
+
+    def glance(self, cells: Cells) -> Tensor:
+        """`forward` for matching, which needs no gradients and bears rounding."""
+        return self(cells)
 
     def build_graph(self, cells: Cells) -> Any:
         """Whatever survives rigid motion, such as neighbours. Built once a cloud."""

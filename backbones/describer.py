@@ -33,5 +33,9 @@ class Describer(nn.Module):
 
     def forward(self, patches: Sequence[Cells]) -> Tensor:
         """(K, DESCRIPTOR_WIDTH) unit vectors, from the patches of each size around K keypoints."""
-        pooled = [encoder(cells) for encoder, cells in zip(self.encoders, patches, strict=True)]
+        encoders: Any = self.encoders
+        pooled = [
+            encoder(cells) if torch.is_grad_enabled() else encoder.glance(cells)
+            for encoder, cells in zip(encoders, patches, strict=True)
+        ]
         return nn.functional.normalize(self.head(torch.cat(pooled, -1)), dim=-1)

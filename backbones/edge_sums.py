@@ -6,7 +6,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .graphs import Edges, as_arrays, kernel
+from .compiled import kernel
+from .graphs import Edges, as_arrays
 from .jet import Jet
 
 

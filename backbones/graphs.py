@@ -4,16 +4,14 @@ Each kernel visits a cell's points in an order that depends on their positions a
 even ties cannot depend on how the points were listed.
 """
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
 
+from .compiled import kernel
 from .contract import Cells
-
-kernel: Any = njit(cache=True, nogil=True, fastmath={"contract", "reassoc", "arcp", "nsz"})
 
 SHORTEST = 1e-4  # in cell radii; a shorter edge has no direction
 DISTANCE_STEPS = 64  # in a scale's radius

@@ -1,6 +1,7 @@
 """PointNet without a T-Net: one MLP shared by all points, then max or mean pooling."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -8,7 +9,8 @@ import torch
 from torch import Tensor, nn
 
 from .contract import Backbone, Cells, Pooling, register_backbone, require_choice, require_counts
-from .pointwise import argmax_over_points, cached_rows, pointwise
+from .pointwise import argmax_over_points, cached_rows, pointwise, rectified
+from .precision import quick_dtype
 
 
 @register_backbone("pointnet")
@@ -29,9 +31,16 @@ class PointNet(Backbone):
             nn.init.kaiming_normal_(layer.weight)
 
     def encode(self, cells: Cells, graph: Any) -> Tensor:
-        if self.pooling == "max" and torch.is_grad_enabled():
+        if self.pooling == "mean":
+            return self._means(cells, self._responses)
+        if torch.is_grad_enabled():
             return self._at_winners(cells)[0]
-        return self._pool_in_chunks(cells, winners=False)
+        return self._maxima(cells, lambda responses: responses.amax(1))
+
+    def glance(self, cells: Cells) -> Tensor:
+        if self.pooling == "max":
+            return self(cells)
+        return self._means(cells, self._without_gradients(quick_dtype(cells.points.device)))
 
     def linearise(self, cells: Cells, graph: Any) -> tuple[Tensor, Tensor]:
         if self.pooling == "mean":
@@ -40,9 +49,9 @@ class PointNet(Backbone):
             )(cells.points.new_zeros(6))
             return features, jacobian
         features, winners, response, activations = self._at_winners(cells)
-        slope = self.last.weight * (response > 0)[..., None]
+        slope = self.last.weight * response.detach().sign()[..., None]
         for layer, activation in zip(self.hidden[::-1], activations[:0:-1], strict=True):
-            slope = (slope * (activation > 0)) @ layer.weight
+            slope = pointwise(slope * activation.detach().sign(), layer.weight.T)
         xyz, weights = winners.points[..., :3], winners.weights()
         gradient = slope[..., :3] * weights[..., None]
         if cells.faded:
@@ -63,31 +72,47 @@ class PointNet(Backbone):
             activations.append(pointwise(activations[-1], layer.weight, layer.bias).relu_())
         return activations
 
-    def _pool_in_chunks(self, cells: Cells, winners: bool) -> Tensor:
-        """(B, width) pooled features or, with `winners`, the index of each channel's maximum."""
-        rows, pooled = cached_rows(cells.points), []
-        for points, weights in zip(
-            cells.points.split(rows), cells.weights().split(rows), strict=True
-        ):
-            response = pointwise(self._activations(points)[-1], self.last.weight, self.last.bias)
-            if self.pooling == "mean":
-                shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
-                pooled.append((shares[:, None] @ response.relu_())[:, 0])
-            elif winners:
-                pooled.append(argmax_over_points(response.mul_(weights[..., None])))
-            else:
-                pooled.append(response.mul_(weights[..., None]).amax(1).relu_())
-        return torch.cat(pooled)
+    def _responses(self, points: Tensor) -> Tensor:
+        """(B, N, width) from (B, N, D)."""
+        return pointwise(self._activations(points)[-1], self.last.weight, self.last.bias).relu_()
+
+    def _without_gradients(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+        """A quicker `_responses`."""
+        layers = [
+            (each.weight.to(dtype), each.bias.to(dtype)) for each in (*self.hidden, self.last)
+        ]
+        return lambda points: reduce(
+            lambda x, layer: rectified(x, *layer), layers, points.to(dtype)
+        )
+
+    def _means(self, cells: Cells, respond: Callable[[Tensor], Tensor]) -> Tensor:
+        weights, pooled = cells.weights(), []
+        shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
+        for points, share in _in_chunks(cells.points, shares[:, None]):
+            responses = respond(points)
+            pooled.append(share.to(responses) @ responses)
+        return torch.cat(pooled)[:, 0].to(weights)
+
+    @torch.no_grad()
+    def _maxima(self, cells: Cells, pool: Callable[[Tensor], Tensor]) -> Tensor:
+        """(B, width): `pool` finds them, or where they are, in (B, N, width) weighted responses."""
+        respond = self._without_gradients(cells.points.dtype)
+        chunks = _in_chunks(cells.points, cells.weights()[..., None])
+        return torch.cat([pool(respond(points).mul_(weights)) for points, weights in chunks])
 
     def _at_winners(self, cells: Cells) -> tuple[Tensor, Cells, Tensor, list[Tensor]]:
         """Max pooling that evaluates, and so differentiates, each channel at its winner alone.
 
         Gives the (B, width) features, the winners, their unweighted responses and activations.
         """
-        with torch.no_grad():
-            index = self._pool_in_chunks(cells, winners=True)
+        index = self._maxima(cells, argmax_over_points)
         points = cells.points.take_along_dim(index[..., None], 1)
         winners = Cells(points, cells.present.gather(1, index), cells.faded)
         activations = self._activations(points)
         response = ((activations[-1] * self.last.weight).sum(-1) + self.last.bias).relu()
         return response * winners.weights(), winners, response, activations
+
+
+def _in_chunks(points: Tensor, weights: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
+    rows = cached_rows(points)
+    return zip(points.split(rows), weights.split(rows), strict=True)

@@ -1,5 +1,6 @@
 """Work on each point alone, in the forms that a CPU runs fastest."""
 
+import torch
 from torch import Tensor, nn
 
 IMAGES = 16  # on one thread, PyTorch keeps smaller batches away from oneDNN
@@ -16,6 +17,13 @@ def pointwise(points: Tensor, weight: Tensor, bias: Tensor | None = None) -> Ten
     images = points.reshape(IMAGES, -1, 1, points.shape[-1]).permute(0, 3, 1, 2)
     mapped = nn.functional.conv2d(images, weight[..., None, None], bias)
     return mapped.permute(0, 2, 3, 1).reshape(*points.shape[:-1], -1)
+
+
+def rectified(points: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """`pointwise` and a ReLU, in one pass where oneDNN has that. It gives no gradients."""
+    if points.is_cpu and points.dtype != torch.float64 and torch.backends.mkldnn.is_available():
+        return torch.ops.mkldnn._linear_pointwise(points, weight, bias, "relu", [], "")
+    return pointwise(points, weight, bias).relu_()
 
 
 def argmax_over_points(response: Tensor) -> Tensor:

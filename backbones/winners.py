@@ -7,7 +7,8 @@ import torch
 from numba import njit
 from torch import Tensor
 
-from .graphs import Balls, as_arrays, kernel
+from .compiled import kernel
+from .graphs import Balls, as_arrays
 from .jet import Jet
 
 

@@ -11,10 +11,10 @@ import torch
 from ..backbones import DEFAULT_MODEL, Model
 from ..data import InputError, common_unit
 from .candidate import Candidate
-from .compiled import in_parallel, serial_blas
 from .contest import Contest
 from .inputs import STAGES, as_cloud, as_model, as_stages
 from .pair import Pair
+from .parallel import in_parallel, serial_libraries
 from .pipeline import decide
 from .prepare import prepare
 from .prior import Prior, given_pose
@@ -27,7 +27,7 @@ from .voxels import choose_voxel
 MOST_RIVALS = 5
 
 
-@serial_blas()
+@serial_libraries()
 def align(
     source: Any,
     target: Any,

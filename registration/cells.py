@@ -16,7 +16,8 @@ WIDE, NARROW = 5.0, 2.0  # the levels that cells are cut from
 RADIUS = 4.5  # of a cell, in voxels of its level
 MARGIN = 1.2  # the source's cells are cut wider, since they move
 CELL_POINTS = 128
-CELL_STEPS = 6
+FROM_AFAR = (WIDE, 6), (WIDE, 6), (NARROW, 6)  # each pass's level and steps
+FROM_NEARBY = ((NARROW, 3),)
 WHOLE_STEPS = 12
 
 
@@ -38,15 +39,15 @@ def lk_on_whole_clouds(model: Model, pair: Pair, poses: np.ndarray, from_afar: b
 
 @torch.no_grad()
 def lk_on_cells(
-    model: Model, pair: Pair, poses: np.ndarray, levels: tuple[float, ...], cells: int
+    model: Model, pair: Pair, poses: np.ndarray, from_afar: bool, cells: int
 ) -> np.ndarray:
-    """(S, P, 4, 4) each step from (P, 4, 4) poses, on cells cut anew from each of `levels`."""
+    """(S, P, 4, 4) each step from (P, 4, 4) poses, on cells cut anew for each pass."""
     path = poses[None]
-    for level in levels:
+    for level, most in FROM_AFAR if from_afar else FROM_NEARBY:
         problem = overlap_problem(pair.source, pair.target, path[-1], level, cells, model.device)
         radius = cell_radius(pair.target, level)
         starts = torch.from_numpy(in_radii(path[-1], radius)).to(model.device)
-        steps = lk.Solver(model.features, problem, pair.levelled).solve(starts, CELL_STEPS)
+        steps = lk.Solver(model.features, problem, pair.levelled).solve(starts, most)
         path = np.r_[path, in_radii(steps.cpu().numpy(), 1 / radius)]
     return path[1:]
 

@@ -127,12 +127,10 @@ def _shared_planes(pair: Pair, pose: np.ndarray, balls: int) -> tuple[Planes, Pl
         sites = sample(source.fine.points, 2 * balls)
     sites = sample(sites[nearest(target.surface.grid, se3.apply(pose, sites), voxel) >= 0], balls)
     largest = LARGEST_BALL * voxel
-    ours = fit_planes(source.fine, source.fine_counts, sites, SMALLEST_BALL * voxel, largest)
-    theirs = fit_planes(
-        target.fine, target.fine_counts, se3.apply(pose, sites), ours.radii, largest
-    )
+    ours = fit_planes(source.fine, sites, SMALLEST_BALL * voxel, largest)
+    theirs = fit_planes(target.fine, se3.apply(pose, sites), ours.radii, largest)
     grown = np.flatnonzero(theirs.radii > ours.radii)
-    again = fit_planes(source.fine, source.fine_counts, sites[grown], theirs.radii[grown], 0.0)
+    again = fit_planes(source.fine, sites[grown], theirs.radii[grown], 0.0)
     for field, values in zip(ours, again, strict=True):
         field[grown] = values
     ours = ours.moved(pose)
@@ -149,7 +147,7 @@ def _lone_points(pair: Pair, pose: np.ndarray, count: int) -> tuple[Planes, Plan
     """
     target, voxel = pair.target, pair.voxel
     points = se3.apply(pose, sample(pair.source.lone, 10 * count))
-    planes = fit_planes(target.fine, target.fine_counts, points, SMALLEST_BALL * voxel, voxel)
+    planes = fit_planes(target.fine, points, SMALLEST_BALL * voxel, voxel)
     offsets = np.linalg.norm(points - planes.centroids, axis=1)
     good = (planes.support > 0) & (planes.thickness < FLAT * planes.radii) & (offsets < voxel / 2)
     rows = sample(np.flatnonzero(good), count)

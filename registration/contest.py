@@ -1,17 +1,18 @@
 """Taking many rough poses through LK and refinement to a few well-examined candidates."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 
 from ..backbones import Model
 from . import se3
 from .candidate import Candidate, Track, cost
-from .cells import NARROW, WIDE, lk_on_cells, lk_on_whole_clouds
-from .compiled import in_parallel
+from .cells import lk_on_cells, lk_on_whole_clouds
 from .contact import find_contact
 from .pair import Pair
+from .parallel import alongside, in_parallel
 from .refine import refine
 from .restarts import turned
 from .search import Proposals
@@ -21,17 +22,20 @@ from .stopwatch import Stopwatch
 from .verdict import CLOSE_RIVAL, objection
 from .witness import testify
 
-THROUGH_LK = 3  # of the proposals, if they have at least...
+FAVOURED = 3  # of the proposals are examined first, if they have at least...
 STRONG_SUPPORT = 0.6  # ...this share of the most votes
 FINALISTS = 7
 HOPELESS = 0.3  # doubt
 SAME_POSE = 1.5  # voxels
+EXAMINED = 0.5  # voxels from a candidate, within which a pose would only end up the same
 BALLS = 1000
 HOPS = np.r_[-28:0:2, 2:30:2]  # voxels
 ELONGATED = 2.5  # the ratio of variances
 OBJECT_POINTS = 10_000
-FROM_AFAR = (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1)  # reaches for `settle`
-FROM_NEARBY = (2.5, 2, 1.5, 1)
+
+Settling = tuple[int, tuple[float, ...]]  # probes and reaches for `settle`
+FROM_AFAR = 1000, (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1)
+FROM_NEARBY = 300, (2.5, 2, 1.5, 1)
 
 
 @dataclass
@@ -47,7 +51,7 @@ class Contest:
     @property
     def on_object(self) -> bool:
         """Whether these are small clouds that LK takes as one cell each."""
-        points = max(scan.fine_counts.sum() for scan in (self.pair.source, self.pair.target))
+        points = max(scan.fine.weights.sum() for scan in (self.pair.source, self.pair.target))
         return bool(self.cells == 1 and points <= OBJECT_POINTS)
 
     def enter_start(self, pose: np.ndarray) -> list[Candidate]:
@@ -55,30 +59,35 @@ class Contest:
         start: Track = (("start", pose),)
         tracks = self._through_lk([start], from_afar=True)
         if "refine" in self.stages:  # LK may carry off a pose that was right
-            tracks = self._settled([start, *tracks] if tracks else [start], 1000, FROM_AFAR)
+            tracks = self._settled([start, *tracks] if tracks else [start], *FROM_AFAR)
         entered = self._examine(self._distinct(tracks or [start]))
         if self._worth_restarting():
             tracks = self._through_lk(
                 [(*start, ("lk", each)) for each in turned(self.pair, pose)], True
             )
-            entered += self._examine(self._distinct(self._settled(tracks, 1000, FROM_AFAR)))
+            entered += self._examine(self._distinct(self._settled(tracks, *FROM_AFAR)))
         return entered
 
     def enter_proposals(self, proposals: Proposals, given: np.ndarray) -> None:
         """The search's poses, and the (4, 4) pose that the scans came in."""
         tracks: list[Track] = [(("search", pose),) for pose in proposals.poses]
-        strong = proposals.votes >= STRONG_SUPPORT * proposals.votes.max(initial=0)
-        leaders = min(THROUGH_LK, strong.sum())
-        improved = self._through_lk(tracks[:leaders], from_afar=False)
-        tracks = [*improved, *tracks, (("start", given),)]
-        self._shortlist(tracks, favoured=len(improved) + leaders, polish="refine" in self.stages)
+        strong = (proposals.votes >= STRONG_SUPPORT * proposals.votes.max(initial=0)).sum()
+        polish = "refine" in self.stages
+        field = alongside(
+            self._screened, [*tracks, (("start", given),)], FROM_NEARBY if polish else None
+        )
+        if leaders := self._through_lk(tracks[:1], from_afar=False) or tracks[:1]:
+            self._examine(self._settled(leaders, *FROM_NEARBY) if polish else leaders)
+        with self.clock("verify"):
+            screened = field()
+        self._shortlist(*screened, polish, [track[0] for track in tracks[: min(FAVOURED, strong)]])
 
     def enter_slides(self, candidate: Candidate) -> None:
         """The places along a candidate's weak axis that might do as well."""
         assert candidate.constraint is not None
         with self.clock("verify"):
             poses = slide(self.pair, candidate.pose, candidate.constraint.weakest, self.allows)
-        self._shortlist([(*candidate.track, ("slide", pose)) for pose in poses], 0, polish=True)
+        self._enter_moves(candidate, poses, FROM_NEARBY)
 
     def enter_hops(self, candidate: Candidate) -> None:
         """The places a few ribs either way along an overlap that is long."""
@@ -86,8 +95,12 @@ class Contest:
         if spreads[2] < ELONGATED * spreads[1]:
             return
         starts = se3.translation(HOPS[:, None] * self.pair.voxel * axes[:, 2]) @ candidate.pose
-        poses = settle(self.pair, starts, 300, FROM_NEARBY)
-        self._shortlist([(*candidate.track, ("slide", pose)) for pose in poses], 0, polish=True)
+        self._enter_moves(candidate, starts, (300, 2 * FROM_NEARBY[1]))
+
+    def _enter_moves(self, candidate: Candidate, poses: np.ndarray, how: Settling) -> None:
+        with self.clock("verify"):
+            screened = self._screened([(*candidate.track, ("slide", pose)) for pose in poses], how)
+        self._shortlist(*screened, polish=True)
 
     def _worth_restarting(self) -> bool:
         """Whether LK on cells has found nothing that fits, and no search will follow."""
@@ -101,29 +114,39 @@ class Contest:
             if self.cells == 1:
                 path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks), from_afar)
             else:
-                levels = (WIDE, WIDE, NARROW) if from_afar else (NARROW,)
-                path = lk_on_cells(self.model, self.pair, _poses(tracks), levels, self.cells)
+                path = lk_on_cells(self.model, self.pair, _poses(tracks), from_afar, self.cells)
         return [(*track, *(("lk", pose) for pose in path[:, p])) for p, track in enumerate(tracks)]
 
-    def _shortlist(self, tracks: list[Track], favoured: int, polish: bool) -> None:
-        """Examine the first `favoured` tracks, then any that might still beat or rival the best."""
-        firsts = [track[-1] for track in tracks[:favoured]]
-        tracks = self._distinct(self._settled(tracks, 300, FROM_NEARBY) if polish else tracks)
+    def _screened(
+        self, tracks: list[Track], how: Settling | None
+    ) -> tuple[list[Track], np.ndarray]:
+        """The distinct tracks that are allowed once settled, and (T,) rough doubts about them."""
+        tracks = self._distinct(
+            _extended(tracks, settle(self.pair, _poses(tracks), *how)) if how else tracks
+        )
         if self.allows:
-            allowed = self.allows(_poses(tracks))
-            tracks = [track for track, ok in zip(tracks, allowed, strict=True) if ok]
-        if not tracks:
-            return
-        with self.clock("verify"):
-            doubts = testify(self.pair, _poses(tracks), 400).doubt
-        leads = [any(step is first for first in firsts for step in track) for track in tracks]
+            tracks = list(compress(tracks, self.allows(_poses(tracks))))
+        return tracks, testify(self.pair, _poses(tracks), 400).doubt if tracks else np.empty(0)
+
+    def _shortlist(
+        self, tracks: list[Track], doubts: np.ndarray, polish: bool, favoured: Sequence[tuple] = ()
+    ) -> None:
+        """Examine those with a `favoured` first step, then any that might beat or rival the best."""
+        leads = [any(track[0] is first for first in favoured) for track in tracks]
         order = sorted(range(len(tracks)), key=lambda n: (not leads[n], doubts[n]))[:FINALISTS]
-        batch = 1
-        while order := [n for n in order if self._has_a_chance(doubts[n])]:
-            self._examine([tracks[n] for n in order[:batch]], polish)
-            order, batch = order[batch:], 2
-        if not self.ranking:
-            self._examine([tracks[doubts.argmin()]], polish)
+        while order := [
+            n for n in order if self._has_a_chance(doubts[n]) and self._is_new(tracks[n])
+        ]:
+            self._examine([tracks[n] for n in order[:2]], polish)
+            order = order[2:]
+        if tracks and not any(each.doubt < HOPELESS for each in self.ranking):
+            least = tracks[doubts.argmin()]
+            if self._is_new(least):
+                self._examine([least], polish)
+
+    def _is_new(self, track: Track) -> bool:
+        known = _poses([each.track for each in self.ranking])
+        return not (self.pair.apart(track[-1][1][None], known) < EXAMINED * self.pair.voxel).any()
 
     def _has_a_chance(self, doubt: float) -> bool:
         best = self.ranking[0].cost if self.ranking else np.inf
@@ -132,8 +155,7 @@ class Contest:
 
     def _settled(self, tracks: list[Track], probes: int, reaches: tuple[float, ...]) -> list[Track]:
         with self.clock("refine"):
-            poses = settle(self.pair, _poses(tracks), probes, reaches)
-        return [(*track, ("refine", pose)) for track, pose in zip(tracks, poses, strict=True)]
+            return _extended(tracks, settle(self.pair, _poses(tracks), probes, reaches))
 
     def _distinct(self, tracks: list[Track]) -> list[Track]:
         return [tracks[n] for n in self.pair.distinct(_poses(tracks), SAME_POSE)]
@@ -164,6 +186,10 @@ class Contest:
             if len(closer) and closer.misfit < 0.8 * contact.misfit:
                 pose, contact = tilted, closer
         return Candidate.assess(pair, (*track, ("refine", pose)), contact)
+
+
+def _extended(tracks: list[Track], poses: np.ndarray) -> list[Track]:
+    return [(*track, ("refine", pose)) for track, pose in zip(tracks, poses, strict=True)]
 
 
 def _poses(tracks: list[Track]) -> np.ndarray:

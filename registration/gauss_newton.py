@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..backbones.compiled import kernel
+from .triples import cross, row_of
+
 
 @dataclass(frozen=True)
 class Motions:
@@ -17,9 +20,10 @@ class Motions:
     @classmethod
     def of(cls, points: np.ndarray, weights: np.ndarray, levelled: bool) -> "Motions":
         """From (..., N, 3) points with (..., N) weights."""
-        shares = (weights / (weights.sum(-1, keepdims=True) + 1e-300))[..., None]
-        centre = shares.mT @ points
-        spread = (shares * (points - centre)).mT @ (points - centre)
+        shares = (weights / (weights.sum(-1, keepdims=True) + 1e-300))[..., None, :]
+        centre = shares @ points
+        offsets = np.subtract(points.mT, centre.mT, order="C")  # NumPy is slow on rows of three
+        spread = (shares * offsets) @ offsets.mT
         size = spread.trace(axis1=-2, axis2=-1)[..., None, None]
         inertia = (1.000001 * size + 1e-12) * np.eye(3) - spread
         free = slice(2 if levelled else 0, 3)
@@ -46,13 +50,49 @@ class Motions:
 
 
 def plane_rows(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
-    """(..., 6): how a twist changes the heights of (..., 3) points along their normals."""
-    return np.concatenate([np.cross(points, normals), normals], -1)
+    """(N, 6): how a twist changes the heights of (N, 3) points along their normals."""
+    rows = np.empty((len(points), 6))
+    _fill_rows(np.ascontiguousarray(points), np.ascontiguousarray(normals), rows)
+    return rows
 
 
 def normal_equations(
-    rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray
+    rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
-    """(..., 6, 6) and (..., 6), from (..., N, 6) rows with (..., N) residuals and weights."""
-    weighted = (rows * weights[..., None]).mT
-    return weighted @ rows, (weighted @ residuals[..., None])[..., 0]
+    """(G, 6, 6) and (G, 6), from (N, 6) rows with (N,) residuals, weights and group numbers."""
+    groups = np.zeros(len(rows), int) if groups is None else groups
+    sums = np.zeros((groups.max(initial=0) + 1, 6, 7))
+    _accumulate(rows, residuals, weights, groups, sums)
+    return sums[..., :6], sums[..., 6]
+
+
+@kernel
+def _fill_rows(points: np.ndarray, normals: np.ndarray, rows: np.ndarray) -> None:
+    for n in range(len(rows)):
+        rows[n, 0], rows[n, 1], rows[n, 2] = cross(row_of(points, n), row_of(normals, n))
+        rows[n, 3], rows[n, 4], rows[n, 5] = row_of(normals, n)
+
+
+@kernel
+def _accumulate(
+    rows: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for n in range(len(rows)):
+        if weights[n]:
+            group, weight = np.uint64(groups[n]), weights[n]
+            row = (
+                rows[n, 0],
+                rows[n, 1],
+                rows[n, 2],
+                rows[n, 3],
+                rows[n, 4],
+                rows[n, 5],
+                residuals[n],
+            )
+            for a in range(6):
+                for b in range(7):
+                    sums[group, a, b] += weight * row[a] * row[b]

@@ -53,14 +53,13 @@ def _less(scan: Scan, rows: np.ndarray) -> Scan:
     """Without the surface's (N,) `rows`, and the fine points around them."""
     voxel, surface = scan.voxel, scan.surface
     gone, _ = build_grid(surface.points[rows], voxel)
-    remaining = np.flatnonzero(nearest(gone, scan.fine.points, voxel) < 0)
-    fine, fine_order = build_grid(scan.fine.points[remaining], voxel)
+    remaining = nearest(gone, scan.fine.points, voxel) < 0
+    fine, _ = build_grid(scan.fine.points[remaining], voxel, scan.fine.weights[remaining])
     grid, order = build_grid(surface.points[~rows], 2 * voxel)
     kept = np.flatnonzero(~rows)[order]
     return replace(
         scan,
         fine=fine,
-        fine_counts=scan.fine_counts[remaining[fine_order]],
         surface=Level(grid, surface.normals[kept], surface.areas[kept]),
         flat=scan.flat[kept],
     )

@@ -37,8 +37,11 @@ class Pair:
     def apart(self, poses: np.ndarray, others: np.ndarray) -> np.ndarray:
         """(P, Q) RMS distances between where two sets of poses put the source."""
         points = self.source.surface.points[self.source.probes(32)]
-        moved, other = se3.apply(poses, points), se3.apply(others, points)
-        return np.sqrt(np.square(moved[:, None] - other).sum(-1).mean(-1))
+        # Four weighted points with the same second moments move by as much.
+        points = np.linalg.qr(np.c_[points, np.ones(len(points))], "r").T / np.sqrt(len(points))
+        moved, other = ((each[:, :3] @ points).reshape(-1, 12) for each in (poses, others))
+        misses = moved[:, None] - other
+        return np.sqrt(np.einsum("pqi,pqi->pq", misses, misses))
 
     def difference(self, pose: np.ndarray, other: np.ndarray) -> tuple[float, float]:
         """Between two (4, 4) poses: the degrees, and the distance at the source's centre."""
@@ -49,8 +52,8 @@ class Pair:
 
     def distinct(self, poses: np.ndarray, voxels: float) -> np.ndarray:
         """The rows of (P, 4, 4) poses that have no earlier one within `voxels`."""
-        close, kept = self.apart(poses, poses) < voxels * self.voxel, list[int]()
-        for row in range(len(poses)):
-            if not close[row][kept].any():
+        close, kept = (self.apart(poses, poses) < voxels * self.voxel).tolist(), list[int]()
+        for row, others in enumerate(close):
+            if not any(others[each] for each in kept):
                 kept.append(row)
         return np.array(kept, int)

@@ -10,8 +10,8 @@ import numpy as np
 import torch
 
 from ..backbones import Cells
+from ..backbones.compiled import helper, kernel
 from ..backbones.describer import PATCH_CHANNELS
-from .compiled import kernel
 from .grid import neighbours
 from .prepare import Scan
 
@@ -51,14 +51,23 @@ def find_keypoints(scan: Scan) -> Keypoints:
 
 def cut_patches(scan: Scan, keypoints: Keypoints, up: np.ndarray) -> list[np.ndarray]:
     """For each size, (K, N, PATCH_CHANNELS) float32. Padding lies outside the unit ball."""
-    frames, patches = keypoints.frames(up), []
+    frames, slopes, patches = keypoints.frames(up), keypoints.normals @ up, []
     for voxels, radius, count in SIZES:
         level, reach = scan.level(voxels), radius * scan.voxel
         around = neighbours(level.grid, keypoints.points, reach, count)
-        patch = np.ones((*around.shape, PATCH_CHANNELS), np.float32)
-        patch[..., 7] = (keypoints.normals @ up)[:, None]
-        _into_frames(level.points, level.normals, around, keypoints.points, frames, reach, patch)
-        _add_relief(patch)
+        patch = np.empty((*around.shape, PATCH_CHANNELS), np.float32)
+        rows = np.empty((PATCH_CHANNELS + 7, count), np.float32)
+        _fill(
+            level.points,
+            level.normals,
+            around,
+            keypoints.points,
+            frames,
+            slopes,
+            reach,
+            rows,
+            patch,
+        )
         patches.append(patch)
     return patches
 
@@ -91,56 +100,76 @@ def _facing(
 
 
 @kernel
-def _into_frames(
+def _fill(
     points: np.ndarray,
     normals: np.ndarray,
     around: np.ndarray,
     centres: np.ndarray,
     frames: np.ndarray,
+    slopes: np.ndarray,
     radius: float,
+    rows: np.ndarray,
     patches: np.ndarray,
 ) -> None:
+    """Each patch is made in `rows`, a channel to a row, so that the loops are vectorised."""
+    count = around.shape[1]
     for k in range(len(centres)):
-        for n in range(around.shape[1]):
-            i = around[k, n]
-            if i < 0:
-                break
-            for row in range(3):
-                offset = normal = 0.0
-                for axis in range(3):
-                    offset += frames[k, row, axis] * (points[i, axis] - centres[k, axis])
-                    normal += frames[k, row, axis] * normals[i, axis]
-                patches[k, n, row], patches[k, n, 3 + row] = offset / radius, normal
+        for n in range(count):
+            i = np.uint32(max(around[k, n], 0))
+            for axis in range(3):
+                rows[8 + axis, n] = (points[i, axis] - centres[k, axis]) / radius
+                rows[11 + axis, n] = normals[i, axis]
+        for channel in range(6):
+            axis, first = channel % 3, np.uint32(8 + channel // 3 * 3)
+            a, b, c = (
+                np.float32(frames[k, axis, 0]),
+                np.float32(frames[k, axis, 1]),
+                np.float32(frames[k, axis, 2]),
+            )
+            for n in range(count):
+                turned = a * rows[first, n] + b * rows[first + 1, n] + c * rows[first + 2, n]
+                rows[channel, n] = turned if around[k, n] >= 0 else np.float32(1)
+        _add_relief(rows)
+        for n in range(count):
+            for channel in range(7):
+                patches[k, n, channel] = rows[channel, n]
+            patches[k, n, 7] = slopes[k]
 
 
-@kernel
-def _add_relief(patches: np.ndarray) -> None:
-    """Channel 6: the height over a fitted quadric, in units of its own RMS.
+@helper
+def _add_relief(rows: np.ndarray) -> None:
+    """Row 6: the height over a fitted quadric, in units of its own RMS. Later rows are scratch.
 
     This makes a centimetre of shotcrete as plain to the network as a metre of rock.
     """
-    count = patches.shape[1]
-    terms, weights = np.empty((7, count), np.float32), np.empty(count, np.float32)
-    for k in range(len(patches)):
+    count, zero, one = rows.shape[1], np.float32(0), np.float32(1)
+    for n in range(count):
+        x, y, z = rows[0, n], rows[1, n], rows[2, n]
+        # Surfaces that face another way, such as the floor below a wall, are not its relief.
+        weight = max(one - x * x - y * y - z * z, zero) * max(rows[3, n] - np.float32(0.6), zero)
+        rows[7, n] = np.sqrt(weight)
+    for n in range(count):
+        rows[8, n], rows[9, n], rows[10, n] = (
+            rows[7, n],
+            rows[7, n] * rows[1, n],
+            rows[7, n] * rows[2, n],
+        )
+    for n in range(count):
+        rows[11, n], rows[12, n] = rows[9, n] * rows[1, n], rows[9, n] * rows[2, n]
+        rows[13, n], rows[14, n] = rows[10, n] * rows[2, n], rows[7, n] * rows[0, n]
+    total = squares = zero
+    for first in range(8, 15):  # Gram-Schmidt leaves the weighted misfit in the last row
+        squares = np.float32(1e-9)
         for n in range(count):
-            x, y, z = patches[k, n, 0], patches[k, n, 1], patches[k, n, 2]
-            # Surfaces that face another way, such as the floor below a wall, are not its relief.
-            weights[n] = max(1 - x * x - y * y - z * z, 0) * max(patches[k, n, 3] - 0.6, 0)
-            terms[0, n], terms[1, n], terms[2, n], terms[3, n] = 1, y, z, y * y
-            terms[4, n], terms[5, n], terms[6, n] = y * z, z * z, x
-        total = squares = np.float32(1e-6)
-        for first in range(7):  # Gram-Schmidt leaves the misfit in the last row
-            squares = np.float32(1e-9)
+            squares += rows[first, n] * rows[first, n]
+        total = squares if first == 8 else total
+        for later in range(first + 1, 15):
+            shared = zero
             for n in range(count):
-                squares += weights[n] * terms[first, n] ** 2
-            total = squares if first == 0 else total
-            for later in range(first + 1, 7):
-                shared = np.float32(0)
-                for n in range(count):
-                    shared += weights[n] * terms[first, n] * terms[later, n]
-                shared /= squares + np.float32(1e-5) * total
-                for n in range(count):
-                    terms[later, n] -= shared * terms[first, n]
-        gain = 0.5 / (np.sqrt(squares / total) + QUIETEST)
-        for n in range(count):
-            patches[k, n, 6] = min(max(gain * terms[6, n], -1.5), 1.5) * (weights[n] > 0)
+                shared += rows[first, n] * rows[later, n]
+            shared /= squares + np.float32(1e-5) * total
+            for n in range(count):
+                rows[later, n] -= shared * rows[first, n]
+    gain, most = np.float32(0.5 / (np.sqrt(squares / total) + QUIETEST)), np.float32(1.5)
+    for n in range(count):
+        rows[6, n] = min(max(gain * rows[14, n] / rows[7, n], -most), most) if rows[7, n] else zero

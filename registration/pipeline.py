@@ -10,6 +10,8 @@ from .conclusion import conclude, take_out_tilt, unless_unsettled
 from .contest import SAME_POSE, Contest
 from .movers import without_movers
 from .pair import Pair
+from .parallel import in_parallel
+from .prepare import Scan
 from .prior import Prior
 from .search import Proposals, propose
 from .tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
@@ -25,7 +27,7 @@ def decide(contest: Contest, prior: Prior, unit: float) -> tuple[Pair, Candidate
     """The best pose, the verdict, and the scans that they rest on. `unit` is metres per length."""
     whole = contest.pair
     with contest.clock("prepare"):
-        source, target = map(without_movers, (whole.source, whole.target))
+        source, target = in_parallel(_made_ready, (whole.source, whole.target))
     if source is whole.source and target is whole.target:
         return whole, *_decide(contest, prior, unit)
     # What stands on the floor has a say only where the fixed surfaces cannot decide.
@@ -36,6 +38,12 @@ def decide(contest: Contest, prior: Prior, unit: float) -> tuple[Pair, Candidate
         if opinion.status == "aligned":
             return whole, second, opinion
     return fixed, best, verdict
+
+
+def _made_ready(scan: Scan) -> Scan:
+    scan = without_movers(scan)
+    _ = scan.range_image, scan.salience  # now, while both scans are worked on at once
+    return scan
 
 
 def _decide(contest: Contest, prior: Prior, unit: float) -> tuple[Candidate, Verdict]:

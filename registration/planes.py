@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..backbones.compiled import helper, kernel
 from . import se3
-from .compiled import helper, kernel
-from .grid import Grid, within
+from .grid import BLOCK, Grid, block_list, find_blocks, offset_to
+from .parallel import in_parts
 
 FEWEST_POINTS = 5
 NARROWEST = 0.16  # RMS width over radius; a full disc has 0.41, and one scan line no normal
@@ -33,32 +34,53 @@ class Planes(NamedTuple):
 
 
 def fit_planes(
-    grid: Grid, weights: np.ndarray, centres: np.ndarray, radii: np.ndarray | float, largest: float
+    grid: Grid, centres: np.ndarray, radii: np.ndarray | float, largest: float
 ) -> Planes:
     """Planes around (M, 3) centres. A ball too empty for one grows, but not beyond `largest`."""
-    count = len(centres)
+    count, centres = len(centres), np.ascontiguousarray(centres)
     vectors, scalars = np.zeros((2, count, 3)), np.zeros((2, count))
     planes = Planes(vectors[0], vectors[1], scalars[0], scalars[1], np.full(count, radii, float))
-    _fit(grid, weights, np.ascontiguousarray(centres), largest, planes)
+
+    def fit(rows: slice) -> None:
+        _fit(grid, centres[rows], largest, block_list(), Planes(*(each[rows] for each in planes)))
+
+    in_parts(fit, count, 2000)
     return planes
 
 
+@helper
+def _moments(
+    grid: Grid, cx: float, cy: float, cz: float, radius: float, blocks: np.ndarray
+) -> tuple:
+    """A ball's count, weight, and first and second moments. Points fade towards its rim."""
+    total = x = y = z = xx = xy = xz = yy = yz = zz = count = zero = np.float32(0)
+    one, fading = np.float32(1), np.float32(1 / (radius * radius))
+    for block in range(find_blocks(grid, cx, cy, cz, radius, blocks)):
+        start, stop = blocks[block, 0], blocks[block, 1]
+        for lane in range(BLOCK):
+            i = start + np.uint64(lane)
+            dx, dy, dz, squared = offset_to(grid, i, cx, cy, cz)
+            share = one - squared * fading
+            inside = (share > zero) & (i < stop)
+            w = grid.lanes[3, i] * (share if inside else zero)
+            count += one if inside else zero
+            total, x, y, z = total + w, x + w * dx, y + w * dy, z + w * dz
+            xx, xy, xz = xx + w * dx * dx, xy + w * dx * dy, xz + w * dx * dz
+            yy, yz, zz = yy + w * dy * dy, yz + w * dy * dz, zz + w * dz * dz
+    return count, total, x, y, z, xx, xy, xz, yy, yz, zz
+
+
 @kernel
-def _fit(grid: Grid, weights: np.ndarray, centres: np.ndarray, largest: float, out: Planes) -> None:
-    found, points = np.empty(4096, np.uint32), grid.points
+def _fit(grid: Grid, centres: np.ndarray, largest: float, blocks: np.ndarray, out: Planes) -> None:
     for m in range(len(centres)):
-        cx, cy, cz, radius = centres[m, 0], centres[m, 1], centres[m, 2], out.radii[m]
+        cx, cy, cz = np.float32(centres[m, 0]), np.float32(centres[m, 1]), np.float32(centres[m, 2])
+        radius = out.radii[m]
         while True:
-            count = within(grid, cx, cy, cz, radius, found)
-            total = x = y = z = xx = xy = xz = yy = yz = zz = 0.0
-            for n in range(count):
-                i = found[n]
-                dx, dy, dz = points[i, 0] - cx, points[i, 1] - cy, points[i, 2] - cz
-                w = weights[i] * (1 - (dx * dx + dy * dy + dz * dz) / radius**2)
-                total, x, y, z = total + w, x + w * dx, y + w * dy, z + w * dz
-                xx, xy, xz = xx + w * dx * dx, xy + w * dx * dy, xz + w * dx * dz
-                yy, yz, zz = yy + w * dy * dy, yz + w * dy * dz, zz + w * dz * dz
-            if count >= FEWEST_POINTS and total > 0:
+            count, weight, x, y, z, xx, xy, xz, yy, yz, zz = _moments(
+                grid, cx, cy, cz, radius, blocks
+            )
+            if count >= FEWEST_POINTS:
+                total = np.float64(weight)
                 x, y, z = x / total, y / total, z / total
                 xx, xy, xz = xx / total - x * x, xy / total - x * y, xz / total - x * z
                 yy, yz, zz = yy / total - y * y, yz / total - y * z, zz / total - z * z

@@ -44,7 +44,6 @@ class Scan:
     voxel: float
     excerpt: np.ndarray  # (E, 3) a few of the scan's own points, for LK on the whole cloud
     fine: Grid
-    fine_counts: np.ndarray  # (F,) how many points each fine voxel holds
     surface: Level  # at `voxel`, without dust and stray points
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
     lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
@@ -89,7 +88,8 @@ class Scan:
             np.einsum("ij,ij->i", points, points) < 4 * np.square(self.surface.points).sum(1).max()
         )
         return (
-            np.einsum("i,ij->j", self.fine_counts * near, points) / (self.fine_counts * near).sum()
+            np.einsum("i,ij->j", self.fine.weights * near, points)
+            / (self.fine.weights * near).sum()
         )
 
     @cached_property
@@ -108,12 +108,9 @@ def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None)
     """`points` are (N, 3) float64 and `scanner` is where the file says that it stood."""
     origin = middle(points)
     fine = voxelise(points, FINE * voxel, origin=origin)
-    fine_grid, order = build_grid(fine.points, voxel)
-    counts = fine.weights[order]
-    centres = voxelise(fine_grid.points, voxel, counts).points
-    planes = fit_planes(
-        fine_grid, counts, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel
-    )
+    fine_grid, order = build_grid(fine.points, voxel, fine.weights)
+    centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
+    planes = fit_planes(fine_grid, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel)
     flat = planes.thickness < FLAT * planes.radii
     offsets = np.abs(np.einsum("ij,ij->i", centres - planes.centroids, planes.normals))
     on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
@@ -134,7 +131,7 @@ def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None)
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
     excerpt, lone = sample(points, EXCERPT) - origin, centres[planes.support == 0]
-    return Scan(origin, voxel, excerpt, fine_grid, counts, surface, flat, lone, eye)
+    return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, eye)
 
 
 def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:

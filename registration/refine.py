@@ -37,7 +37,7 @@ def closing_twist(contact: Contact, motions: Motions) -> np.ndarray:
     """The (6,) twist, within `motions`, that best closes a contact's gaps."""
     rows, twist = plane_rows(contact.source.centroids, contact.normals), np.zeros(6)
     for leniency in LENIENCIES:
-        gaps = contact.gaps + np.einsum("ij,j->i", rows, twist)
+        gaps = contact.gaps + rows @ twist
         equations = normal_equations(rows, gaps, contact.weights_at(gaps, leniency))
-        twist += motions.step(*equations, DAMPING)
+        twist += motions.step(*equations, DAMPING)[0]
     return twist

@@ -4,27 +4,36 @@ A pose is a 4x4 matrix that acts on column vectors, named `target_from_source` w
 Points are rows. A twist is six numbers, rotation first, and is applied on the left of a pose.
 """
 
-from typing import Literal, TypeVar
+from functools import cache
+from typing import Any, Literal, TypeVar
 
 import numpy as np
 import torch
-from scipy.linalg import expm
-from scipy.spatial.transform import Rotation
 from torch import Tensor
 
 Array = TypeVar("Array", np.ndarray, Tensor)
 
-_GENERATORS = np.zeros((6, 16))  # each row is a flattened 4x4
-_GENERATORS[[0, 1, 2, 3, 4, 5], [9, 2, 4, 3, 7, 11]] = 1
-_GENERATORS[[0, 1, 2], [6, 8, 1]] = -1
+_BASIS = np.zeros((7, 16))  # flattened 4x4s: the six generators, and the identity
+_BASIS[[0, 1, 2, 3, 4, 5], [9, 2, 4, 3, 7, 11]] = _BASIS[6, ::5] = 1
+_BASIS[[0, 1, 2], [6, 8, 1]] = -1
 
 
 def exp(twists: Array) -> Array:
-    """(..., 6) twists to (..., 4, 4) poses. Differentiable, also at zero."""
-    if isinstance(twists, np.ndarray):
-        return expm((twists @ _GENERATORS).reshape(*twists.shape[:-1], 4, 4))
-    matrices = twists @ torch.from_numpy(_GENERATORS).to(twists)
-    return torch.linalg.matrix_exp(matrices.unflatten(-1, (4, 4)))
+    """(..., 6) twists to (..., 4, 4) poses, by Rodrigues. Differentiable, also at zero."""
+    sin: Any = np.sin if isinstance(twists, np.ndarray) else torch.sin
+    basis = _BASIS if isinstance(twists, np.ndarray) else _basis_on(twists.device, twists.dtype)
+    first = (twists @ basis[:6]).reshape(*twists.shape[:-1], 4, 4)
+    squared = (twists[..., None, :3] @ twists[..., :3, None]) + 1e-18
+    turn, second = squared**0.5, first @ first
+    higher = 2 * sin(turn / 2) ** 2 * second + (1 - sin(turn) / turn) * (second @ first)
+    return basis[6].reshape(4, 4) + first + higher / squared
+
+
+@cache
+@torch.inference_mode(False)
+def _basis_on(device: torch.device, dtype: torch.dtype) -> Any:
+    """Kept, since each copy to a GPU would wait for it."""
+    return torch.tensor(_BASIS, device=device, dtype=dtype)
 
 
 def apply(poses: Array, points: Array) -> Array:
@@ -34,7 +43,8 @@ def apply(poses: Array, points: Array) -> Array:
 
 def translation(shift: np.ndarray) -> np.ndarray:
     """(..., 3) shifts to (..., 4, 4) poses."""
-    poses = np.tile(np.eye(4), (*shift.shape[:-1], 1, 1))
+    poses = np.empty((*shift.shape[:-1], 4, 4))
+    poses[...] = np.eye(4)
     poses[..., :3, 3] = shift
     return poses
 
@@ -46,7 +56,9 @@ def turn_about(centre: np.ndarray, rotation_vector: np.ndarray) -> np.ndarray:
 
 def angle(poses: np.ndarray) -> np.ndarray:
     """How far (4, 4) or (P, 4, 4) poses turn, in radians."""
-    return Rotation.from_matrix(poses[..., :3, :3]).magnitude()
+    turns = poses[..., :3, :3]
+    sines = np.linalg.norm(turns - turns.mT, axis=(-2, -1)) / np.sqrt(2)
+    return np.arctan2(sines, np.linalg.trace(turns) - 1)
 
 
 def tilt(pose: np.ndarray) -> float:
@@ -74,8 +86,7 @@ def fit(
 ) -> np.ndarray:
     """The (..., 4, 4) poses that best take (..., N, 3) points to others, by (..., N) weights."""
     shares = (weights / weights.sum(-1, keepdims=True))[..., None]
-    source_centre = (shares * source).sum(-2, keepdims=True)
-    target_centre = (shares * target).sum(-2, keepdims=True)
+    source_centre, target_centre = shares.mT @ source, shares.mT @ target
     covariance = (shares * (target - target_centre)).mT @ (source - source_centre)
     axes = 2 if levelled else 3
     left, _, right = np.linalg.svd(covariance[..., :axes, :axes])

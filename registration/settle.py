@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..backbones.compiled import kernel
 from . import se3
-from .compiled import kernel
-from .gauss_newton import Motions, normal_equations
+from .gauss_newton import Motions, normal_equations, plane_rows
 from .grid import nearest
 from .pair import Pair
+from .triples import rotation_of, row_of, turned
 
 DAMPING = 1e-4
 ALIKE = 0.7  # the least cosine between the normals of one surface in two scans
@@ -20,8 +21,8 @@ class Partners(NamedTuple):
 
     points: np.ndarray  # (P, N, 3) the source's, moved
     normals: np.ndarray  # (P, N, 3) the source's, turned
-    rows: np.ndarray  # (P, N, 6) how a twist changes the heights
-    heights: np.ndarray  # (P, N) above the target, along the mean of both normals
+    shared: np.ndarray  # (P, N, 3) the mean of those and the target's
+    heights: np.ndarray  # (P, N) above the target, along that mean
     distances: np.ndarray  # (P, N) to the target's nearest point; infinite with none in reach
     alike: np.ndarray  # (P, N) bool: there is a point in reach, and it faces the same way
 
@@ -29,18 +30,13 @@ class Partners(NamedTuple):
 def find_partners(pair: Pair, poses: np.ndarray, probes: np.ndarray, reach: float) -> Partners:
     """`probes` are rows of the source's surface and `reach` is in voxels."""
     source, target, shape = pair.source.surface, pair.target.surface, (len(poses), len(probes))
-    moved = se3.apply(poses, source.points[probes])
-    turned = source.normals[probes] @ poses[:, :3, :3].mT
-    found = nearest(target.grid, moved.reshape(-1, 3), reach * pair.voxel).reshape(shape)
+    vectors, scalars = np.empty((3, *shape, 3)), np.empty((2, *shape))
     partners = Partners(
-        moved,
-        turned,
-        np.zeros((*shape, 6)),
-        np.zeros(shape),
-        np.full(shape, np.inf),
-        np.zeros(shape, bool),
+        vectors[0], vectors[1], vectors[2], scalars[0], scalars[1], np.empty(shape, bool)
     )
-    _compare(found, target.points, target.normals, pair.oriented, partners)
+    _move(np.ascontiguousarray(poses), source.points, source.normals, probes, partners)
+    found = nearest(target.grid, partners.points.reshape(-1, 3), reach * pair.voxel)
+    _compare(found.reshape(shape), target.points, target.normals, pair.oriented, partners)
     return partners
 
 
@@ -52,44 +48,47 @@ def settle(
     held: np.ndarray | None = None,
 ) -> np.ndarray:
     """(P, 4, 4) poses after one step for each of `reaches`, not moving along (6, H) `held`."""
-    rows, motions = pair.source.probes(probes), None
+    sites, motions = pair.source.probes(probes), None
+    owners = np.arange(len(poses)).repeat(probes)
     for reach in reaches:
-        partners = find_partners(pair, poses, rows, reach)
+        partners = find_partners(pair, poses, sites, reach)
         weights = partners.alike / (1 + (partners.heights / (0.25 * reach * pair.voxel)) ** 2) ** 2
-        motions = motions or Motions.of(partners.points, weights + 1e-3, pair.levelled).without(
-            held
-        )
-        equations = normal_equations(partners.rows, partners.heights, weights)
+        if motions is None:
+            motions = Motions.of(partners.points, weights + 1e-3, pair.levelled).without(held)
+        rows = plane_rows(partners.points.reshape(-1, 3), partners.shared.reshape(-1, 3))
+        equations = normal_equations(rows, partners.heights.ravel(), weights.ravel(), owners)
         poses = se3.exp(motions.step(*equations, DAMPING)) @ poses
     return poses
 
 
 @kernel
-def _compare(
-    found: np.ndarray,
-    points: np.ndarray,
-    normals: np.ndarray,
-    oriented: bool,
-    out: Partners,
+def _move(
+    poses: np.ndarray, points: np.ndarray, normals: np.ndarray, probes: np.ndarray, out: Partners
 ) -> None:
-    moved, turned, rows = out.points, out.normals, out.rows
+    for p in range(len(poses)):
+        rotation = rotation_of(poses, p)
+        for n in range(len(probes)):
+            point = turned(rotation, row_of(points, probes[n]))
+            normal = turned(rotation, row_of(normals, probes[n]))
+            for k in range(3):
+                out.points[p, n, k], out.normals[p, n, k] = point[k] + poses[p, k, 3], normal[k]
+
+
+@kernel
+def _compare(
+    found: np.ndarray, points: np.ndarray, normals: np.ndarray, oriented: bool, out: Partners
+) -> None:
     for p in range(found.shape[0]):
         for n in range(found.shape[1]):
-            j = found[p, n]
-            if j < 0:
-                continue
+            reached, j = found[p, n] >= 0, np.uint64(max(found[p, n], 0))
             cosine = height = squared = 0.0
             for k in range(3):
-                cosine += turned[p, n, k] * normals[j, k]
-            sign = 1.0 if oriented or cosine > 0 else -1.0
+                cosine += out.normals[p, n, k] * normals[j, k]
+            sign = 1.0 if oriented | (cosine > 0) else -1.0
             for k in range(3):
-                rows[p, n, 3 + k] = (sign * turned[p, n, k] + normals[j, k]) / 2
-                height += rows[p, n, 3 + k] * (moved[p, n, k] - points[j, k])
-                squared += (moved[p, n, k] - points[j, k]) ** 2
-            for k in range(3):
-                a, b = (k + 1) % 3, (k + 2) % 3
-                rows[p, n, k] = (
-                    moved[p, n, a] * rows[p, n, 3 + b] - moved[p, n, b] * rows[p, n, 3 + a]
-                )
-            out.heights[p, n], out.distances[p, n] = height, np.sqrt(squared)
-            out.alike[p, n] = sign * cosine > ALIKE
+                out.shared[p, n, k] = mean = (sign * out.normals[p, n, k] + normals[j, k]) / 2
+                offset = out.points[p, n, k] - points[j, k]
+                height, squared = height + mean * offset, squared + offset * offset
+            out.heights[p, n] = height if reached else 0.0
+            out.distances[p, n] = np.sqrt(squared) if reached else np.inf
+            out.alike[p, n] = reached & (sign * cosine > ALIKE)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.ndimage import minimum_filter1d
+from numpy.lib.stride_tricks import sliding_window_view
 
 from . import se3
 from .pair import Pair
@@ -50,5 +50,5 @@ def slide(
     if not len(tried):
         return pose[None]
     doubt = testify(pair, tried, PROBES).doubt
-    dips = np.flatnonzero(doubt == minimum_filter1d(doubt, 5))
+    dips = np.flatnonzero(doubt == sliding_window_view(np.pad(doubt, 2, "edge"), 5).min(1))
     return tried[dips[doubt[dips].argsort(kind="stable")[:KEPT]]]

@@ -5,10 +5,9 @@ import numpy as np
 from . import se3
 from .candidate import Candidate
 from .contact import Contact
-from .gauss_newton import plane_rows
+from .gauss_newton import normal_equations, plane_rows
 from .pair import Pair
 from .result import Uncertainty, WeakestDirection
-from .voxels import voxelise
 
 BLOCK = 8.0  # voxels; errors within a block are taken as one, not as independent
 BOUND = 2.0  # standard deviations
@@ -22,15 +21,18 @@ def estimate_uncertainty(pair: Pair, candidate: Candidate, unit: float) -> Uncer
     if constraint is None:
         return None
     pinned = constraint.pinned
-    rows = plane_rows(contact.source.centroids, contact.normals) @ pinned
-    own = (rows * contact.weights[:, None])[:, :, None] * np.c_[rows, contact.gaps][:, None]
-    means, counts = voxelise(
-        np.c_[contact.source.centroids, own.reshape(len(rows), -1)], BLOCK * pair.voxel
+    points = contact.source.centroids
+    cubes = np.floor(points / (BLOCK * pair.voxel)) @ [2.0**34, 2.0**17, 1]
+    equations = normal_equations(
+        plane_rows(points, contact.normals),
+        contact.gaps,
+        contact.weights,
+        np.unique_inverse(cubes)[1],
     )
-    blocks = (means[:, 3:] * counts[:, None]).reshape(len(counts), *own.shape[1:])
-    whole = blocks[..., :-1].sum(0)
+    normals, gradients = pinned.T @ equations[0] @ pinned, equations[1] @ pinned
+    whole = normals.sum(0)
     # The jackknife: how far the pose would move without each block in turn.
-    moves = np.linalg.solve(1.001 * whole - blocks[..., :-1], blocks[..., -1:])[..., 0]
+    moves = np.linalg.solve(1.001 * whole - normals, gradients[..., None])[..., 0]
     # Noise in the normals seems to resist motion, but only what both scans share does.
     slack = np.linalg.solve(pinned.T @ constraint.shared @ pinned, whole)
     covariance = SAFETY**2 * slack @ (moves.T @ moves + np.linalg.inv(whole)) @ slack.T
@@ -69,7 +71,7 @@ def _bias(contact: Contact, twist: np.ndarray) -> np.ndarray:
     and it moves the pose as far as the two scans' normals disagree.
     """
     source, target, weights = contact.source, contact.target, contact.weights
-    motions = np.cross(twist[:3], source.centroids) + twist[3:]
+    motions = source.centroids @ np.cross(twist[:3], np.eye(3)) + twist[3:]
     drawn, disagreement, resistance = (
         np.einsum("ij,ij->i", motions, vectors)
         for vectors in (

@@ -8,6 +8,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..backbones.compiled import kernel
+from .triples import dot, row_of
 from .visibility import hidden_share
 from .voxels import sample
 
@@ -31,16 +33,9 @@ class Falloff:
         self, points: np.ndarray, normals: np.ndarray, grazing: float = GRAZING
     ) -> tuple[np.ndarray, np.ndarray]:
         """(N,) log densities, and their (N, 5) derivatives by eye, strength and ceiling."""
-        rays = self.eye - points
-        squared = np.einsum("ij,ij->i", rays, rays) + 1e-12
-        heights = np.einsum("ij,ij->i", rays, normals)
-        softened = heights**2 + grazing**2 * squared
-        raw = self.strength + np.log(softened / squared**3) / 2
-        logs = -np.log(np.exp(-2 * raw) + np.exp(-2 * self.ceiling)) / 2
-        share = np.exp(2 * (logs - raw))
-        slope = (heights / softened)[:, None] * normals
-        slope += (grazing**2 / softened - 3 / squared)[:, None] * rays
-        return logs, np.c_[share[:, None] * slope, share, 1 - share]
+        logs, slopes = np.empty(len(points)), np.empty((len(points), 5))
+        _predict(points, normals, self.eye, self.strength, self.ceiling, grazing, logs, slopes)
+        return logs, slopes
 
 
 def locate_scanner(
@@ -93,9 +88,34 @@ def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Fal
     units = np.r_[np.full(3, reach / 10), 1, 1]
     for _ in range(ITERATIONS):
         predicted, slopes = model.predict(points, normals)
-        slopes, misfit = slopes * units, logs - predicted
-        weighted = slopes.T / (1 + (misfit / 0.4) ** 2)
-        step = np.linalg.solve(weighted @ slopes + np.eye(5), weighted @ misfit)
-        step *= units / max(1, np.abs(step).max())
+        misfit = logs - predicted
+        weighted = np.divide(slopes.T, 1 + (misfit / 0.4) ** 2, order="C")
+        step = np.linalg.solve(weighted @ slopes + np.diag(units**-2), weighted @ misfit)
+        step /= max(1, np.abs(step / units).max())
         model = Falloff(model.eye + step[:3], model.strength + step[3], model.ceiling + step[4])
     return model, float(reach)
+
+
+@kernel
+def _predict(
+    points: np.ndarray,
+    normals: np.ndarray,
+    eye: np.ndarray,
+    strength: float,
+    ceiling: float,
+    grazing: float,
+    logs: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    """Inverse squares of the densities add, which rounds off the corner at the ceiling."""
+    unit, least = np.exp(-2 * strength), np.exp(-2 * ceiling)
+    for n in range(len(points)):
+        ray = eye[0] - points[n, 0], eye[1] - points[n, 1], eye[2] - points[n, 2]
+        squared, height = dot(ray, ray) + 1e-12, dot(ray, row_of(normals, n))
+        softened = height * height + grazing * grazing * squared
+        unthinned = unit * squared**3 / softened
+        logs[n], share = -np.log(unthinned + least) / 2, unthinned / (unthinned + least)
+        along = grazing * grazing / softened - 3 / squared
+        for k in range(3):
+            slopes[n, k] = share * (height / softened * normals[n, k] + along * ray[k])
+        slopes[n, 3], slopes[n, 4] = share, 1 - share

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .compiled import helper, kernel
+from ..backbones.compiled import helper, kernel
 from .voxels import sample
 
 PIXELS = 256  # along a cube map's face: 0.45 degrees each at its centre
@@ -22,17 +22,23 @@ class RangeImage:
     def of(cls, points: np.ndarray, eye: np.ndarray, footprint: float) -> "RangeImage":
         """Each point blocks a ball of radius `footprint`, and at least the pixels next to it."""
         ranges = np.full((6, PIXELS, PIXELS), NOTHING)
-        _draw(ranges, points - eye, footprint)
+        _draw(ranges, points, eye, footprint)
         return cls(eye, ranges)
 
     def sees_through(self, points: np.ndarray, normals: np.ndarray, margin: float) -> np.ndarray:
         """(N,) whether beams went on by more than `margin` behind the surface at each point."""
-        return _sees_through(self.ranges, points - self.eye, normals, margin)
+        through = np.empty(len(points), bool)
+        _sees_through(self.ranges, points, normals, self.eye, margin, through)
+        return through
 
 
 def hidden_share(points: np.ndarray, normals: np.ndarray, eye: np.ndarray, voxel: float) -> float:
     """How much of a surface the rest of it hides from `eye`: next to none from its scanner."""
-    return _hidden_share(sample(points, 2000), points, normals, eye, voxel)
+    rays = sample(points, 2000) - eye
+    heads = np.full((6, SEARCH_PIXELS, SEARCH_PIXELS), -1, np.int32)  # a linked list a pixel
+    links, hidden = np.empty(len(rays), np.int32), np.zeros(len(rays), bool)
+    _mark_hidden(rays, points, normals, eye, voxel, heads, links, hidden)
+    return np.count_nonzero(hidden) / max(len(rays), 1)
 
 
 @helper
@@ -48,9 +54,9 @@ def _pixel(x: float, y: float, z: float, pixels: int) -> tuple[int, float, float
 
 
 @kernel
-def _draw(ranges: np.ndarray, offsets: np.ndarray, footprint: float) -> None:
-    for i in range(len(offsets)):
-        x, y, z = offsets[i, 0], offsets[i, 1], offsets[i, 2]
+def _draw(ranges: np.ndarray, points: np.ndarray, eye: np.ndarray, footprint: float) -> None:
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - eye[0], points[i, 1] - eye[1], points[i, 2] - eye[2]
         length = np.sqrt(x * x + y * y + z * z) + 1e-30
         distance = np.float32(length)
         face, u, v = _pixel(x, y, z, PIXELS)
@@ -63,27 +69,35 @@ def _draw(ranges: np.ndarray, offsets: np.ndarray, footprint: float) -> None:
 
 @kernel
 def _sees_through(
-    ranges: np.ndarray, offsets: np.ndarray, normals: np.ndarray, margin: float
-) -> np.ndarray:
-    through = np.zeros(len(offsets), np.bool_)
-    for i in range(len(offsets)):
-        x, y, z = offsets[i, 0], offsets[i, 1], offsets[i, 2]
+    ranges: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    eye: np.ndarray,
+    margin: float,
+    through: np.ndarray,
+) -> None:
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - eye[0], points[i, 1] - eye[1], points[i, 2] - eye[2]
         distance = np.sqrt(x * x + y * y + z * z) + 1e-30
         face, u, v = _pixel(x, y, z, PIXELS)
         beyond = ranges[face, int(u), int(v)] - distance
         incidence = abs(x * normals[i, 0] + y * normals[i, 1] + z * normals[i, 2]) / distance
-        through[i] = beyond < NOTHING / 2 and beyond * incidence > margin + 2 * distance / PIXELS
-    return through
+        through[i] = (beyond < NOTHING / 2) & (beyond * incidence > margin + 2 * distance / PIXELS)
 
 
 @kernel
-def _hidden_share(
-    probes: np.ndarray, points: np.ndarray, normals: np.ndarray, eye: np.ndarray, voxel: float
-) -> float:
-    """The share of probes whose ray from `eye` passes through a disc around one of `points`."""
-    rays, disc = probes - eye, DISC * voxel
-    heads = np.full((6, SEARCH_PIXELS, SEARCH_PIXELS), -1, np.int32)  # a linked list a pixel
-    links, hidden = np.empty(len(rays), np.int32), np.zeros(len(rays), np.bool_)
+def _mark_hidden(
+    rays: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    eye: np.ndarray,
+    voxel: float,
+    heads: np.ndarray,
+    links: np.ndarray,
+    hidden: np.ndarray,
+) -> None:
+    """The (R, 3) rays from `eye` that pass through a disc around one of `points`."""
+    disc = DISC * voxel
     for p in range(len(rays)):
         face, u, v = _pixel(rays[p, 0], rays[p, 1], rays[p, 2], SEARCH_PIXELS)
         links[p], heads[face, int(u), int(v)] = heads[face, int(u), int(v)], p
@@ -105,4 +119,3 @@ def _hidden_share(
                         dx, dy, dz = t * rays[p, 0] - x, t * rays[p, 1] - y, t * rays[p, 2] - z
                         hidden[p] |= dx * dx + dy * dy + dz * dz < disc * disc
                     p = links[p]
-    return np.count_nonzero(hidden) / max(len(rays), 1)

@@ -5,12 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import in_parallel, kernel
+from ..backbones.compiled import kernel
+from .parallel import in_parallel
 
 SAMPLE = 60_000  # points that stand for a cloud when sizes are chosen
 WANTED_VOXELS = 9_000  # in the sample
 FEWEST_POINTS_A_VOXEL = 2.5
 BITS = 21  # for each axis of a voxel's key
+_JITTER = np.random.default_rng(0).random(SAMPLE)
 
 
 class Voxels(NamedTuple):
@@ -42,7 +44,7 @@ def sample(points: np.ndarray, count: int = SAMPLE) -> np.ndarray:
     """At most `count` rows, spread evenly but with no stride that a scan pattern could match."""
     if len(points) <= count or not count:
         return points[:count]
-    places = np.arange(count) + np.random.default_rng(0).random(count)
+    places = np.arange(count) + np.resize(_JITTER[:count], count)
     return points.take((places * (len(points) / count)).astype(int), axis=0)
 
 

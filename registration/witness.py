@@ -19,8 +19,8 @@ class Testimony(NamedTuple):
     overlap: np.ndarray  # (2, P)
     confirmed: np.ndarray  # (2, P) by salience
     contradicted: np.ndarray  # (2, P) by salience
-    normals: np.ndarray  # (2, P, N, 3) of the probes, in the target's frame
-    votes: np.ndarray  # (2, P, N) 1 where confirmed, -1 where contradicted
+    normals: np.ndarray  # (2, N, 3) of the probes at the first pose, in the target's frame
+    votes: np.ndarray  # (2, N) 1 where that pose is confirmed, -1 where it is contradicted
 
     @property
     def doubt(self) -> np.ndarray:
@@ -37,8 +37,8 @@ def testify(pair: Pair, poses: np.ndarray, probes: int) -> Testimony:
     """About (P, 4, 4) poses, from that many probes in each scan."""
     ours = _one_way(pair, poses, probes)
     theirs = _one_way(pair.reversed(), np.linalg.inv(poses), probes)
-    theirs = theirs._replace(normals=theirs.normals @ poses[:, :3, :3].mT)
-    return Testimony(*map(np.stack, zip(ours, theirs, strict=True)))
+    theirs = theirs._replace(normals=theirs.normals @ poses[0, :3, :3].T)
+    return Testimony(*map(np.array, zip(ours, theirs, strict=True)))
 
 
 def _one_way(pair: Pair, poses: np.ndarray, probes: int) -> Testimony:
@@ -56,5 +56,5 @@ def _one_way(pair: Pair, poses: np.ndarray, probes: int) -> Testimony:
     contradicted &= source.flat[rows] & ~confirmed
     areas = 1 / source.salience[rows]
     overlap = np.einsum("pn,n->p", near, areas) / areas.sum()
-    votes = confirmed.view(np.int8) - contradicted.view(np.int8)
-    return Testimony(overlap, confirmed.mean(1), contradicted.mean(1), partners.normals, votes)
+    votes = confirmed[0].view(np.int8) - contradicted[0].view(np.int8)
+    return Testimony(overlap, confirmed.mean(1), contradicted.mean(1), partners.normals[0], votes)

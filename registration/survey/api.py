@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from ...backbones import DEFAULT_MODEL, Model
-from ..compiled import serial_blas
 from ..inputs import as_model
+from ..parallel import serial_libraries
 from .account import Account
 from .logbook import Logbook
 from .result import Survey
@@ -19,7 +19,7 @@ from .store import Store
 from .strategy import Strategy
 
 
-@serial_blas()
+@serial_libraries()
 def survey(
     scans: Any = (),
     *,

@@ -70,7 +70,7 @@ def test_planes_have_the_normal_and_the_noise_of_their_points(rng, random_pose):
     for pose in (np.eye(4), *(random_pose() for _ in range(10))):
         sheet = np.c_[rng.uniform(-1, 1, (3000, 2)), rng.normal(0, 0.01, 3000)]
         grid, _ = build_grid(se3.apply(pose, sheet), 1.0)
-        planes = fit_planes(grid, np.ones(3000), pose[:3, 3] + [[0], [50]], 1.0, 1.0)
+        planes = fit_planes(grid, pose[:3, 3] + [[0], [50]], 1.0, 1.0)
         assert abs(planes.normals[0] @ pose[:3, 2]) > 0.9999
         assert planes.thickness[0] == pytest.approx(0.01, rel=0.1)
         assert planes.support[1] == 0

@@ -12,9 +12,9 @@ from ...data import Cloud
 from ...data.rigid import move_points
 from ...data.units import unit_name
 from ...registration import Result
-from ...registration.compiled import in_parallel
 from ...registration.contact import find_contact
 from ...registration.pair import Pair
+from ...registration.parallel import in_parallel
 from ...registration.prepare import prepare
 from ..drawing_options import TOLERANCE_MM, check_report
 from ..route import Route

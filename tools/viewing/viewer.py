@@ -11,9 +11,9 @@ import numpy as np
 from ...data import Cloud, InputError, as_rigid, atomic_output
 from ...data.rigid import move_points
 from ...registration import Result
-from ...registration.compiled import in_parallel
 from ...registration.grid import build_grid
 from ...registration.inputs import as_cloud
+from ...registration.parallel import in_parallel
 from ...registration.planes import fit_planes
 from ...registration.prior import given_pose
 from ...registration.voxels import choose_voxel, middle, sample
@@ -103,9 +103,7 @@ def _layer(name: str, cloud: Cloud, count: int) -> Layer:
     points = thin(cloud.points, count)
     voxel, origin = choose_voxel([cloud.points]), middle(points)
     grid, order = build_grid(points - origin, SMALLEST_BALL * voxel)
-    planes = fit_planes(
-        grid, np.ones(len(points)), grid.points, SMALLEST_BALL * voxel, LARGEST_BALL * voxel
-    )
+    planes = fit_planes(grid, grid.points, SMALLEST_BALL * voxel, LARGEST_BALL * voxel)
     heights = np.vecdot(grid.points - planes.centroids, planes.normals)
     return Layer(name, points[order], planes.normals.astype(np.float32), heights, voxel)
 

@@ -1,0 +1,41 @@
+"""How work on single points is compiled, here and in `registration`."""
+
+import logging
+from collections.abc import Callable
+from typing import Any
+
+from numba import njit
+from numba.core import event
+
+OPTIONS = {
+    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
+    "error_model": "numpy",  # a test for zero before each division would keep loops scalar
+    "no_cfunc_wrapper": True,
+}
+
+helper: Any = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)  # called by kernels only
+
+
+def kernel(function: Callable) -> Any:
+    """Serial and free of the GIL, so that threads can share out the work."""
+    try:
+        return njit(cache=True, nogil=True, **OPTIONS)(function)
+    except RuntimeError:  # neither the package nor the user's cache folder can be written to
+        return njit(nogil=True, **OPTIONS)(function)
+
+
+class _Notice(event.Listener):
+    """Says once why a first run is slow."""
+
+    given = False
+
+    def on_start(self, compiling: event.Event) -> None:
+        if not self.given and compiling.data["dispatcher"].__module__.startswith("pointlk."):
+            self.given = True
+            logging.getLogger("pointlk").info("compiling for this machine; later runs are quicker")
+
+    def on_end(self, compiling: event.Event) -> None:
+        pass
+
+
+event.register("numba:compile", _Notice())

@@ -1,0 +1,68 @@
+"""How work is shared among cores.
+
+Threads share out scans, poses and points, and each runs kernels, NumPy and PyTorch on one core.
+The pieces never depend on each other, so the answer cannot depend on the number of cores.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from functools import cache
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import torch
+from threadpoolctl import ThreadpoolController
+
+Result = TypeVar("Result")
+
+THREADS = min(torch.get_num_threads(), 8)  # more would only queue for the GIL
+
+
+@contextmanager
+def serial_libraries() -> Iterator[None]:
+    """After each call OpenBLAS's and PyTorch's own threads spin, on the cores that ours need."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with _blas().limit(limits=1):
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def alongside(work: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
+    """Offers `work` to a free thread. The returned call waits for it, or does it if none has."""
+    if THREADS == 1:
+        return lambda: work(*arguments)
+    future = _pool().submit(work, *arguments)
+    return lambda: work(*arguments) if future.cancel() else future.result()
+
+
+def in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:
+    """`map`, on threads."""
+    # The threads take the items from the far end, and the caller from the near one.
+    others = [alongside(work, item) for item in reversed(items[1:])]
+    return [*map(work, items[:1]), *(result() for result in reversed(others))]
+
+
+def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
+    """`work` on even slices of `count` rows, of at least `least`: a thread takes time to wake."""
+    parts = max(1, min(THREADS, count // max(least, 1)))
+    ends = [count * part // parts for part in range(parts + 1)]
+    return in_parallel(work, [slice(*each) for each in pairwise(ends)])
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(THREADS - 1)
+
+
+@cache
+def _blas() -> ThreadpoolController:
+    return ThreadpoolController().select(threading_layer="pthreads")
+
+
+if hasattr(os, "register_at_fork"):  # a forked child has none of the pool's threads
+    os.register_at_fork(after_in_child=_pool.cache_clear)
