@@ -1,5 +1,6 @@
 """Reading and writing clouds, whatever the format."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -18,15 +19,27 @@ MAX_POINTS = 500_000_000  # 12 GB of coordinates
 def read_cloud(path: str | Path, scan: int | None = None) -> Cloud:
     """The valid points of a file: of scan number `scan` (from 0), or of all its scans."""
     stream = open_stream(Path(path), scan)
-    _require_room(stream, stream.records or 0)
     buffer = bytearray()  # grows in place, where joining a list of chunks would need twice the room
+    for points in valid_chunks(stream):
+        buffer += points.reshape(-1).data
+    return cloud_of(stream, np.frombuffer(buffer, dtype=np.float64).reshape(-1, 3))
+
+
+def valid_chunks(stream: Stream) -> Iterator[np.ndarray]:
+    """A file's valid points, (N, 3) at a time."""
+    _require_room(stream, stream.records or 0)
+    count = 0
     for chunk in stream.chunks(attributes=()):
-        buffer += np.ascontiguousarray(chunk.valid().points).reshape(-1).data
-        _require_room(stream, len(buffer) // 24)
-    points = np.frombuffer(buffer, dtype=np.float64).reshape(-1, 3)
+        points = np.ascontiguousarray(chunk.valid().points)
+        _require_room(stream, count := count + len(points))
+        yield points
+
+
+def cloud_of(stream: Stream, points: np.ndarray) -> Cloud:
+    """(N, 3) points that were read from `stream`, with what the file says about them."""
     box = bounds(points[:: len(points) // 100_000 + 1])
     scanner = stream.scanner(stream.scans[0], box) if len(stream.scans) == 1 else None
-    return Cloud(points, scanner, stream.metres_per_unit, stream.crs, stream.path, scan)
+    return Cloud(points, scanner, stream.metres_per_unit, stream.crs, stream.path, stream.scan)
 
 
 def write_moved(

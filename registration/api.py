@@ -68,11 +68,11 @@ def align(
     if cells is not None and cells < 1:
         raise InputError("LK needs at least one cell")
     with clock("read"):
-        clouds = as_cloud(source, "source"), as_cloud(target, "target")
-        unit = common_unit(*clouds, units)
+        clouds = in_parallel(lambda each: as_cloud(*each), [(source, "source"), (target, "target")])
+        unit = common_unit(clouds[0], clouds[1], units)
     with clock("prepare"):
         voxel = choose_voxel([cloud.points for cloud in clouds])
-        scans = in_parallel(lambda cloud: prepare(cloud.points, voxel, cloud.scanner), clouds)
+        scans = in_parallel(lambda cloud: prepare(cloud, voxel), clouds)
         pair = Pair(scans[0], scans[1], levelled)
     name = "in memory" if isinstance(model, Model) else str(model)
     result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock)

@@ -11,7 +11,8 @@ import numpy as np
 import torch
 
 from ..backbones import Model, choose_device, find_checkpoint, load_model
-from ..data import Cloud, InputError, read_cloud
+from ..data import Cloud, InputError
+from .loading import load
 from .voxels import sample
 
 STAGES = ("search", "lk", "refine")
@@ -32,7 +33,7 @@ def as_array(values: Any, complaint: str) -> np.ndarray:
 def as_cloud(given: Any, role: str) -> Cloud:
     """A cloud of finite points with some extent, from a path, a cloud, an array or a tensor."""
     if isinstance(given, str | PathLike):
-        given = read_cloud(Path(given))
+        given = load(Path(given))
     cloud = given if isinstance(given, Cloud) else Cloud(getattr(given, "points", given))
     name = cloud.path or f"the {role}"
     points = as_array(cloud.points, f"{name}: not a path, a cloud or an array of points")

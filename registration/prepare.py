@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data import Cloud
 from .grid import Grid, build_grid, nearest, neighbours
+from .loading import voxels_of
 from .planes import fit_planes
 from .viewpoint import DUST, locate_scanner
 from .visibility import RangeImage
@@ -104,10 +106,9 @@ class Scan:
         return RangeImage.of(solid, self.eye, 0.3 * self.voxel)
 
 
-def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None) -> Scan:
-    """`points` are (N, 3) float64 and `scanner` is where the file says that it stood."""
-    origin = middle(points)
-    fine = voxelise(points, FINE * voxel, origin=origin)
+def prepare(cloud: Cloud, voxel: float) -> Scan:
+    origin = middle(cloud.points)
+    fine = voxels_of(cloud, FINE * voxel, origin)
     fine_grid, order = build_grid(fine.points, voxel, fine.weights)
     centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
     planes = fit_planes(fine_grid, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel)
@@ -116,7 +117,7 @@ def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None)
     on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
     kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
     densities = np.log(planes.support[kept] / planes.radii[kept] ** 2)
-    hint = -origin if scanner is None else scanner - origin
+    hint = -origin if cloud.scanner is None else cloud.scanner - origin
     eye, fullness = locate_scanner(
         centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel
     )
@@ -130,7 +131,7 @@ def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None)
     open_space = _middle_of_surroundings(grid.points, voxel) if eye is None else eye
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
-    excerpt, lone = sample(points, EXCERPT) - origin, centres[planes.support == 0]
+    excerpt, lone = sample(cloud.points, EXCERPT) - origin, centres[planes.support == 0]
     return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, eye)
 
 

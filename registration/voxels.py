@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backbones.compiled import kernel
+from ..backbones.compiled import helper, kernel
 from .parallel import in_parallel
 
 SAMPLE = 60_000  # points that stand for a cloud when sizes are chosen
 WANTED_VOXELS = 9_000  # in the sample
 FEWEST_POINTS_A_VOXEL = 2.5
 BITS = 21  # for each axis of a voxel's key
+FIRST_TABLE = 18  # bits
+REACH = 2 ** (BITS - 1) - 1  # voxels from the origin, summed over the axes
 _JITTER = np.random.default_rng(0).random(SAMPLE)
 
 
@@ -28,16 +30,20 @@ def voxelise(
 ) -> Voxels:
     """The voxels that (N, D) points occupy, relative to `origin`. Columns after z ride along.
 
-    Points over a million voxels from `origin`, and points that are not finite, are left out.
+    Points beyond `REACH` of `origin`, and points that are not finite, are left out.
     """
     points = np.ascontiguousarray(points).view()
     points.flags.writeable = False  # one compiled signature, whatever the caller's array allows
     weights = np.empty(0) if weights is None else weights
     origin = np.zeros(3) if origin is None else origin
-    capacity = min(len(points), 2**18) + 1
-    while len(sums := _sum_by_voxel(points, weights, origin, size, capacity)) == capacity:
-        capacity *= 4
-    return Voxels(sums[:, :-1] / sums[:, -1:], sums[:, -1].copy())
+    # Memory that is never touched costs nothing, so there is room for a voxel to each point.
+    sums = Voxels(np.empty(points.shape), np.empty(len(points)))
+    keys, done, used, bits = np.empty(len(points), np.int64), 0, 0, FIRST_TABLE
+    while done < len(points):
+        table = np.full(1 << min(bits, len(points).bit_length() + 1), -1, np.int32)
+        done, used = _sum_by_voxel(points, weights, origin, size, table, keys, sums, done, used)
+        bits += 2
+    return Voxels(sums.points[:used] / sums.weights[:used, None], sums.weights[:used].copy())
 
 
 def sample(points: np.ndarray, count: int = SAMPLE) -> np.ndarray:
@@ -64,7 +70,7 @@ def _sizes(points: np.ndarray) -> tuple[float, float]:
     few = sample(points) - middle(points)
     most = len(few) / FEWEST_POINTS_A_VOXEL
     distances = np.abs(sample(few, 2001)).max(1)
-    start = np.median(distances[distances > 0]) / 20
+    start = np.median(distances[distances > 0]) / 20 if distances.any() else 1e-9
     wanted = _size_that_gives(few, min(WANTED_VOXELS, most), start)
     if len(points) > SAMPLE:
         return wanted, wanted / 5
@@ -84,35 +90,51 @@ def _size_that_gives(points: np.ndarray, voxels: float, start: float) -> float:
 
 @kernel
 def _sum_by_voxel(
-    points: np.ndarray, weights: np.ndarray, origin: np.ndarray, size: float, capacity: int
-) -> np.ndarray:
-    """(V, D + 1) weighted sums of the columns and of 1. Gives up when V reaches `capacity`."""
-    bits, width = int(np.log2(capacity)) + 2, points.shape[1]
-    rows = np.zeros(1 << bits, np.int32)  # an open hash table; 0 is free
-    keys, sums = np.empty(capacity + 1, np.int64), np.empty((capacity + 1, width + 1))
-    used, row, last_key, half = 0, 0, -1, 1 << BITS - 1
-    for i in range(len(points)):
-        x, y, z = points[i, 0] - origin[0], points[i, 1] - origin[1], points[i, 2] - origin[2]
-        if not abs(x) + abs(y) + abs(z) < (half - 1) * size:
+    points: np.ndarray,
+    weights: np.ndarray,
+    origin: np.ndarray,
+    size: float,
+    table: np.ndarray,
+    keys: np.ndarray,
+    sums: Voxels,
+    done: int,
+    used: int,
+) -> tuple[int, int]:
+    """Goes on from `done` points and `used` voxels, until the hash table of rows is half full."""
+    for row in range(used):
+        table[_slot(table, keys, keys[row])] = row
+    last_key, row, half = -1, 0, REACH + 1
+    ox, oy, oz = origin[0], origin[1], origin[2]
+    for i in range(np.uint64(done), np.uint64(len(points))):
+        x, y, z = points[i, 0] - ox, points[i, 1] - oy, points[i, 2] - oz
+        if not abs(x) + abs(y) + abs(z) < REACH * size:
             continue
         key = (int(x / size + half) << BITS | int(y / size + half)) << BITS | int(z / size + half)
         if key != last_key:  # a scanner's next point is mostly in the same voxel
-            last_key, slot = key, (key * -0x61C8864680B583EB >> 64 - bits) & len(rows) - 1
-            while rows[slot] and keys[rows[slot]] != key:
-                slot = slot + 1 & len(rows) - 1
-            if not rows[slot]:
+            last_key, slot = key, _slot(table, keys, key)
+            if table[slot] < 0:
+                if 2 * used == len(table):
+                    return int(np.int64(i)), used
+                table[slot], keys[used], sums.weights[used] = used, key, 0.0
+                for column in range(points.shape[1]):
+                    sums.points[used, column] = 0.0
                 used += 1
-                rows[slot], keys[used] = used, key
-                for column in range(width + 1):
-                    sums[used, column] = 0.0
-                if used == capacity:
-                    break
-            row = rows[slot]
-        weight = weights[i] if len(weights) else 1.0
-        sums[row, 0] += weight * x
-        sums[row, 1] += weight * y
-        sums[row, 2] += weight * z
-        for column in range(3, width):
-            sums[row, column] += weight * points[i, column]
-        sums[row, width] += weight
-    return sums[1 : used + 1]
+            row = table[slot]
+        weight, at = weights[i] if len(weights) else 1.0, np.uint64(row)
+        sums.points[at, 0] += weight * x
+        sums.points[at, 1] += weight * y
+        sums.points[at, 2] += weight * z
+        for column in range(3, points.shape[1]):
+            sums.points[at, column] += weight * points[i, column]
+        sums.weights[at] += weight
+    return len(points), used
+
+
+@helper
+def _slot(table: np.ndarray, keys: np.ndarray, key: int) -> int:
+    """Where an open hash table has `key`, or else where it would go."""
+    mixed = key * -0x61C8864680B583EB
+    slot = ((mixed ^ mixed >> 32) * -0x61C8864680B583EB >> 32) & len(table) - 1
+    while table[slot] >= 0 and keys[np.uint32(table[slot])] != key:
+        slot = slot + 1 & len(table) - 1
+    return slot

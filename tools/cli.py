@@ -1,5 +1,7 @@
 """The `pointlk` command. Commands import their heavy dependencies late, so that help is instant."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -43,6 +45,9 @@ app.command()(check_device)
 
 
 def main() -> None:
+    # PyTorch and Numba make a million objects that stay. Collecting among them takes a second.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     try:
         app()
     except (InputError, OSError) as error:

@@ -1,11 +1,13 @@
 """Word of long work, on standard error."""
 
+import logging
 import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from rich.console import Console
+from rich.logging import RichHandler
 from rich.progress import BarColumn, Progress, SpinnerColumn, TextColumn, TimeElapsedColumn
 
 LOG_EVERY = 15.0  # seconds between lines, where there is no terminal to redraw
@@ -32,4 +34,11 @@ def progress_display() -> Iterator[Callable[..., None]]:
                 logged = time.monotonic()
                 print(text if done is None else f"{done:4.0%} {text}", file=sys.stderr, flush=True)
 
-        yield report
+        notices = logging.getLogger("pointlk")
+        handler = RichHandler(console=console, show_time=False, show_level=False, show_path=False)
+        notices.setLevel(logging.INFO)
+        notices.addHandler(handler)
+        try:
+            yield report
+        finally:
+            notices.removeHandler(handler)

@@ -61,7 +61,8 @@ def open_stream(path: Path) -> Stream:
             for records in reader.chunk_iterator(CHUNK_POINTS):
                 points = np.empty((len(records), 3))
                 for axis, name in enumerate("XYZ"):
-                    points[:, axis] = records[name] * header.scales[axis] + header.offsets[axis]
+                    scaled = records[name] * header.scales[axis]
+                    np.add(scaled, header.offsets[axis], out=points[:, axis])
                 values = {name: np.asarray(records[name]) for name in attributes or ()}
                 yield Chunk(points, values, raw=records.array)
 

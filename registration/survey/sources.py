@@ -11,10 +11,11 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Cloud, InputError, read_cloud, read_pair_list
+from ...data import Cloud, InputError, read_pair_list
 from ...data.formats import open_stream
 from ...data.reading import reading
 from ..inputs import as_cloud
+from ..loading import load
 from ..prior import given_pose
 
 Listed = dict[tuple[int, int], np.ndarray | None]  # (source, target) to a rough 4x4, if given
@@ -28,7 +29,7 @@ class Source:
     given: Any = None  # the points, where there is no file
 
     def read(self) -> Cloud:
-        cloud = self.given if self.path is None else read_cloud(self.path, self.scan)
+        cloud = self.given if self.path is None else load(self.path, self.scan)
         try:
             return as_cloud(cloud, f"scan {self.name!r}")
         except InputError as error:

@@ -58,7 +58,7 @@ class Stations:
 
     def _prepare(self, number: int) -> Scan:
         cloud = self.sources[number].read()
-        return prepare(cloud.points, self.voxel, cloud.scanner)
+        return prepare(cloud, self.voxel)
 
     def _sketch(self, number: int) -> Record:
         return Sketch.of(self.scans[number], self.model)._asdict()

@@ -6,6 +6,7 @@ import torch
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from pointlk.data import Cloud
 from pointlk.registration import se3
 from pointlk.registration.grid import build_grid, nearest, neighbours
 from pointlk.registration.planes import fit_planes
@@ -89,5 +90,5 @@ def test_a_range_image_sees_through_open_space_alone(rng):
 def test_the_scanner_is_found_from_the_points_alone(scanned, random_pose):
     pose = random_pose(1000)
     points = se3.apply(pose, scanned("drift").source)
-    scan = prepare(points, choose_voxel([points]))
+    scan = prepare(Cloud(points), choose_voxel([points]))
     assert np.linalg.norm(scan.eye + scan.origin - pose[:3, 3]) < 0.3

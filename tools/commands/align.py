@@ -10,7 +10,6 @@ from typer import Argument, Exit, Option
 from ...data import (
     Cloud,
     check_outputs,
-    read_cloud,
     read_point_pairs,
     write_matrix,
     write_moved,
@@ -20,14 +19,14 @@ from ..progress import progress_display
 from ..window.launch import ViewerError
 from ..window.scene import PointPairs
 from .options import NOT_ALIGNED, AsJson, Device, Levelled, ModelName, Stages, Units, parse_stages
-from .view import ColourBlind, SourceScan, TargetScan
+from .view import ColourBlind, SourceScan, TargetScan, read_pair
 
 if TYPE_CHECKING:
     from ...registration import Result
 
 DOING = {
     "read": "checking the points",
-    "prepare": "preparing the scans (the first run also compiles, once)",
+    "prepare": "preparing the scans",
     "search": "searching for poses",
     "lk": "running Lucas-Kanade",
     "refine": "refining",
@@ -80,11 +79,7 @@ def align(
         check_png(png, inputs)
     picked = read_point_pairs(point_pairs) if point_pairs else None
     with progress_display() as say:
-        say(f"reading {source.name}")
-        moving = read_cloud(source, source_scan)
-        say(f"reading {target.name}")
-        fixed = read_cloud(target, target_scan)
-        say("loading the model")
+        moving, fixed = read_pair(source, source_scan, target, target_scan, say)
         from ... import registration
         from ..summary import summary_lines
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Exit, Option
 
-from ...data import InputError, read_cloud, read_pair_list
+from ...data import InputError, read_pair_list
 from ..drawing_options import TOLERANCE_MM, check_png, check_report
 from ..progress import progress_display
 from ..window.launch import ViewerError
@@ -116,13 +116,14 @@ def survey(
 
 def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) -> None:
     """The survey stands even if Open3D cannot draw."""
+    from ...registration.loading import load
     from ..viewing import view_clouds
     from ..viewing.thinning import thin
     from ..viewing.viewer import SHOWN
 
     poses, unit = result.poses, result.settings["metres_per_unit"]
     clouds = {
-        each.name: thin(read_cloud(each.path, each.scan).points, 2 * SHOWN // len(poses))
+        each.name: thin(load(each.path, each.scan).points, 2 * SHOWN // len(poses))
         for each in result.stations
         if each.path and each.name in poses
     }

@@ -1,11 +1,13 @@
 """`pointlk view`: two scans in a window, or in a picture."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ...data import atomic_output, check_output, read_cloud, read_matrix
+from ...data import Cloud, atomic_output, check_output, read_matrix
+from ...data.formats import open_stream
 from ..drawing_options import check_png
 from .options import Units
 
@@ -48,8 +50,7 @@ def view(
         check_output(save_pairs, [source, target, matrix])
     transform = read_matrix(matrix) if matrix else None
     with progress_display() as report:
-        report("reading the scans")
-        clouds = read_cloud(source, source_scan), read_cloud(target, target_scan)
+        clouds = read_pair(source, source_scan, target, target_scan, report)
         from .. import viewing
     picked = viewing.view(*clouds, transform, png=png, colour_blind=colour_blind, units=units)
     if picked:
@@ -62,3 +63,20 @@ def view(
             print(text)
     if written := png or (picked and save_pairs):
         print(f"Wrote {written}")
+
+
+def read_pair(
+    source: Path,
+    source_scan: int | None,
+    target: Path,
+    target_scan: int | None,
+    say: Callable[[str], None],
+) -> list[Cloud]:
+    files = [(source, source_scan), (target, target_scan)]
+    for file in files:
+        open_stream(*file)  # a wrong name or header is refused before the slow imports
+    say(f"reading {source.name} and {target.name}")
+    from ...registration.loading import load
+    from ...registration.parallel import in_parallel
+
+    return in_parallel(lambda file: load(*file), files)

@@ -16,7 +16,7 @@ from ...registration.voxels import choose_voxel
 
 def prepared(source: Cloud, target: Cloud) -> Pair:
     voxel = choose_voxel([source.points, target.points])
-    ours, theirs = (prepare(cloud.points, voxel, cloud.scanner) for cloud in (source, target))
+    ours, theirs = (prepare(cloud, voxel) for cloud in (source, target))
     return Pair(ours, theirs)
 
 

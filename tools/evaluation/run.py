@@ -11,7 +11,7 @@ import numpy as np
 
 from ... import registration
 from ...backbones import DEFAULT_MODEL
-from ...data import Cloud, InputError, common_unit, read_cloud
+from ...data import Cloud, InputError, common_unit
 from ...data.formats import open_stream
 from ...data.site import Limits, PosedPair, Site
 from ...registration.inputs import STAGES, as_cloud, as_model, as_stages
@@ -111,7 +111,7 @@ def _hold_only(clouds: dict[Path, Cloud], pair: PosedPair) -> None:
         del clouds[path]
     for path in wanted:
         if path not in clouds:
-            clouds[path] = as_cloud(read_cloud(path), "scan")
+            clouds[path] = as_cloud(path, "scan")
 
 
 def _warm_up(source: Cloud, target: Cloud, methods: Sequence[Method], options: dict) -> None:

@@ -7,10 +7,11 @@ import numpy as np
 
 from ...data import Cloud, InputError, common_unit
 from ...data.formats import open_stream
+from ...registration.loading import point_count, voxels_of
 from ...registration.prepare import FINE
 from ...registration.survey.sources import Source, digest, fingerprints
 from ...registration.survey.store import Record, Store
-from ...registration.voxels import choose_voxel, middle, sample, voxelise
+from ...registration.voxels import choose_voxel, middle, sample
 
 MOST_POINTS = 1_000_000
 RECIPE = 1  # part of each key: raise it when `_reduce` changes
@@ -63,9 +64,9 @@ def _reduce(cloud: Cloud, units: str | None) -> Record:
     """
     points, origin, voxel = cloud.points, middle(cloud.points), choose_voxel([cloud.points])
     offsets = sample(points, MOST_POINTS) - origin
-    if len(points) > MOST_POINTS:
-        centroids, counts = voxelise(points, FINE * voxel, origin=origin)
-        offsets = np.r_[offsets, centroids[counts < len(points) / MOST_POINTS]]
+    if (stride := point_count(cloud) / len(offsets)) > 1:
+        centroids, counts = voxels_of(cloud, FINE * voxel, origin)
+        offsets = np.r_[offsets, centroids[counts < stride]]
     return {
         "offsets": offsets.astype(np.float32),
         "origin": origin,

@@ -53,7 +53,7 @@ class View:
     def of(cls, cloud: Cloud, voxel: float, turn: np.ndarray) -> "View":
         """Views with different (4, 4) turns have different voxels, and so different keypoints."""
         scanner = None if cloud.scanner is None else move_points(turn, cloud.scanner)
-        scan = prepare(move_points(turn, cloud.points), voxel, scanner)
+        scan = prepare(Cloud(move_points(turn, cloud.points), scanner), voxel)
         return cls(scan, find_keypoints(scan), np.linalg.inv(turn) @ se3.translation(scan.origin))
 
     def paired_with(self, target: "View", truth: np.ndarray) -> ScanPair:

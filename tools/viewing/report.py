@@ -107,7 +107,7 @@ def _residuals(clouds: tuple[Cloud, Cloud], result: Result) -> tuple[np.ndarray,
     """(M, 3) places in the overlap and the (M,) millimetres there, measured as `align` does."""
     unit = result.settings["metres_per_unit"]
     voxel = result.settings["voxel_metres"] / unit
-    scans = in_parallel(lambda cloud: prepare(cloud.points, voxel, cloud.scanner), clouds)
+    scans = in_parallel(lambda cloud: prepare(cloud, voxel), clouds)
     pair = Pair(scans[0], scans[1])
     contact = find_contact(pair, pair.to_local(result.transform), MEASURED).plain()
     return contact.source.centroids + pair.target.origin, 1000 * unit * np.abs(contact.gaps)
