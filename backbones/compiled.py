@@ -6,14 +6,18 @@ from typing import Any
 
 from numba import njit
 from numba.core import event
+from numba.cpython.unsafe import numbers
 
-OPTIONS = {
+OPTIONS: dict[str, Any] = {
     "fastmath": {"contract", "reassoc", "arcp", "nsz"},
     "error_model": "numpy",  # a test for zero before each division would keep loops scalar
     "no_cfunc_wrapper": True,
 }
 
-helper: Any = njit(forceinline=True, no_cpython_wrapper=True, **OPTIONS)  # called by kernels only
+# A helper is called by kernels only.
+helper: Any = njit(**OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
+leading_zeros: Any = numbers.leading_zeros
+trailing_zeros: Any = numbers.trailing_zeros
 
 
 def kernel(function: Callable) -> Any:

@@ -14,7 +14,7 @@ from .candidate import Candidate
 from .contest import Contest
 from .inputs import STAGES, as_cloud, as_model, as_stages
 from .pair import Pair
-from .parallel import in_parallel, serial_libraries
+from .parallel import in_parallel, serial_blas
 from .pipeline import decide
 from .prepare import prepare
 from .prior import Prior, given_pose
@@ -27,7 +27,7 @@ from .voxels import choose_voxel
 MOST_RIVALS = 5
 
 
-@serial_libraries()
+@serial_blas()
 def align(
     source: Any,
     target: Any,

@@ -21,7 +21,7 @@ FROM_NEARBY = ((NARROW, 3),)
 WHOLE_STEPS = 12
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def lk_on_whole_clouds(model: Model, pair: Pair, poses: np.ndarray, from_afar: bool) -> np.ndarray:
     """(S, P, 4, 4) each step from (P, 4, 4) poses, with each scan as one cell."""
     source, target = (_tensor(scan.excerpt, model.device) for scan in (pair.source, pair.target))
@@ -37,7 +37,7 @@ def lk_on_whole_clouds(model: Model, pair: Pair, poses: np.ndarray, from_afar: b
     return shift @ in_radii(path.cpu().numpy(), 1 / size)
 
 
-@torch.no_grad()
+@torch.inference_mode()
 def lk_on_cells(
     model: Model, pair: Pair, poses: np.ndarray, from_afar: bool, cells: int
 ) -> np.ndarray:

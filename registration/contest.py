@@ -12,7 +12,7 @@ from .candidate import Candidate, Track, cost
 from .cells import lk_on_cells, lk_on_whole_clouds
 from .contact import find_contact
 from .pair import Pair
-from .parallel import alongside, in_parallel
+from .parallel import alongside, in_parallel, serial_torch
 from .refine import refine
 from .restarts import turned
 from .search import Proposals
@@ -68,6 +68,7 @@ class Contest:
             entered += self._examine(self._distinct(self._settled(tracks, *FROM_AFAR)))
         return entered
 
+    @serial_torch()
     def enter_proposals(self, proposals: Proposals, given: np.ndarray) -> None:
         """The search's poses, and the (4, 4) pose that the scans came in."""
         tracks: list[Track] = [(("search", pose),) for pose in proposals.poses]
@@ -131,7 +132,7 @@ class Contest:
     def _shortlist(
         self, tracks: list[Track], doubts: np.ndarray, polish: bool, favoured: Sequence[tuple] = ()
     ) -> None:
-        """Examine those with a `favoured` first step, then any that might beat or rival the best."""
+        """Examine those with a `favoured` first step, then any that might rival the best."""
         leads = [any(track[0] is first for first in favoured) for track in tracks]
         order = sorted(range(len(tracks)), key=lambda n: (not leads[n], doubts[n]))[:FINALISTS]
         while order := [

@@ -9,9 +9,8 @@ index with unsigned numbers for the same reason: a signed index may wrap, and is
 from typing import NamedTuple
 
 import numpy as np
-from numba.cpython.unsafe.numbers import trailing_zeros
 
-from ..backbones.compiled import helper, kernel
+from ..backbones.compiled import helper, kernel, trailing_zeros
 
 BLOCK = 16
 MOST_BLOCKS = 1024  # in one ball
@@ -150,7 +149,7 @@ def _neighbours(
     for q in range(len(centres)):
         x, y, z, count = centres[q, 0], centres[q, 1], centres[q, 2], 0
         for block in range(find_blocks(grid, x, y, z, radius, blocks)):
-            start, stop, inside = blocks[block, 0], blocks[block, 1], 0
+            start, stop, inside = blocks[block, 0], blocks[block, 1], np.int64(0)
             for lane in range(BLOCK):
                 i = start + np.uint64(lane)
                 inside |= np.int64((offset_to(grid, i, x, y, z)[3] < limit) & (i < stop)) << lane

@@ -81,13 +81,19 @@ class Solver:
         features, jacobian = backbone.linearise(template, backbone.build_graph(template))
         jacobian = jacobian.unflatten(0, problem.centres.shape[:2])
         # Each cell's twist is about its own centre; the solve is about the middle of them all.
-        self.middle = problem.centres.mean(1)
-        levers = (problem.centres - self.middle[:, None])[:, :, None]
+        middle = problem.centres.mean(1, keepdim=True)
+        levers = (problem.centres - middle)[:, :, None]
         turn = jacobian[..., :3] + torch.linalg.cross(levers, jacobian[..., 3:])
         self.jacobian = torch.cat([turn, jacobian[..., 3:]], -1).flatten(1, 2)
         self.features = features.view(len(jacobian), -1)
         self.informative = self.jacobian.detach().any(-1)
-        self.free = torch.eye(6)[se3.free_axes(levelled)].to(jacobian)
+        self.free = torch.eye(6).to(jacobian)[se3.free_axes(levelled)]
+        turns, shifts = self.free[None].split(3, -1)
+        about_origin = [
+            turns.expand(len(middle), -1, -1),
+            shifts + torch.linalg.cross(middle, turns),
+        ]
+        self._twists = torch.cat(about_origin, -1)  # (P, F, 6) what each free axis does
         self._graphs: dict[int, Any] = {}  # the source's, by the number of poses
 
     def iterate(self, poses: Tensor, weighting: Weighting = ROBUST) -> Iterator[Tensor]:
@@ -96,12 +102,12 @@ class Solver:
         Gradients reach the backbone and the starting poses through every step.
         """
         jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
+        twists = weighting.stride * self._twists.double()
         while True:
             residuals, live = self._residuals(poses)
             weights = _robust_weights(residuals, live, cells, weighting)
-            step = weighting.stride * _damped_step(jacobian, residuals, weights) @ self.free
-            shift = step[:, 3:] + torch.linalg.cross(self.middle, step[:, :3])
-            poses = se3.exp(torch.cat([step[:, :3], shift], -1).to(poses)) @ poses
+            step = _damped_step(jacobian, residuals, weights)
+            poses = se3.exp((step.mT @ twists)[:, 0].to(poses)) @ poses
             yield poses
 
     def solve(self, poses: Tensor, iterations: int, weighting: Weighting = ROBUST) -> Tensor:
@@ -136,17 +142,19 @@ def _robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weig
     squared = residuals.square()
     rank = (weighting.share * live.sum(1, keepdim=True)).long()
     typical = squared.masked_fill(~live, torch.inf).sort().values.gather(1, rank)
-    weights = live / (1 + squared / (weighting.scale**2 * typical + 1e-12)) ** weighting.power
+    weights = live / (squared / (weighting.scale**2 * typical + 1e-12) + 1) ** weighting.power
+    if cells == 1:
+        return weights
     by_cell = weights.unflatten(1, (cells, -1))
     return (by_cell * by_cell.mean(-1, keepdim=True).square()).flatten(1)
 
 
 def _damped_step(jacobian: Tensor, residuals: Tensor, weights: Tensor) -> Tensor:
-    """(P, F) steps from (P, R, F) Jacobians. What the features cannot see does not move."""
-    weighted = (jacobian * weights[..., None]).mT
+    """(P, F, 1) steps from (P, R, F) Jacobians. What the features cannot see does not move."""
+    weighted = jacobian.mT * weights[:, None]
     normal, gradient = (weighted @ jacobian).double(), (weighted @ residuals[..., None]).double()
     diagonal = normal.diagonal(dim1=1, dim2=2)
-    damping = DAMPING * (diagonal + diagonal.mean(1, keepdim=True)) + 1e-12
-    step = torch.linalg.solve_ex(normal + damping.diag_embed(), gradient).result[..., 0]
-    length = step.norm(dim=1, keepdim=True)
-    return (step * LONGEST_STEP / length.clamp(min=LONGEST_STEP)).to(residuals.dtype)
+    damping = diagonal + diagonal.mean(1, keepdim=True) + 1e-9
+    step = torch.linalg.solve_ex(normal.add(damping.diag_embed(), alpha=DAMPING), gradient).result
+    length = torch.linalg.vector_norm(step, dim=1, keepdim=True)
+    return step / (length / LONGEST_STEP).clamp(min=1)

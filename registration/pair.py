@@ -38,7 +38,7 @@ class Pair:
         """(P, Q) RMS distances between where two sets of poses put the source."""
         points = self.source.surface.points[self.source.probes(32)]
         # Four weighted points with the same second moments move by as much.
-        points = np.linalg.qr(np.c_[points, np.ones(len(points))], "r").T / np.sqrt(len(points))
+        points = np.linalg.qr(np.c_[points, np.ones(len(points))]).R.T / np.sqrt(len(points))
         moved, other = ((each[:, :3] @ points).reshape(-1, 12) for each in (poses, others))
         misses = moved[:, None] - other
         return np.sqrt(np.einsum("pqi,pqi->pq", misses, misses))

@@ -21,13 +21,19 @@ THREADS = min(torch.get_num_threads(), 8)  # more would only queue for the GIL
 
 
 @contextmanager
-def serial_libraries() -> Iterator[None]:
-    """After each call OpenBLAS's and PyTorch's own threads spin, on the cores that ours need."""
+def serial_blas() -> Iterator[None]:
+    """After each call OpenBLAS's threads spin, on the cores that ours need."""
+    with _blas().limit(limits=1):
+        yield
+
+
+@contextmanager
+def serial_torch() -> Iterator[None]:
+    """The same for PyTorch's, while our threads each run a network of their own."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
-        with _blas().limit(limits=1):
-            yield
+        yield
     finally:
         torch.set_num_threads(threads)
 

@@ -12,7 +12,7 @@ from ..backbones.compiled import kernel
 from ..backbones.describer import DESCRIPTOR_WIDTH
 from ..backbones.pointwise import argmax_over_points, pointwise
 from . import se3
-from .parallel import in_parallel, in_parts
+from .parallel import in_parallel, in_parts, serial_torch
 from .patches import as_cells, cut_patches, find_keypoints
 from .prepare import Scan
 from .reference import reference_pairs
@@ -49,7 +49,8 @@ def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterato
             (source, source_up, None if asker else QUERIES),
             (target, target_up, QUERIES if asker else None),
         ]
-        sides = in_parallel(lambda job: describe(model, *job), jobs)
+        with serial_torch():
+            sides = in_parallel(lambda job: describe(model, *job), jobs)
         if min(len(side.points) for side in sides) < 3:
             continue
         rows = match(sides[asker].descriptors, sides[1 - asker].descriptors)[:: -1 if asker else 1]
@@ -58,6 +59,7 @@ def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterato
         yield consensus(points, frames, source.voxel, levelled)
 
 
+@serial_torch()
 def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) -> Description:
     """The keypoints that the (3,) direction `up` gives a frame, or `most` of them."""
 
@@ -77,6 +79,7 @@ def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) 
     return scan.memo[key]
 
 
+@serial_torch()
 def match(queries: Tensor, others: Tensor) -> np.ndarray:
     """(2, M) rows of (Q, D) queries and of their likeliest (K, D) others, the surest first."""
     batches = in_parallel(lambda batch: _likeliest(batch, others), queries.split(BATCH // 2))

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..backbones.compiled import helper, kernel
+from ..backbones.compiled import helper, kernel, leading_zeros
 from .parallel import in_parallel
 
 SAMPLE = 60_000  # points that stand for a cloud when sizes are chosen
@@ -13,6 +13,7 @@ WANTED_VOXELS = 9_000  # in the sample
 FEWEST_POINTS_A_VOXEL = 2.5
 BITS = 21  # for each axis of a voxel's key
 FIRST_TABLE = 18  # bits
+RUN = 512  # points
 REACH = 2 ** (BITS - 1) - 1  # voxels from the origin, summed over the axes
 _JITTER = np.random.default_rng(0).random(SAMPLE)
 
@@ -40,7 +41,7 @@ def voxelise(
     sums = Voxels(np.empty(points.shape), np.empty(len(points)))
     keys, done, used, bits = np.empty(len(points), np.int64), 0, 0, FIRST_TABLE
     while done < len(points):
-        table = np.full(1 << min(bits, len(points).bit_length() + 1), -1, np.int32)
+        table = np.full(1 << min(bits, (len(points) + RUN).bit_length() + 2), -1, np.int32)
         done, used = _sum_by_voxel(points, weights, origin, size, table, keys, sums, done, used)
         bits += 2
     return Voxels(sums.points[:used] / sums.weights[:used, None], sums.weights[:used].copy())
@@ -100,41 +101,56 @@ def _sum_by_voxel(
     done: int,
     used: int,
 ) -> tuple[int, int]:
-    """Goes on from `done` points and `used` voxels, until the hash table of rows is half full."""
+    """Goes on from `done` points and `used` voxels, until the hash table of rows is half full.
+
+    Three short loops over a run of points are twice as fast as one whose stores wait on a lookup.
+    """
     for row in range(used):
         table[_slot(table, keys, keys[row])] = row
-    last_key, row, half = -1, 0, REACH + 1
+    run, half, scale = np.empty(RUN, np.int64), REACH + 1, 1 / size
     ox, oy, oz = origin[0], origin[1], origin[2]
-    for i in range(np.uint64(done), np.uint64(len(points))):
-        x, y, z = points[i, 0] - ox, points[i, 1] - oy, points[i, 2] - oz
-        if not abs(x) + abs(y) + abs(z) < REACH * size:
-            continue
-        key = (int(x / size + half) << BITS | int(y / size + half)) << BITS | int(z / size + half)
-        if key != last_key:  # a scanner's next point is mostly in the same voxel
-            last_key, slot = key, _slot(table, keys, key)
-            if table[slot] < 0:
-                if 2 * used == len(table):
-                    return int(np.int64(i)), used
-                table[slot], keys[used], sums.weights[used] = used, key, 0.0
-                for column in range(points.shape[1]):
-                    sums.points[used, column] = 0.0
-                used += 1
-            row = table[slot]
-        weight, at = weights[i] if len(weights) else 1.0, np.uint64(row)
-        sums.points[at, 0] += weight * x
-        sums.points[at, 1] += weight * y
-        sums.points[at, 2] += weight * z
-        for column in range(3, points.shape[1]):
-            sums.points[at, column] += weight * points[i, column]
-        sums.weights[at] += weight
-    return len(points), used
+    while done < len(points) and 2 * (used + RUN) <= len(table):
+        count = min(RUN, len(points) - done)
+        for n in range(count):
+            i = np.uint64(done + n)
+            x, y, z = (
+                (points[i, 0] - ox) * scale,
+                (points[i, 1] - oy) * scale,
+                (points[i, 2] - oz) * scale,
+            )
+            key = (int(x + half) << BITS | int(y + half)) << BITS | int(z + half)
+            run[n] = key if abs(x) + abs(y) + abs(z) < REACH else -1
+        for n in range(count):
+            key = run[n]
+            if key >= 0:
+                slot = _slot(table, keys, key)
+                if table[slot] < 0:
+                    table[slot], keys[np.uint64(used)] = used, key
+                    sums.weights[np.uint64(used)] = 0.0
+                    for column in range(points.shape[1]):
+                        sums.points[np.uint64(used), column] = 0.0
+                    used += 1
+                run[n] = table[slot]
+        for n in range(count):
+            if run[n] >= 0:
+                i, at, weight = np.uint64(done + n), np.uint64(run[n]), 1.0
+                if len(weights):
+                    weight = weights[i]
+                sums.points[at, 0] += weight * (points[i, 0] - ox)
+                sums.points[at, 1] += weight * (points[i, 1] - oy)
+                sums.points[at, 2] += weight * (points[i, 2] - oz)
+                for column in range(3, points.shape[1]):
+                    sums.points[at, column] += weight * points[i, column]
+                sums.weights[at] += weight
+        done += count
+    return done, used
 
 
 @helper
 def _slot(table: np.ndarray, keys: np.ndarray, key: int) -> int:
     """Where an open hash table has `key`, or else where it would go."""
-    mixed = key * -0x61C8864680B583EB
-    slot = ((mixed ^ mixed >> 32) * -0x61C8864680B583EB >> 32) & len(table) - 1
+    last = np.uint64(len(table) - 1)
+    slot = np.uint64(key * -0x61C8864680B583EB) >> np.uint64(leading_zeros(last))
     while table[slot] >= 0 and keys[np.uint32(table[slot])] != key:
-        slot = slot + 1 & len(table) - 1
+        slot = slot + np.uint64(1) & last
     return slot

@@ -9,7 +9,7 @@ import torch
 
 from ...backbones import DEFAULT_MODEL, Model
 from ..inputs import as_model
-from ..parallel import serial_libraries
+from ..parallel import serial_blas
 from .account import Account
 from .logbook import Logbook
 from .result import Survey
@@ -19,7 +19,7 @@ from .store import Store
 from .strategy import Strategy
 
 
-@serial_libraries()
+@serial_blas()
 def survey(
     scans: Any = (),
     *,

@@ -50,9 +50,9 @@ def view(
         check_output(save_pairs, [source, target, matrix])
     transform = read_matrix(matrix) if matrix else None
     with progress_display() as report:
-        clouds = read_pair(source, source_scan, target, target_scan, report)
+        moving, fixed = read_pair(source, source_scan, target, target_scan, report)
         from .. import viewing
-    picked = viewing.view(*clouds, transform, png=png, colour_blind=colour_blind, units=units)
+    picked = viewing.view(moving, fixed, transform, png=png, colour_blind=colour_blind, units=units)
     if picked:
         rows = [",".join(map(repr, row)) for row in np.hstack(picked).tolist()]
         text = "\n".join([PAIRS_HEADING, *rows])
