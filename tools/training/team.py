@@ -4,6 +4,7 @@ import gc
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 
 import torch
 import torch.distributed as dist
@@ -22,12 +23,16 @@ def joined(device: str | None) -> Iterator[torch.device]:
     if chosen.type == "cuda":
         chosen = choose_device(f"cuda:{os.environ.get('LOCAL_RANK', 0)}")
         torch.cuda.set_device(chosen)
+    # The group's threads end only when nothing holds it, and one that is still letting go of a
+    # tensor as Python exits aborts the process. Optimisers import this module, whose default
+    # arguments would hold the group for good if there were one by then.
+    import_module("torch.distributed.nn.functional")
     dist.init_process_group("cpu:gloo,cuda:nccl" if chosen.type == "cuda" else "gloo")
     try:
         yield chosen
         from_first(0)  # none leaves while the first is still writing
     finally:
-        gc.collect()  # a model that still holds the group would tear it down during exit
+        gc.collect()  # DistributedDataParallel holds the group too, in a reference cycle
         dist.destroy_process_group()
 
 

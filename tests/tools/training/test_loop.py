@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 import time
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -122,7 +123,8 @@ def test_slow_validation_is_done_less_often_in_a_timed_run():
     assert len(validations) == 2
 
 
-def test_two_processes_share_their_gradients_and_skip_the_same_batches(tmp_path):
+def test_two_processes_share_their_gradients_and_skip_the_same_batches(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")  # whatever the host's name resolves to
     launch = ["-m", "torch.distributed.run", "--standalone", "--local-addr=127.0.0.1"]
     command = [sys.executable, *launch, "--nproc-per-node=2", __file__, str(tmp_path)]
     subprocess.run(command, check=True, timeout=120)
@@ -138,7 +140,9 @@ def test_two_processes_share_their_gradients_and_skip_the_same_batches(tmp_path)
 
 if __name__ == "__main__":
     with team.joined("cpu"):
+        group = weakref.ref(torch.distributed.group.WORLD)
         folder, task = Path(sys.argv[1]), Regression(lambda step: step == 3 and team.rank() == 1)
         fit(task, journal=Journal(folder / "m.safetensors"))
         learnt = nn.utils.parameters_to_vector(task.network.parameters())
         np.save(folder / f"{team.rank()}.npy", learnt.detach().numpy())
+    assert group() is None, "the group's threads run on, and now and then abort the exit"
