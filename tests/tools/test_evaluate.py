@@ -1,6 +1,6 @@
 import json
-import sys
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pytest
@@ -9,7 +9,6 @@ from pointlk import registration
 from pointlk.data import InputError, read_cloud, write_matrix, write_points
 from pointlk.data.layouts import read_sites
 from pointlk.data.simulation import simulate
-from pointlk.tools.cli import main
 from pointlk.tools.evaluation import run
 from pointlk.tools.evaluation.tables import report_lines
 
@@ -45,14 +44,8 @@ def scene(tmp_path, scans):
 
 
 @pytest.fixture
-def evaluate(monkeypatch, capsys):
-    def call(*arguments):
-        monkeypatch.setattr(sys, "argv", ["pointlk", "evaluate", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code, *capsys.readouterr()
-
-    return call
+def evaluate(pointlk):
+    return partial(pointlk, "evaluate")
 
 
 def test_both_whu_layouts_with_stages_side_by_side(scene, scans, evaluate, tmp_path):
@@ -134,11 +127,14 @@ def test_an_unusable_scan_loses_no_other_result(scene, evaluate):
         (["--max-degrees", "0"], "must be a number above 0"),
         (["--stages", "icp"], "no stage 'icp'"),
         (["--model", "best"], "best: neither a file"),
+        (["--model", "pointnet-classifier"], "no patch descriptor to search with"),
+        (["--model", "pointnet-classifier", "--stages", "lk", "--matches"], "makes no matches"),
         (["--units", "yards"], "unknown unit"),
         (["--check-only", "--csv", "a.csv"], "aligns nothing"),
     ],
 )
-def test_bad_usage_gets_one_line(scene, evaluate, monkeypatch, arguments, message):
+def test_bad_usage_gets_one_line_before_any_work(scene, evaluate, monkeypatch, arguments, message):
+    monkeypatch.delattr(run, "read_cloud")
     monkeypatch.chdir(scene)
     code, out, err = evaluate(".", *arguments)
     assert (code, out, err.count("\n")) == (2, "", 1)

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ... import registration
-from ...backbones import DEFAULT_MODEL
+from ...backbones import DEFAULT_MODEL, Model
 from ...data import Cloud, InputError, common_unit, read_cloud
 from ...data.formats import open_stream
 from ...data.site import Limits, PosedPair, Site
@@ -30,6 +30,9 @@ class Method:
 
     def __str__(self) -> str:
         return f"{self.model} {','.join(self.stages) or 'none'}"
+
+
+Models = dict[Method, Model]
 
 
 @dataclass(frozen=True)
@@ -64,7 +67,8 @@ def evaluate(
     rotated copy; see `with_copies`. `matches` also measures each model's descriptor.
     """
     work = [(site, pair) for site in sites for pair in site.pairs]
-    _check_inputs([pair for _, pair in work], methods, options.get("device"))
+    _check_scans([pair for _, pair in work], options.get("units"))
+    models = _load_models(methods, matches, options.get("device"))
     clouds: dict[Path, Cloud] = {}
     scored, warm = [], False
     for index, (site, pair) in enumerate(work):
@@ -75,11 +79,10 @@ def evaluate(
             if copies:
                 pair, source = rotated_copy(pair, source, seed=index)
             if not warm:
-                _warm_up(source, target, methods, options)
+                _warm_up(source, target, models, options)
                 warm = True
-            scored.append(_score(site, pair, source, target, methods, options))
-            if matches:
-                scored[-1] = _with_matches(scored[-1], source, target, options.get("device"))
+            result = _score(site, pair, source, target, models, options)
+            scored.append(_with_matches(result, source, target, models) if matches else result)
         except InputError as error:
             refused = Trial("error", (str(error),), site.limits, pair.solvable)
             check = PoseCheck("unchecked", reason=str(error))
@@ -93,15 +96,24 @@ def evaluate(
     return scored
 
 
-def _check_inputs(pairs: list[PosedPair], methods: Sequence[Method], device: str | None) -> None:
+def _check_scans(pairs: list[PosedPair], units: str | None) -> None:
     """Whatever can be refused without reading any points."""
     if not pairs:
         raise InputError("there are no pairs to evaluate")
     for path in dict.fromkeys(path for pair in pairs for path in (pair.source, pair.target)):
         open_stream(path)
+    nothing = Cloud(np.empty((0, 3)))
+    common_unit(nothing, nothing, units)
+
+
+def _load_models(methods: Sequence[Method], matches: bool, device: str | None) -> Models:
+    """Once for the whole run, so that no trial's time includes it."""
+    loaded = {name: as_model(name, device) for name in dict.fromkeys(m.model for m in methods)}
     for method in methods:
-        as_stages(method.stages)
-        as_model(method.model, device)
+        as_stages(method.stages, loaded[method.model])
+        if matches and loaded[method.model].describer is None:
+            raise InputError(f"{method.model}: has no patch descriptor, so it makes no matches")
+    return {method: loaded[method.model] for method in methods}
 
 
 def _hold_only(clouds: dict[Path, Cloud], pair: PosedPair) -> None:
@@ -114,30 +126,25 @@ def _hold_only(clouds: dict[Path, Cloud], pair: PosedPair) -> None:
             clouds[path] = as_cloud(read_cloud(path), "scan")
 
 
-def _warm_up(source: Cloud, target: Cloud, methods: Sequence[Method], options: dict) -> None:
+def _warm_up(source: Cloud, target: Cloud, models: Models, options: dict) -> None:
     """Loads the kernels, so that the first method does not look slower than the others."""
     thinned = [
         replace(cloud, points=cloud.points[:: len(cloud.points) // WARM_UP_POINTS + 1].copy())
         for cloud in (source, target)
     ]
-    for method in methods:
-        registration.align(*thinned, model=method.model, stages=method.stages, **options)
+    for method, model in models.items():
+        registration.align(*thinned, model=model, stages=method.stages, **options)
 
 
 def _score(
-    site: Site,
-    pair: PosedPair,
-    source: Cloud,
-    target: Cloud,
-    methods: Sequence[Method],
-    options: dict,
+    site: Site, pair: PosedPair, source: Cloud, target: Cloud, models: Models, options: dict
 ) -> ScoredPair:
     align = partial(registration.align, source, target, **options)
     centre, unit = np.mean(source.points, 0), common_unit(source, target, options.get("units"))
     trials, check = {}, None
-    for method in methods:
+    for method, model in models.items():
         began = time.perf_counter()
-        result = align(model=method.model, stages=method.stages)
+        result = align(model=model, stages=method.stages)
         seconds = time.perf_counter() - began
         error = PoseError.between(result.transform, pair.target_from_source, centre, unit)
         trials[method] = Trial(
@@ -158,15 +165,11 @@ def _score(
     return ScoredPair(site, pair, check, trials)
 
 
-def _with_matches(
-    scored: ScoredPair, source: Cloud, target: Cloud, device: str | None
-) -> ScoredPair:
+def _with_matches(scored: ScoredPair, source: Cloud, target: Cloud, models: Models) -> ScoredPair:
     pair = prepared(source, target)
     truth = pair.to_local(scored.pair.target_from_source)
     trials = {
-        method: replace(
-            trial, right_matches=right_matches(as_model(method.model, device), pair, truth)
-        )
+        method: replace(trial, right_matches=right_matches(models[method], pair, truth))
         for method, trial in scored.trials.items()
     }
     return replace(scored, trials=trials)
