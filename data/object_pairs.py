@@ -7,6 +7,7 @@ from scipy.spatial.transform import Rotation
 
 Protocol = Literal["copy", "noisy", "partial"]
 PROTOCOLS: tuple[Protocol, ...] = ("copy", "noisy", "partial")
+SEEN_CLASSES = 20  # of ModelNet's, in training; the others are left for testing
 NOISE = 0.01  # of the longest side
 KEPT = 0.7
 

@@ -22,8 +22,8 @@ def check_device(
     import torch
 
     from ...backbones import BACKBONES, choose_device
+    from ..columns import in_columns
     from ..device_check import Sample, model_of, run_checks
-    from ..evaluation.tables import in_columns
     from ..progress import progress_display
 
     chosen = choose_device(device)

@@ -71,6 +71,7 @@ def evaluate(
     """
     from ...data.modelnet import is_modelnet
     from ...data.shapenet_part import is_shapenet_part
+    from ..columns import printable
     from ..progress import progress_display
 
     if check_only and (csv or plot or sheet):
@@ -137,4 +138,4 @@ def evaluate(
             write_figure(panels.figure(choose_palette(colour_blind)), sheet)
     if refused := [each.check.reason for each in scored if each.check.verdict == "unchecked"]:
         count = f"{len(refused)} of {len(scored)} pairs could not be run, and count as misses"
-        raise InputError(tables.printable(f"{count}: {refused[0]}"))
+        raise InputError(printable(f"{count}: {refused[0]}"))

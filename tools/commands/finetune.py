@@ -72,7 +72,7 @@ def finetune(
 
 
 def _lines(result: "Finetuned", start: str, output: Path) -> list[str]:
-    from ..evaluation.tables import in_columns, printable
+    from ..columns import in_columns, printable
     from ..training.lk_task import LKTask
 
     scores = result.before, result.after

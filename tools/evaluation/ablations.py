@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from ...backbones import BACKBONES, shipped_models
+from ..columns import cell, printable
 from .run import Method, ScoredPair
 from .scoring import summarise
-from .tables import cell, printable
 
 CHAINS = {"Without LK": ("search", "refine"), "With LK": ("search", "lk", "refine")}
 

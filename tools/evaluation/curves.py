@@ -7,9 +7,9 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from ...data.site import Limits
+from ..columns import printable
 from .run import Method, ScoredPair
 from .scoring import recall
-from .tables import printable
 
 THRESHOLDS = np.geomspace(0.1, 10_000, 300)  # mdeg or mm
 OVERLAP_BANDS = np.array([0, 0.1, 0.2, 0.3, 0.45, 0.6, 0.8, 1])

@@ -8,10 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from ...backbones import Model
 from ...data.modelnet import Shapes
-from ...data.object_pairs import PROTOCOLS, Protocol, two_views
+from ...data.object_pairs import PROTOCOLS, SEEN_CLASSES, Protocol, two_views
 from ...data.site import Limits
 from ...registration import align, se3
-from ..training.recipes import SEEN_CLASSES
 
 DEGREES = 40.0
 MAX_SHIFT = 0.5  # along each axis. Lengths are in a shape's longest side

@@ -12,10 +12,10 @@ from ...data import InputError
 from ...data.modelnet import NAMES, Shapes, load_modelnet
 from ...data.shapenet_part import is_shapenet_part, list_shapes, load_shapes
 from ...registration.inputs import as_model, as_stages
+from ..columns import cell, in_columns, printable
 from .classes import class_accuracy, classify, mean_average_precision
 from .parts import mean_ious, segment
 from .shape_pairs import PairTest
-from .tables import cell, in_columns, printable
 
 HEADINGS = {
     "accuracy": "accuracy",

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...data import Cloud
+from ..columns import printable
 from ..viewing.plots import Palette, add_legend, draw_pair
 from ..viewing.thinning import thin
 from .run import ScoredPair
-from .tables import printable
 
 COLUMNS = 6
 PANEL_INCHES = 3.0, 2.3

@@ -2,8 +2,7 @@
 
 from collections.abc import Sequence
 
-from rich.cells import cell_len
-
+from ..columns import cell, in_columns, printable
 from .records import by_scene
 from .run import Method, ScoredPair
 from .scoring import summarise
@@ -33,11 +32,6 @@ def report_lines(scored: Sequence[ScoredPair]) -> list[str]:
             *lines,
         ]
     return [printable(line) for line in lines]
-
-
-def printable(text: str) -> str:
-    """A file's name may hold a line break or a terminal's control codes."""
-    return "".join(char if char.isprintable() else "?" for char in text)
 
 
 def _pair_table(scored: Sequence[ScoredPair]) -> list[str]:
@@ -85,18 +79,3 @@ def _key(scored: Sequence[ScoredPair]) -> list[str]:
     if unsolvable := sum(not each.pair.solvable for each in scored):
         lines.append(f"Marked unsolvable, and so never right: {unsolvable} of {len(scored)} pairs.")
     return lines
-
-
-def cell(value: float | None, form: str = ".1f") -> str:
-    return "-" if value is None else format(value, form)
-
-
-def in_columns(rows: list[list[str]], labels: int) -> list[str]:
-    """The first `labels` columns to the left, the rest to the right. Nothing is cut or wrapped."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(column: int, text: str) -> str:
-        gap = " " * (widths[column] - cell_len(text))
-        return text + gap if column < labels else gap + text
-
-    return ["  ".join(padded(*each) for each in enumerate(row)) for row in rows]

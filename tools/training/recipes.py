@@ -12,6 +12,7 @@ import torch
 from ...backbones import Architecture, Model, find_checkpoint, load_model, save_model
 from ...data import InputError, check_output
 from ...data.modelnet import is_modelnet, load_modelnet
+from ...data.object_pairs import SEEN_CLASSES
 from . import team
 from .budget import Budget
 from .field_data import SCAN_TERMS, Reading, gather
@@ -33,7 +34,6 @@ from .patch_task import PatchTask
 from .scan_pairs import ScanPair, pairs_of_shapes
 from .shape_task import ShapeTask, restart_last_layer
 
-SEEN_CLASSES = 20  # the others are left for testing
 HELD_OUT = 10  # one in this many shapes
 SHAPE_PAIRS = 4000
 MODELNET_TERMS = "Trained on ModelNet, which is for academic research only."
