@@ -2,6 +2,7 @@
 
 import json
 import re
+import shutil
 from pathlib import Path
 
 import h5py
@@ -14,6 +15,7 @@ from pointlk.backbones.presets import presets
 from pointlk.data import InputError
 from pointlk.data.modelnet import is_modelnet, load_modelnet
 from pointlk.data.shapenet_part import list_shapes, load_shapes
+from pointlk.tools.training.pretraining import Recipe, pretrain
 
 CLASSES = ["night_stand", "rug"]
 SIDES = np.array([[0.3, 0.3, 1], [1, 0.6, 0.05]])  # of each class's box
@@ -161,6 +163,24 @@ def test_pretraining_takes_settings_and_repeats_itself(packs, pointlk, tmp_path)
     assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
 
 
+def test_stopped_pretraining_resumes_to_the_same_file(packs, pointlk, tmp_path, monkeypatch):
+    def stop(status, done):
+        if done >= 0.5:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr("pointlk.tools.training.loop.VALIDATIONS", 2)
+    unbroken, resumed = tmp_path / "a", tmp_path / "b"
+    pretrain(packs, unbroken, Recipe(steps=4))
+    with pytest.raises(KeyboardInterrupt):
+        pretrain(packs, resumed, Recipe(steps=4), progress=stop)
+    again = "-o", resumed, "--steps=4", "--resume"
+    assert "had data" in pointlk("pretrain", shutil.copytree(packs, tmp_path / "other"), *again)[2]
+    assert pointlk("pretrain", packs, *again)[0] == 0
+    assert resumed.read_bytes() == unbroken.read_bytes()
+    with pytest.raises(InputError, match="is also an input"):
+        pretrain(packs, resumed, Recipe(steps=1, start=str(resumed)))
+
+
 def test_mgsagc_starts_from_pointnets_layers_and_inherits_its_history(packs, pointlk, tmp_path):
     options = "--backbone=mgsagc", "--model=pointnet-classifier", "--steps=1"
     assert pointlk("pretrain", packs, "-o", tmp_path / "a", *options)[0] == 0
@@ -195,7 +215,9 @@ def test_rotated_pairs_need_lk_to_count(objects, pointlk):
         ("pretrain {packs} -o {out} --model igcn-classifier", "none of its layers fits"),
         ("pretrain {packs} -o {out} --up w", "x, y or z"),
         ("pretrain {packs}/nowhere -o {out}", "found no *train*.h5"),
+        ("pretrain {packs} -o {out} --minutes inf", "finite numbers above 0"),
         ("pretrain {parts} -o {out}", "only igcn"),
+        ("pretrain {parts} -o {out} --backbone igcn --set width=16", "there is no width"),
         ("evaluate {packs} --model pointnet-classifier --levelled", "shapes take only"),
         ("evaluate {packs} --model pointnet-classifier", "knows no class 'rug'"),
         ("evaluate {parts}", "needs a --model"),

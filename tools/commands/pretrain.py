@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
-from ...data import InputError, check_output
+from ...data import InputError
 from .options import Checkpoint, Device, Resume, Seed, Up
 
 
@@ -35,11 +35,9 @@ def pretrain(
       pointlk pretrain ModelNet40 --backbone igcn --set fusion=pre --set depths=3,2 -o a.safetensors
       pointlk pretrain shapenetcore_partanno --backbone igcn -o parts.safetensors
     """
-    from ...backbones import find_checkpoint
     from ..progress import progress_display
     from ..training import pretraining, team
 
-    check_output(output, [folder, find_checkpoint(start) if start else None])
     chosen = dict(map(_parse_setting, settings or []))
     recipe = pretraining.Recipe(backbone, chosen, minutes, steps, seed, up, start)
     with progress_display() as report:

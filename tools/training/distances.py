@@ -18,7 +18,7 @@ HEADROOM = 1.5  # keeps every target above zero, which a backbone's last activat
 
 def distance_loss(backbone: Backbone, cells: Cells) -> Tensor:
     """The log of each channel's RMS error, which keeps its pull as the error shrinks."""
-    anchors = _anchors(backbone.width).to(cells.points)
+    anchors = _anchors(backbone.width, cells.points.device).to(cells.points)
     with torch.no_grad():
         squared = torch.stack([_least_squared(anchors, points) for points in cells.points])
         wanted = HEADROOM + anchors.norm(dim=1) - (squared + SOFTENING**2).sqrt()
@@ -32,8 +32,8 @@ def _least_squared(anchors: Tensor, points: Tensor) -> Tensor:
 
 
 @cache
-def _anchors(count: int) -> Tensor:
+def _anchors(count: int, device: torch.device) -> Tensor:
     """(count, 3), the same in every run, so that training can go on from a checkpoint."""
     directions = torch.randn(count, 3, generator=torch.Generator().manual_seed(0))
     radii = NEAREST * (FARTHEST / NEAREST) ** torch.linspace(0, 1, count)
-    return directions * (radii / directions.norm(dim=1))[:, None]
+    return (directions * (radii / directions.norm(dim=1))[:, None]).to(device)

@@ -21,7 +21,7 @@ from .field_data import SCAN_TERMS, FieldData, Reading, gather
 from .field_sites import Progress
 from .journal import Journal
 from .lk_task import LKTask
-from .loop import Outcome, Task, fit
+from .loop import Outcome, Task, check_length, fit
 from .parts import add_terms, for_scans, note_outcome, open_run, scan_tasks
 from .scan_pairs import LK_BATCH
 
@@ -78,8 +78,9 @@ def finetune(
     Raises:
         InputError: for input that cannot be used. A model that is no better is a result.
     """
-    if not (minutes > 0 and 0 <= lk_share <= 1 and (steps is None or steps > 0)):
-        raise InputError("minutes and steps must be above 0, and LK's share from 0 to 1")
+    check_length(minutes, steps)
+    if not 0 <= lk_share <= 1:
+        raise InputError(f"LK's share must be from 0 to 1, not {lk_share}")
     budget, on_copies = Budget(math.inf if steps else minutes), copies.is_copy(protocol)
     paths = [Path(each) for each in ([data] if isinstance(data, str | Path) else data)]
     output, reading, names = Path(output), reading or Reading(), [p.resolve().name for p in paths]
@@ -105,12 +106,11 @@ def finetune(
         make = partial(
             scan_tasks, training=field.training, validation=field.validation, copies=on_copies
         )
-        batch = (
-            LK_BATCH
-            if steps
-            else _affordable_batch(make(trained, lk_batch=1)["lk"](), training.share(shares["lk"]))
-        )
-        if shares["lk"] and not batch:
+        batch = LK_BATCH
+        if shares["lk"] and not steps:
+            trial = make(trained, lk_batch=1)["lk"]()
+            batch = _affordable_batch(trial, training.share(shares["lk"]))
+        if not batch:
             field.notes.append("there was too little time to train the LK features")
             trained = trained if on_copies else for_scans(start, training_lk=False)
         if renewed := trained.architecture.features != start.architecture.features:
@@ -133,6 +133,8 @@ def finetune(
                 journal=journal,
             )
             note_outcome(run, task, outcomes[task.name])
+            if outcomes[task.name].diverged:
+                field.notes.append(f"the {task.name} stopped early, as the loss was not finite")
 
         field = replace(field, held_out=field.held_out[: before.pairs])
         trained = _with_better_descriptor(trained, start, before, field)

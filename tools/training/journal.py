@@ -130,8 +130,8 @@ class Journal:
         if version != FORMAT_VERSION:
             raise InputError(f"{self.state}: written by another version of pointlk")
         for key, value in self._recipe.items():
-            if recipe.get(key) != value:
-                raise InputError(f"{self.state}: that run had {key} {recipe.get(key)}, not {value}")
+            if recipe.get(key, value) != value:
+                raise InputError(f"{self.state}: that run had {key} {recipe[key]}, not {value}")
         self._tasks = tasks
 
     def _stowed(self, value: Any, key: str) -> Any:

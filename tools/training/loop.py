@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...data import InputError
 from . import team
 from .journal import Journal, State
 
@@ -104,6 +105,12 @@ def fit(
     return Outcome(state.step, state.before, state.best, state.bad_steps >= MOST_BAD_STEPS)
 
 
+def check_length(minutes: float, steps: int | None) -> None:
+    """Refuses, before any data is read, a run that would be empty or endless."""
+    if not (0 < minutes < math.inf if steps is None else steps > 0):
+        raise InputError("minutes and steps must be finite numbers above 0")
+
+
 class Objective(nn.Module):
     """A task's loss as a module's `forward`, which is where DistributedDataParallel hooks in."""
 
@@ -128,9 +135,11 @@ def take_step(
     loss = objective(rng)
     loss.backward()
     loss = team.mean(loss.detach())  # so that all processes skip the same batches
-    if (loss + nn.utils.clip_grad_norm_(objective.parameters(), 1.0)).isfinite():
+    length = nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
+    # The loop's one wait for a GPU. The update then runs while the next batch is drawn.
+    if math.isfinite(value := loss.where(length.isfinite(), math.nan).item()):
         optimiser.step()
-        return loss.item()
+        return value
     for buffer, saved in zip(objective.buffers(), statistics, strict=True):
         buffer.copy_(saved)
     return math.nan

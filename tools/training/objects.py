@@ -25,9 +25,10 @@ def object_problem(
 ) -> tuple[lk.Problem, Tensor]:
     """A batch of one-cell problems that start turned, with their centroids matched."""
     views = two_views(varied(shapes, BATCH, rng), MIX[rng.integers(len(MIX))], rng)
-    source, target = (torch.tensor(view, dtype=torch.float32, device=device) for view in views)
+    source, target = (torch.tensor(view, dtype=torch.float32) for view in views)
     centre, radius = lk.whole_cell(target)
     source, target = (source - centre) / radius, (target - centre) / radius
-    start = se3.translation(-source.mean(1).cpu().numpy())
+    start = se3.translation(-source.mean(1).numpy())
     start[:, :3] = random_rotations(BATCH, MAX_DEGREES, rng) @ start[:, :3]
-    return lk.Problem.whole(source, target), torch.from_numpy(start).to(source)
+    problem = lk.Problem.whole(source.to(device), target.to(device))
+    return problem, torch.from_numpy(start).to(problem.source)

@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 import torch
 
-from ...backbones import Architecture, Model, load_model, save_model
-from ...data import InputError
+from ...backbones import Architecture, Model, find_checkpoint, load_model, save_model
+from ...data import InputError, check_output
 from ...data.modelnet import Shapes, load_modelnet
 from ...data.shapenet_part import PART_COUNTS, is_shapenet_part, list_shapes, load_shapes
 from . import team
 from .class_task import ClassTask
 from .journal import Journal
-from .loop import Outcome, fit
+from .loop import Outcome, check_length, fit
 from .part_task import PartTask
 from .parts import add_terms, note_outcome, open_run
 from .recipes import MODELNET_TERMS
@@ -50,9 +50,13 @@ def pretrain(
 
     Gives the name of the validation metric, and the outcome. The test split is never read.
     """
+    check_length(recipe.minutes, recipe.steps)
+    check_output(output, [folder, find_checkpoint(recipe.start) if recipe.start else None])
     data = "ShapeNetPart" if is_shapenet_part(folder) else "ModelNet"
     _model(Architecture.for_classes(recipe.backbone, ["any"]), recipe)  # refuses before reading
-    with team.joined(device) as chosen, Journal(output, asdict(recipe), resume) as journal:
+    names = [folder.resolve().name]
+    settings = asdict(recipe) | {"data": names}
+    with team.joined(device) as chosen, Journal(output, settings, resume) as journal:
         progress(f"reading {folder.name}", 0)
         torch.manual_seed(recipe.seed)
         task = (_part_task if data == "ShapeNetPart" else _class_task)(folder, recipe)
@@ -60,7 +64,7 @@ def pretrain(
         counts = {"shapes": len(task.training.labels), "held_out": len(task.validation.labels)}
         facts = asdict(recipe) | {"minutes": None if recipe.steps else recipe.minutes} | counts
         del facts["start"]  # it may be a path, which a card does not keep
-        run = open_run(model, "pretrain", recipe.start, data=[folder.resolve().name], **facts)
+        run = open_run(model, "pretrain", recipe.start, data=names, **facts)
         add_terms(model, TERMS[data])
 
         def save(outcome: Outcome) -> None:
@@ -92,6 +96,8 @@ def _class_task(folder: Path, recipe: Recipe) -> ClassTask:
 
 
 def _part_task(folder: Path, recipe: Recipe) -> PartTask:
+    if recipe.settings.get("width"):
+        raise InputError("the segmentation head takes the last layer's place, so there is no width")
     model = _model(Architecture.for_parts(recipe.backbone, PART_COUNTS), recipe)
     training, validation = list_shapes(folder, "train"), list_shapes(folder, "val")
     if not (training and validation):

@@ -18,7 +18,7 @@ from .budget import Budget
 from .field_data import SCAN_TERMS, Reading, gather
 from .field_sites import Progress
 from .journal import Journal
-from .loop import Outcome, Task, fit
+from .loop import Outcome, Task, check_length, fit
 from .objects import object_problem, varied
 from .parts import (
     PARTS,
@@ -59,6 +59,7 @@ def train(
 ) -> dict[str, Outcome]:
     """Train on one ModelNet folder, or on sites and single scans. Saves each improvement."""
     check_parts(settings.parts)
+    check_length(settings.minutes, settings.steps)
     on_objects = len(data) == 1 and is_modelnet(data[0])
     sites = [] if on_objects else Reading().sites(data)
     inputs = [*data, *(path for site in sites for path in site.files)]

@@ -98,6 +98,12 @@ def test_batches_that_are_not_finite_leave_no_trace():
     assert torch.equal(weights(always), untouched)
 
 
+def test_a_finite_loss_with_a_gradient_that_is_not_is_skipped():
+    task = Regression()
+    task.loss = lambda rng: (0 * task.network[0].weight).sum().sqrt()
+    assert fit(task).diverged
+
+
 def test_a_task_may_bring_its_own_optimiser():
     task = Regression()
     first, last = task.network[0], task.network[-1]

@@ -67,6 +67,8 @@ def test_a_run_stopped_in_its_second_part_resumes_to_the_same_file(boxes, tmp_pa
     ("settings", "start", "message"),
     [
         (Settings(parts=["heads"]), None, "no part 'heads'"),
+        (Settings(minutes=float("nan")), None, "finite numbers above 0"),
+        (Settings(steps=0), None, "finite numbers above 0"),
         (Settings(backbone="dgcnn"), None, "no backbone is called"),
         (Settings(backbone="igcn"), "pointnet-tunnel", "its backbone is pointnet"),
     ],
