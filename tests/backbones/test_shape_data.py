@@ -218,6 +218,7 @@ def test_rotated_pairs_need_lk_to_count(objects, pointlk):
         ("pretrain {packs} -o {out} --minutes inf", "finite numbers above 0"),
         ("pretrain {parts} -o {out}", "only igcn"),
         ("pretrain {parts} -o {out} --backbone igcn --set width=16", "there is no width"),
+        ("train {packs} -o {out} --parts patches --steps 1", "too few points for patches"),
         ("evaluate {packs} --model pointnet-classifier --levelled", "shapes take only"),
         ("evaluate {packs} --model pointnet-classifier", "knows no class 'rug'"),
         ("evaluate {parts}", "needs a --model"),

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import islice
 from pathlib import Path
 from typing import Any
 
@@ -24,7 +25,10 @@ READING, ALIGNING, HOLDING_OUT, PREPARING = 0.35, 0.2, 0.05, 0.2
 ROUNDS = 16  # through the training sites, at most
 HELD_OUT_PAIRS = 12  # are made, by more rounds if need be
 HELD_OUT_ROUNDS = 4
+MOST_HELD_OUT = 48  # pairs: each keeps its prepared scans in memory
 MOST_VOXELS = 50_000_000  # in all the prepared scans: about 2 GB
+
+PairMaker = Callable[[FieldSite, bool], Iterator[ScanPair]]  # of a site, varied or not
 
 
 @dataclass(frozen=True)
@@ -91,7 +95,7 @@ def gather(
             for site in reduced
         ]
     if not reduced:
-        raise InputError("every pair is marked unsolvable, so there is nothing to train on")
+        raise InputError("no pair is listed, or all are marked unsolvable: nothing to train on")
     bases = [link.basis for site in reduced for link in site.links]
     split, doubted = hold_out([with_chained_links(site) for site in reduced]), set[str]()
 
@@ -99,11 +103,7 @@ def gather(
         progress(f"preparing {site.name}", 0)
         return copied_pairs(site, rng) if copies else overlap_pairs(site, varied, doubted, rng)
 
-    held_out: list[tuple[FieldSite, ScanPair]] = []
-    holding_out = budget.share(HOLDING_OUT)
-    for _ in range(HELD_OUT_ROUNDS):
-        if len(held_out) < HELD_OUT_PAIRS and not (held_out and holding_out.spent):
-            held_out += [(site, pair) for site in split.held_out for pair in pairs_of(site, False)]
+    held_out = _held_out_pairs(split.held_out, pairs_of, budget.share(HOLDING_OUT))
     training = _training_pairs(split.training, pairs_of, budget.share(PREPARING), rng)
     if not (training and held_out):
         raise InputError("the scans show too little surface to train on some and hold out the rest")
@@ -122,11 +122,24 @@ def gather(
     return FieldData(training, [held_out[index] for index in order], record, sorted(notes))
 
 
+def _held_out_pairs(
+    sites: list[FieldSite], pairs_of: PairMaker, budget: Budget
+) -> list[tuple[FieldSite, ScanPair]]:
+    """Enough to judge by, however many stations are held out. Each site has an equal share."""
+    pairs, share = list[tuple[FieldSite, ScanPair]](), max(1, MOST_HELD_OUT // len(sites))
+    for _ in range(HELD_OUT_ROUNDS):
+        for site in sites:
+            for pair in islice(pairs_of(site, False), share):
+                pairs.append((site, pair))
+                if len(pairs) >= (HELD_OUT_PAIRS if budget.spent else MOST_HELD_OUT):
+                    return pairs
+        if len(pairs) >= HELD_OUT_PAIRS or (pairs and budget.spent):
+            break
+    return pairs
+
+
 def _training_pairs(
-    sites: list[FieldSite],
-    pairs_of: Callable[[FieldSite, bool], Iterator[ScanPair]],
-    budget: Budget,
-    rng: np.random.Generator,
+    sites: list[FieldSite], pairs_of: PairMaker, budget: Budget, rng: np.random.Generator
 ) -> list[ScanPair]:
     """Round after round, while time and memory last."""
     pairs, voxels = [], dict[int, int]()

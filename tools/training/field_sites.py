@@ -1,9 +1,10 @@
 """Sites to train on: reduced scans, and the poses that are given or can be found between them."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice, permutations
+from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -110,8 +111,12 @@ def with_chained_links(site: FieldSite) -> FieldSite:
     """Also each pair that two links join. These overlap least, so they have the most to teach."""
     links = {frozenset((link.source, link.target)): link for link in site.links}
     both_ways = [*site.links, *(link.reversed() for link in site.links)]
-    for first, second in permutations(both_ways, 2):
-        if first.target == second.source and first.source != second.target:
-            chained = Link(first.source, second.target, second.truth @ first.truth, "chained")
-            links.setdefault(frozenset((first.source, second.target)), chained)
+    leaving = defaultdict[int, list[Link]](list)
+    for link in both_ways:
+        leaving[link.source].append(link)
+    for first in both_ways:
+        for second in leaving[first.target]:
+            if len(ends := frozenset((first.source, second.target))) == 2 and ends not in links:
+                truth = second.truth @ first.truth
+                links[ends] = Link(first.source, second.target, truth, "chained")
     return replace(site, links=list(links.values()))

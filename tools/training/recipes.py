@@ -30,12 +30,13 @@ from .parts import (
     open_run,
     scan_tasks,
 )
-from .patch_task import PatchTask
+from .patch_task import PAIRS, VALIDATION_BATCHES, PatchTask
 from .scan_pairs import ScanPair, pairs_of_shapes
 from .shape_task import ShapeTask, restart_last_layer
 
 HELD_OUT = 10  # one in this many shapes
-SHAPE_PAIRS = 4000
+SHAPE_PAIRS = 4000  # at most
+HELD_OUT_PAIRS = 2 * PAIRS * VALIDATION_BATCHES  # twice what a validation draws
 MODELNET_TERMS = "Trained on ModelNet, which is for academic research only."
 
 
@@ -72,7 +73,7 @@ def train(
         rng = np.random.default_rng(settings.seed)
         if on_objects:
             progress(f"reading {names[0]}", 0)
-            tasks, record = _object_tasks(data[0], model, rng)
+            tasks, record = _object_tasks(data[0], model, settings.steps, rng)
         else:
             gathered = gather(sites, Reading(), output, None, Budget(), rng, progress)
             tasks = scan_tasks(model, gathered.training, gathered.validation)
@@ -121,7 +122,7 @@ def _first_model(start: str | Path | None, settings: Settings, on_objects: bool)
 
 
 def _object_tasks(
-    folder: Path, model: Model, rng: np.random.Generator
+    folder: Path, model: Model, steps: int | None, rng: np.random.Generator
 ) -> tuple[Tasks, dict[str, Any]]:
     """And what the card says of the data. Whole shapes of the training split are held out."""
     shapes, describer = load_modelnet(folder, "train"), model.describer
@@ -133,12 +134,20 @@ def _object_tasks(
     splits = seen[~aside], seen[aside]
     training, validation = (partial(object_problem, split, model.device) for split in splits)
 
-    def pairs(split: np.ndarray) -> list[ScanPair]:
-        return pairs_of_shapes(varied(split, min(SHAPE_PAIRS, 4 * len(split)), rng), rng)
+    def pairs(split: np.ndarray, wanted: int) -> list[ScanPair]:
+        count = min(wanted, SHAPE_PAIRS, 4 * len(split))
+        if not (made := pairs_of_shapes(varied(split, count, rng), rng)):
+            raise InputError(
+                f"{folder}: its shapes have too few points for patches; use --parts lk"
+            )
+        return made
 
+    drawn = max(PAIRS * steps, HELD_OUT_PAIRS) if steps else SHAPE_PAIRS
     tasks: Tasks = {
         "lk": lambda: ShapeTask(model.features, training, validation),
-        "patches": lambda: PatchTask(describer, pairs(splits[0]), pairs(splits[1])),
+        "patches": lambda: PatchTask(
+            describer, pairs(splits[0], drawn), pairs(splits[1], HELD_OUT_PAIRS)
+        ),
     }
     classes = len(np.unique(shapes.labels[shapes.labels < SEEN_CLASSES]))
     return tasks, {"classes": classes, "shapes": len(splits[0]), "held_out": len(splits[1])}

@@ -1,5 +1,6 @@
 """From folders of scans to pairs: the cache, poses, and what is held out."""
 
+import itertools
 import json
 import shutil
 import weakref
@@ -121,6 +122,14 @@ def test_a_held_out_stretch_shares_no_surface_with_training(places, folder, stat
     )
     assert len(training) + len(held_out) == sum(len(stations[n].points) for n in places)
     assert np.median(KDTree(training).query(held_out)[0]) > 1
+
+
+@pytest.mark.parametrize(("sites", "minutes", "count"), [(2, 9, 48), (90, 9, 48), (1, 0, 12)])
+def test_a_big_job_prepares_no_more_held_out_pairs_than_it_needs(sites, minutes, count):
+    endless = itertools.count()
+    pairs = field_data._held_out_pairs(range(sites), lambda site, varied: endless, Budget(minutes))
+    assert len(pairs) == next(endless) == count
+    assert len({site for site, _ in pairs}) == min(sites, count)
 
 
 def test_one_cloud_gives_pairs_of_its_own_samplings(tmp_path, monkeypatch):
