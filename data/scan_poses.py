@@ -32,8 +32,9 @@ def read_poses(path: Path) -> Poses:
     else:
         named = _read_table(path)
     poses: Poses = {}
+    scans = _scans_by_name(path.parent)
     for name, pose in named:
-        if (scan := elsewhere.get(name) or _named_scan(path.parent, name)) in poses:
+        if (scan := elsewhere.get(name) or _named_scan(path.parent, name, scans)) in poses:
             raise InputError(f"{path}: gives two poses for {scan.name}")
         poses[scan] = pose
     return poses
@@ -119,14 +120,17 @@ def _surveyed_scans(path: Path) -> dict[str, Path]:
     return found
 
 
-def _named_scan(folder: Path, name: str) -> Path:
+def _scans_by_name(folder: Path) -> dict[str, list[Path]]:
     """A name may lack its extension, and a number the zeros that a spreadsheet drops."""
+    scans: dict[str, list[Path]] = {}
+    for scan in scans_in(folder):
+        for name in scan.stem, scan.name:
+            scans.setdefault(name.lower().lstrip("0"), []).append(scan)
+    return scans
+
+
+def _named_scan(folder: Path, name: str, scans: dict[str, list[Path]]) -> Path:
     if (path := folder / name.replace("\\", "/")).is_file():
         return path
-    key = name.lower().lstrip("0")
-    matches = [
-        scan
-        for scan in scans_in(folder)
-        if key in (scan.stem.lower().lstrip("0"), scan.name.lower().lstrip("0"))
-    ]
+    matches = scans.get(name.lower().lstrip("0"), [])
     return only_scan(matches, folder, f"named {name!r}, though a pose is given for it")

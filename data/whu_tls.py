@@ -1,6 +1,8 @@
 """WHU-TLS as its authors give it out, and in the `gt.log` layout of YOHO, RoReg and SGHR."""
 
 import re
+from collections import defaultdict
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -27,19 +29,19 @@ def read_official(truths: Path) -> list[PosedPair]:
     """From a scene's `3-GroundTruth`, whose folder `a-b` takes raw scan a into raw scan b."""
     if not (raw := entry(truths.parent, RAW_SCANS)):
         raise InputError(f"{truths.parent}: has no {RAW_SCANS}, whose scans the poses refer to")
-    pairs = []
+    pairs, scan = [], _scans_by_number(raw)
     for folder in entries(truths):
         if folder.is_dir() and (named := _PAIR_FOLDER.fullmatch(folder.name)):
             if not (truth := entry(folder, *TRUTH_FILES)):
                 raise InputError(f"{folder}: has no ground truth ({' or '.join(TRUTH_FILES)})")
-            source, target = (_numbered_scan(raw, int(each)) for each in named.groups())
+            source, target = (scan(int(each)) for each in named.groups())
             pairs.append(PosedPair(source, target, read_matrix(truth)))
     return pairs
 
 
 def read_log(path: Path) -> list[PosedPair]:
     """From a `gt.log`, where the matrix under `i j n` takes scan j into scan i."""
-    pairs = []
+    pairs, scan = [], _scans_by_number(path.parent)
     with reading(path):
         lines = enumerate(read_small_text(path).splitlines(), 1)
         rows = [(n, line.split()) for n, line in lines if line.strip()[:1] not in ("", "#")]
@@ -54,13 +56,15 @@ def read_log(path: Path) -> list[PosedPair]:
                 pose = require_rigid(np.array(matrix))
             except InputError as error:
                 raise ContentError(f"line {line}: {error}") from None
-            target, source = (_numbered_scan(path.parent, int(each)) for each in header[:2])
+            target, source = (scan(int(each)) for each in header[:2])
             pairs.append(PosedPair(source, target, pose))
     return pairs
 
 
-def _numbered_scan(folder: Path, station: int) -> Path:
+def _scans_by_number(folder: Path) -> Callable[[int], Path]:
     """Station 1 may be `1.las`, `01.las`, `F01.las` or `cloud_bin_1.ply`."""
-    name = re.compile(rf"\D*0*{station}\D*")
-    matches = [path for path in scans_in(folder) if name.fullmatch(path.stem)]
-    return only_scan(matches, folder, f"numbered {station}")
+    scans = defaultdict[int, list[Path]](list)
+    for path in scans_in(folder):
+        if len(numbers := re.findall(r"\d+", path.stem)) == 1:
+            scans[int(numbers[0])].append(path)
+    return lambda station: only_scan(scans[station], folder, f"numbered {station}")
