@@ -7,6 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ..files import write_points
+from ..rigid import move_points
 from ..site import PosedPair, write_pairs
 from .survey import Station
 
@@ -32,5 +33,6 @@ def write_site(folder: Path, stations: list[Station], solvable: bool = True) -> 
 
 def _thinned_in_site(station: Station) -> np.ndarray:
     keys = np.floor(station.points / OVERLAP_VOXEL).astype(np.int64) @ [1, 1 << 20, 1 << 40]
-    points = station.points[np.unique(keys, return_index=True)[1]]
-    return points @ station.site_from_scan[:3, :3].T + station.site_from_scan[:3, 3]
+    return move_points(
+        station.site_from_scan, station.points[np.unique(keys, return_index=True)[1]]
+    )

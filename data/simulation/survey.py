@@ -57,6 +57,8 @@ def simulate(
     check_choice(kind, scanner)
     if not (0 <= dust < 1 and 0 <= wet < 1):
         raise InputError("dust and wet are shares: from 0 up to, but not including, 1")
+    if not (stations > 0 and step > 0 and min(seed, people, vehicles) >= 0):
+        raise InputError("stations and step must be above 0; seed, people and vehicles 0 or more")
     rng = np.random.default_rng([seed, *kind.encode()])
     layout = KINDS[kind](rng)
     if stations > SHORT_SURVEY and len(layout.route) == 2:

@@ -42,6 +42,12 @@ def test_a_seed_gives_one_site():
     assert not np.array_equal(first, other)
 
 
+@pytest.mark.parametrize("bad", [{"stations": 0}, {"step": np.nan}, {"people": -1}, {"wet": 1}])
+def test_impossible_settings_are_refused(bad):
+    with pytest.raises(InputError, match=next(iter(bad))):
+        simulate("drift", **bad)
+
+
 def test_a_shaft_is_seen_far_above_the_drift():
     heights = [
         in_site(each)[:, 2] - each.site_from_scan[2, 3]
