@@ -17,6 +17,8 @@ from pointlk.data.modelnet import is_modelnet, load_modelnet
 from pointlk.data.shapenet_part import list_shapes, load_shapes
 from pointlk.tools.training.pretraining import Recipe, pretrain
 
+pytestmark = pytest.mark.usefixtures("brief")
+
 CLASSES = ["night_stand", "rug"]
 SIDES = np.array([[0.3, 0.3, 1], [1, 0.6, 0.05]])  # of each class's box
 QUADS = "4 0 1 3 2\n4 4 5 7 6\n4 0 1 5 4\n4 2 3 7 6\n4 0 2 6 4\n4 1 3 7 5\n"
@@ -54,14 +56,6 @@ def write_text(folder):
     for size, names, shapes in (40, CLASSES, listed), (10, CLASSES[1:], listed[1::2]):
         (folder / f"modelnet{size}_shape_names.txt").write_text("\n".join(names))
         (folder / f"modelnet{size}_test.txt").write_text("\n".join(shapes))
-
-
-@pytest.fixture(autouse=True)
-def brief(monkeypatch):
-    """Drawing the curves and validating would take longer than these runs do."""
-    monkeypatch.setattr("pointlk.tools.training.journal.draw_curves", lambda *_: None)
-    monkeypatch.setattr("pointlk.tools.training.loop.VALIDATIONS", 1)
-    monkeypatch.setattr("pointlk.tools.training.lk_task.VALIDATION_BATCHES", 1)
 
 
 @pytest.fixture
@@ -163,12 +157,11 @@ def test_pretraining_takes_settings_and_repeats_itself(packs, pointlk, tmp_path)
     assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
 
 
-def test_stopped_pretraining_resumes_to_the_same_file(packs, pointlk, tmp_path, monkeypatch):
+def test_stopped_pretraining_resumes_to_the_same_file(packs, pointlk, tmp_path):
     def stop(status, done):
         if done >= 0.5:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr("pointlk.tools.training.loop.VALIDATIONS", 2)
     unbroken, resumed = tmp_path / "a", tmp_path / "b"
     pretrain(packs, unbroken, Recipe(steps=4))
     with pytest.raises(KeyboardInterrupt):

@@ -1,5 +1,5 @@
 import json
-import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,6 @@ from scipy.spatial import KDTree
 from pointlk.data import read_cloud, read_matrix, write_matrix, write_points
 from pointlk.data.rigid import move_points
 from pointlk.data.simulation import simulate
-from pointlk.tools.cli import main
 from pointlk.tools.surveying import SurveyFolder
 
 NAMES = "day1/scan.ply", "day2/scan.ply", "a&b.ply"
@@ -21,29 +20,22 @@ def site():
 
 
 @pytest.fixture
-def survey(site, tmp_path, monkeypatch):
-    """Runs the command in a folder with three scans, and gives its exit status."""
+def survey(site, tmp_path, monkeypatch, pointlk):
+    """Runs the command in a folder with three scans."""
     monkeypatch.chdir(tmp_path)
     for name, station in zip(NAMES, site, strict=True):
         Path(name).parent.mkdir(exist_ok=True)
         write_points(name, station.points)
-
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["pointlk", "survey", "-o", "out", *arguments])
-        with pytest.raises(SystemExit) as stop:
-            main()
-        return stop.value.code
-
-    return run
+    return partial(pointlk, "survey", "-o", "out")
 
 
 def poses():
     return json.loads(Path("out/poses.json").read_text())
 
 
-def test_poses_clouds_and_report_are_written(survey, site, capsys):
-    assert survey(*NAMES, "--clouds", "laz", "--merged", "out/all.ply", "--spacing", "0.25") == 0
-    assert capsys.readouterr().out.startswith("3 of 3 stations placed")
+def test_poses_clouds_and_report_are_written(survey, site):
+    code, out, _ = survey(*NAMES, "--clouds", "laz", "--merged", "out/all.ply", "--spacing", "0.25")
+    assert code == 0 and out.startswith("3 of 3 stations placed")
     assert list(poses()) == list(NAMES)
     moved = []
     for name, stem, station in zip(NAMES, ("day1_scan", "day2_scan", "a&b"), site, strict=True):
@@ -65,22 +57,21 @@ def test_poses_clouds_and_report_are_written(survey, site, capsys):
     assert "<img" in page and "<td>closes</td>" in page
 
 
-def test_a_station_that_loses_its_place_loses_its_matrix(survey, capsys):
-    assert survey(*NAMES, "--clouds", "ply") == 0
+def test_a_station_that_loses_its_place_loses_its_matrix(survey):
+    assert survey(*NAMES, "--clouds", "ply")[0] == 0
     write_points(NAMES[2], simulate("hall", 0, step=1.5)[0].points)
-    assert survey(*NAMES) == 3
-    printed = capsys.readouterr()
-    assert "a&b.ply is unplaced" in printed.out and "from an earlier run" in printed.err
+    code, out, err = survey(*NAMES)
+    assert code == 3 and "a&b.ply is unplaced" in out and "from an earlier run" in err
     assert list(poses()) == list(NAMES[:2])
     assert {path.stem for path in Path("out/matrices").iterdir()} == {"day1_scan", "day2_scan"}
 
 
-def test_a_list_of_links_names_the_only_pairs_to_align(survey, site, capsys):
+def test_a_list_of_links_names_the_only_pairs_to_align(survey, site):
     write_matrix("rough.txt", site[2].pose_in(site[1]).round(3))
     Path("links.csv").write_text(f"{NAMES[1]},{NAMES[0]}\n{NAMES[2]},{NAMES[1]},rough.txt\n")
-    assert survey("links.csv", "--json") == 0
-    result = json.loads(capsys.readouterr().out)
-    assert (result["format_version"], result["reference"]) == (1, NAMES[0])
+    code, out, _ = survey("links.csv", "--json")
+    result = json.loads(out)
+    assert (code, result["format_version"], result["reference"]) == (0, 1, NAMES[0])
     assert [link["basis"] for link in result["links"]] == ["search", "given"]
     assert np.allclose(poses()[NAMES[2]], site[2].pose_in(site[0]), atol=0.01)
 
@@ -91,7 +82,7 @@ def test_each_scan_of_one_file_is_a_station(survey, site):
             file.write(f"{len(station.points)}\n1\n0 0 0\n")
             for rows in np.eye(3), np.eye(4), station.points:
                 np.savetxt(file, rows, "%.4f")
-    assert survey("both.ptx", "--reference", "both.ptx#1") == 0
+    assert survey("both.ptx", "--reference", "both.ptx#1")[0] == 0
     assert np.allclose(read_matrix("out/matrices/both-0.txt"), site[0].pose_in(site[1]), atol=0.01)
     assert poses()["both.ptx#1"] == np.eye(4).tolist()
 
@@ -111,10 +102,10 @@ def test_each_scan_of_one_file_is_a_station(survey, site):
         ((*NAMES, "-o", NAMES[0]), "is a file"),
     ],
 )
-def test_bad_input_gets_one_line_before_any_work(survey, capsys, arguments, message):
-    assert survey(*arguments) == 2
-    (line,) = capsys.readouterr().err.splitlines()
-    assert message in line
+def test_bad_input_gets_one_line_before_any_work(survey, arguments, message):
+    code, _, err = survey(*arguments)
+    (line,) = err.splitlines()
+    assert code == 2 and message in line
     assert not [path for path in Path("out").rglob("*") if path.is_file()]
 
 
