@@ -127,13 +127,17 @@ def _hold_only(clouds: dict[Path, Cloud], pair: PosedPair) -> None:
 
 
 def _warm_up(source: Cloud, target: Cloud, models: Models, options: dict) -> None:
-    """Loads the kernels, so that the first method does not look slower than the others."""
+    """Loads the kernels, so that the first method does not look slower than the others.
+
+    A thinned pair is hard, and so calls the most. Once is enough; a scan with itself is quick.
+    """
     thinned = [
         replace(cloud, points=cloud.points[:: len(cloud.points) // WARM_UP_POINTS + 1].copy())
         for cloud in (source, target)
     ]
-    for method, model in models.items():
-        registration.align(*thinned, model=model, stages=method.stages, **options)
+    for method in sorted(models, key=lambda method: -len(method.stages)):
+        registration.align(*thinned, model=models[method], stages=method.stages, **options)
+        thinned[0] = thinned[1]
 
 
 def _score(

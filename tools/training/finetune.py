@@ -114,9 +114,7 @@ def finetune(
             field.notes.append("there was too little time to train the LK features")
             trained = trained if on_copies else for_scans(start, training_lk=False)
         if renewed := trained.architecture.features != start.architecture.features:
-            field.notes.append(
-                "the LK features are new, slim ones, so theirs is an untrained 'before'"
-            )
+            field.notes.append("LK's 'before' is that of its slimmed features, not yet trained")
         timed = None if steps else round(minutes, 1)
         run = open_run(trained, "finetune", model, **recipe, **field.record, minutes=timed)
         run["new_lk_features"] = renewed
