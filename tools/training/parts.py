@@ -6,7 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from ...backbones import Backbone, Model, PointNet, create_backbone
+from ...backbones import Model, PointNet, create_backbone
 from ...backbones.model import SCAN_CELLS
 from ...backbones.presets import presets
 from ...data import InputError
@@ -35,16 +35,18 @@ def for_scans(model: Model, training_lk: bool) -> Model:
     """
     old = model.architecture
     adapted = model.for_pairs(old.cells if old.cells > 1 else SCAN_CELLS)
-    has_graph = type(model.features).build_graph is not Backbone.build_graph
-    if training_lk and old.cells == 1 and has_graph and (slim := presets(old.backbone).scans):
-        adapted.architecture = replace(adapted.architecture, features=slim)
-        adapted.features = create_backbone(old.backbone, **slim).to(model.device)
-    elif training_lk and old.cells == 1 and isinstance(adapted.features, PointNet):
-        adapted.features.thin_to(CELL_CHANNELS)
-        widths = [layer.out_features for layer in (*adapted.features.hidden, adapted.features.last)]
-        adapted.architecture = replace(
-            adapted.architecture, features=old.features | {"widths": widths}
-        )
+    features, settings = adapted.features, old.features
+    if training_lk and old.cells == 1:
+        if isinstance(features, PointNet):
+            features.thin_to(CELL_CHANNELS)
+            layers = *features.hidden, features.last
+            settings = settings | {"widths": [layer.out_features for layer in layers]}
+        elif slim := presets(old.backbone).scans:
+            adapted.features, settings = (
+                create_backbone(old.backbone, **slim).to(model.device),
+                slim,
+            )
+    adapted.architecture = replace(adapted.architecture, features=settings)
     return adapted.eval()
 
 
