@@ -101,7 +101,7 @@ def test_the_true_pose_reaches_the_scorer_only(scene, monkeypatch):
 def test_a_missing_scan_is_reported_before_any_work(scene, monkeypatch):
     [site] = read_sites(scene)
     site.pairs.append(replace(site.pairs[0], source=scene / "gone.las"))
-    monkeypatch.delattr(run, "read_cloud")
+    monkeypatch.delattr(run, "as_cloud")
     with pytest.raises(InputError, match=r"gone\.las: no such file"):
         run.evaluate([site])
 
@@ -134,7 +134,7 @@ def test_an_unusable_scan_loses_no_other_result(scene, evaluate):
     ],
 )
 def test_bad_usage_gets_one_line_before_any_work(scene, evaluate, monkeypatch, arguments, message):
-    monkeypatch.delattr(run, "read_cloud")
+    monkeypatch.delattr(run, "as_cloud")
     monkeypatch.chdir(scene)
     code, out, err = evaluate(".", *arguments)
     assert (code, out, err.count("\n")) == (2, "", 1)
