@@ -2,20 +2,22 @@
 
 import logging
 from collections.abc import Callable
-from typing import Any
+from functools import partial
+from typing import Any, cast
 
 from numba import njit
 from numba.core import event
 from numba.cpython.unsafe import numbers
 
-OPTIONS: dict[str, Any] = {
-    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
-    "error_model": "numpy",  # a test for zero before each division would keep loops scalar
-    "no_cfunc_wrapper": True,
-}
+_compile: Any = partial(
+    cast(Any, njit),
+    fastmath={"contract", "reassoc", "arcp", "nsz"},
+    error_model="numpy",  # a test for zero before each division would keep loops scalar
+    no_cfunc_wrapper=True,
+)
 
 # A helper is called by kernels only.
-helper: Any = njit(**OPTIONS | {"forceinline": True, "no_cpython_wrapper": True})
+helper = _compile(forceinline=True, no_cpython_wrapper=True)
 leading_zeros: Any = numbers.leading_zeros
 trailing_zeros: Any = numbers.trailing_zeros
 
@@ -23,9 +25,9 @@ trailing_zeros: Any = numbers.trailing_zeros
 def kernel(function: Callable) -> Any:
     """Serial and free of the GIL, so that threads can share out the work."""
     try:
-        return njit(cache=True, nogil=True, **OPTIONS)(function)
+        return _compile(cache=True, nogil=True)(function)
     except RuntimeError:  # neither the package nor the user's cache folder can be written to
-        return njit(nogil=True, **OPTIONS)(function)
+        return _compile(nogil=True)(function)
 
 
 class _Notice(event.Listener):
@@ -42,4 +44,5 @@ class _Notice(event.Listener):
         pass
 
 
-event.register("numba:compile", _Notice())
+NOTICE = _Notice()
+event.register("numba:compile", NOTICE)

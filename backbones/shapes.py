@@ -1,4 +1,4 @@
-"""Whole shapes as cells, for the heads."""
+"""Whole shapes as cells."""
 
 import torch
 from torch import Tensor
@@ -6,8 +6,13 @@ from torch import Tensor
 from .contract import Cells
 
 
+def whole_cell(points: Tensor) -> tuple[Tensor, Tensor]:
+    """The (..., 1, 3) centre and (..., 1, 1) radius, twice their RMS, of (..., N, 3) points."""
+    centre = points.mean(-2, keepdim=True)
+    return centre, 2 * (points - centre).square().sum(-1, keepdim=True).mean(-2, True).sqrt()
+
+
 def whole_shapes(points: Tensor) -> Cells:
-    """(B, N, 3) shapes, centred and in units of twice their RMS radius, as LK sees an object."""
-    centred = points - points.mean(1, keepdim=True)
-    radius = 2 * centred.square().sum(2, keepdim=True).mean(1, keepdim=True).sqrt()
-    return Cells(centred / radius, torch.ones_like(points[..., 0], dtype=torch.bool))
+    """(B, N, 3) shapes, as LK sees an object."""
+    centre, radius = whole_cell(points)
+    return Cells((points - centre) / radius, torch.ones_like(points[..., 0], dtype=torch.bool))

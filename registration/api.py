@@ -12,11 +12,10 @@ from ..backbones import DEFAULT_MODEL, Model
 from ..data import InputError, common_unit
 from .candidate import Candidate
 from .contest import Contest
-from .inputs import STAGES, as_cloud, as_model, as_stages
+from .inputs import STAGES, as_clouds, as_model, as_stages
 from .pair import Pair
-from .parallel import in_parallel, serial_blas
+from .parallel import serial_blas
 from .pipeline import decide
-from .prepare import prepare
 from .prior import Prior, given_pose
 from .result import Movement, Overlap, Residuals, Result, Rival, Step
 from .stopwatch import Stopwatch
@@ -68,12 +67,10 @@ def align(
     if cells is not None and cells < 1:
         raise InputError("LK needs at least one cell")
     with clock("read"):
-        clouds = in_parallel(lambda each: as_cloud(*each), [(source, "source"), (target, "target")])
-        unit = common_unit(clouds[0], clouds[1], units)
+        clouds = as_clouds(source, target)
+        unit = common_unit(*clouds, units)
     with clock("prepare"):
-        voxel = choose_voxel([cloud.points for cloud in clouds])
-        scans = in_parallel(lambda cloud: prepare(cloud, voxel), clouds)
-        pair = Pair(scans[0], scans[1], levelled)
+        pair = Pair.of(*clouds, choose_voxel([cloud.points for cloud in clouds]), levelled)
     name = "in memory" if isinstance(model, Model) else str(model)
     result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock)
     return replace(result, settings={"model": name, **result.settings})

@@ -1,4 +1,4 @@
-"""LK on scans: the cells that it compares, one for an object or many in the overlap."""
+"""LK on scans, which compares many cells in their overlap."""
 
 import numpy as np
 import torch
@@ -9,7 +9,6 @@ from . import lk, se3
 from .grid import nearest, neighbours
 from .pair import Pair
 from .prepare import Scan
-from .restarts import solve_from_afar
 from .voxels import sample
 
 WIDE, NARROW = 5.0, 2.0  # the levels that cells are cut from
@@ -18,23 +17,6 @@ MARGIN = 1.2  # the source's cells are cut wider, since they move
 CELL_POINTS = 128
 FROM_AFAR = (WIDE, 6), (WIDE, 6), (NARROW, 6)  # each pass's level and steps
 FROM_NEARBY = ((NARROW, 3),)
-WHOLE_STEPS = 12
-
-
-@torch.inference_mode()
-def lk_on_whole_clouds(model: Model, pair: Pair, poses: np.ndarray, from_afar: bool) -> np.ndarray:
-    """(S, P, 4, 4) each step from (P, 4, 4) poses, with each scan as one cell."""
-    source, target = (_tensor(scan.excerpt, model.device) for scan in (pair.source, pair.target))
-    centre, radius = lk.whole_cell(target)
-    problem = lk.Problem.whole(source[None] / radius, (target - centre)[None] / radius)
-    solver, size = lk.Solver(model.features, problem, pair.levelled), radius.item()
-    shift = se3.translation(centre[0].cpu().numpy())
-    starts = torch.from_numpy(in_radii(np.linalg.inv(shift) @ poses, size)).to(model.device)
-    if from_afar:
-        path = solve_from_afar(solver, starts)
-    else:
-        path = solver.solve(starts, WHOLE_STEPS, lk.STRICT)
-    return shift @ in_radii(path.cpu().numpy(), 1 / size)
 
 
 @torch.inference_mode()
@@ -46,21 +28,14 @@ def lk_on_cells(
     for level, most in FROM_AFAR if from_afar else FROM_NEARBY:
         problem = overlap_problem(pair.source, pair.target, path[-1], level, cells, model.device)
         radius = cell_radius(pair.target, level)
-        starts = torch.from_numpy(in_radii(path[-1], radius)).to(model.device)
+        starts = torch.from_numpy(se3.in_units(path[-1], radius)).to(model.device)
         steps = lk.Solver(model.features, problem, pair.levelled).solve(starts, most)
-        path = np.r_[path, in_radii(steps.cpu().numpy(), 1 / radius)]
+        path = np.r_[path, se3.in_units(steps.cpu().numpy(), 1 / radius)]
     return path[1:]
 
 
 def cell_radius(scan: Scan, level: float) -> float:
     return RADIUS * level * scan.voxel
-
-
-def in_radii(poses: np.ndarray, radius: float) -> np.ndarray:
-    """(..., 4, 4) poses for points that were divided by `radius`."""
-    scaled = poses.copy()
-    scaled[..., :3, 3] /= radius
-    return scaled
 
 
 def overlap_problem(

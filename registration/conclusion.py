@@ -10,7 +10,7 @@ from .contact import FEWEST_PLANES, find_contact
 from .contest import BALLS, SAME_POSE, Contest
 from .pair import Pair
 from .refine import STILL, closing_twist, refine
-from .verdict import CLOSE_RIVAL, Verdict, judge, objection
+from .verdict import CLOSE_RIVAL, Verdict, fits, judge
 
 FINAL_BALLS = 20_000
 SETTLED = 0.15  # voxels that refinement may still move a pose that is called aligned
@@ -19,7 +19,7 @@ MOST_TILT = 0.25  # degrees, between scans that are said to be levelled
 
 def conclude(contest: Contest, best: Candidate, unit: float) -> tuple[Candidate, Verdict]:
     pair, others = contest.pair, [each for each in contest.ranking if each is not best]
-    if not objection(best, unit):
+    if fits(best):
         best = finish(contest, best)
         with contest.clock("verify"):
             others = [each for each in others if not slips_into(pair, each, best)]

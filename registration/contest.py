@@ -9,8 +9,9 @@ import numpy as np
 from ..backbones import Model
 from . import se3
 from .candidate import Candidate, Track, cost
-from .cells import lk_on_cells, lk_on_whole_clouds
+from .cells import lk_on_cells
 from .contact import find_contact
+from .objects import lk_on_whole_clouds
 from .pair import Pair
 from .parallel import alongside, in_parallel, serial_torch
 from .refine import refine
@@ -19,7 +20,7 @@ from .search import Proposals
 from .settle import settle
 from .slide import slide
 from .stopwatch import Stopwatch
-from .verdict import CLOSE_RIVAL, objection
+from .verdict import CLOSE_RIVAL, fits
 from .witness import testify
 
 FAVOURED = 3  # of the proposals are examined first, if they have at least...
@@ -106,17 +107,27 @@ class Contest:
     def _worth_restarting(self) -> bool:
         """Whether LK on cells has found nothing that fits, and no search will follow."""
         local = self.stages == ("lk", "refine") and self.cells > 1
-        return local and objection(self.ranking[0], 1.0) is not None
+        return local and not fits(self.ranking[0])
 
     def _through_lk(self, tracks: list[Track], from_afar: bool) -> list[Track]:
+        """With one cell, there is one track at most."""
         if "lk" not in self.stages or not tracks:
             return []
+        pair, poses = self.pair, _poses(tracks)
         with self.clock("lk"):
             if self.cells == 1:
-                path = lk_on_whole_clouds(self.model, self.pair, _poses(tracks), from_afar)
+                source, target = pair.source.excerpt[None], pair.target.excerpt[None]
+                paths = lk_on_whole_clouds(
+                    self.model, source, target, poses, pair.levelled, from_afar
+                )
             else:
-                path = lk_on_cells(self.model, self.pair, _poses(tracks), from_afar, self.cells)
-        return [(*track, *(("lk", pose) for pose in path[:, p])) for p, track in enumerate(tracks)]
+                paths = list(
+                    lk_on_cells(self.model, pair, poses, from_afar, self.cells).swapaxes(0, 1)
+                )
+        return [
+            (*track, *(("lk", pose) for pose in path))
+            for track, path in zip(tracks, paths, strict=True)
+        ]
 
     def _screened(
         self, tracks: list[Track], how: Settling | None

@@ -13,6 +13,7 @@ import torch
 from ..backbones import Model, choose_device, find_checkpoint, load_model
 from ..data import Cloud, InputError
 from .loading import load
+from .parallel import in_parallel
 from .voxels import sample
 
 STAGES = ("search", "lk", "refine")
@@ -45,6 +46,15 @@ def as_cloud(given: Any, role: str) -> Cloud:
         raise InputError(f"{name}: {len(points)} valid points; aligning needs {FEWEST_POINTS}")
     _require_extent(points, name)
     return replace(cloud, points=points)
+
+
+def as_clouds(source: Any, target: Any) -> tuple[Cloud, Cloud]:
+    """Two files are read at once."""
+    files = isinstance(source, str | PathLike) and isinstance(target, str | PathLike)
+    clouds = in_parallel(
+        lambda each: as_cloud(*each), [(source, "source"), (target, "target")], files
+    )
+    return clouds[0], clouds[1]
 
 
 def as_stages(stages: Iterable[str] | None, model: Model | None = None) -> tuple[str, ...]:

@@ -53,6 +53,11 @@ class Problem:
         centres = torch.zeros_like(target[:, :, 0])
         return cls(source, present[0], target, present[1], centres, faded=False)
 
+    def only(self, row: int) -> "Problem":
+        tensors = self.source, self.source_present, self.target, self.target_present, self.centres
+        source, source_present, target, target_present, centres = (each[[row]] for each in tensors)
+        return Problem(source, source_present, target, target_present, centres, self.faded)
+
     def source_cells(self, poses: Tensor) -> Cells:
         return self._cells(
             se3.apply(poses[:, None].to(self.source), self.source), self.source_present
@@ -66,17 +71,11 @@ class Problem:
         return Cells(local.flatten(0, 1), present.expand(local.shape[:3]).flatten(0, 1), self.faded)
 
 
-def whole_cell(points: Tensor) -> tuple[Tensor, Tensor]:
-    """The (..., 1, 3) centre and (..., 1, 1) radius of the one cell for (..., N, 3) points."""
-    centre = points.mean(-2, keepdim=True)
-    return centre, 2 * (points - centre).square().sum(-1, keepdim=True).mean(-2, True).sqrt()
-
-
 class Solver:
     """The target is the template, so its Jacobian is taken once, for any number of starts."""
 
     def __init__(self, backbone: Backbone, problem: Problem, levelled: bool = False) -> None:
-        self.backbone, self.problem = backbone, problem
+        self.backbone, self.problem, self.levelled = backbone, problem, levelled
         template = problem.target_cells()
         features, jacobian = backbone.linearise(template, backbone.build_graph(template))
         jacobian = jacobian.unflatten(0, problem.centres.shape[:2])

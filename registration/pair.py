@@ -5,8 +5,10 @@ from functools import cached_property
 
 import numpy as np
 
+from ..data import Cloud
 from . import se3
-from .prepare import Scan
+from .parallel import FEW_POINTS, in_parallel
+from .prepare import Scan, prepare
 
 
 @dataclass(frozen=True)
@@ -14,6 +16,12 @@ class Pair:
     source: Scan
     target: Scan
     levelled: bool = False
+
+    @classmethod
+    def of(cls, source: Cloud, target: Cloud, voxel: float, levelled: bool = False) -> "Pair":
+        large = min(len(source.points), len(target.points)) > FEW_POINTS
+        ours, theirs = in_parallel(lambda cloud: prepare(cloud, voxel), (source, target), large)
+        return cls(ours, theirs, levelled)
 
     @property
     def voxel(self) -> float:

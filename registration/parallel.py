@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 Result = TypeVar("Result")
 
+FEW_POINTS = 5000
 THREADS = min(torch.get_num_threads(), 8)  # more would only queue for the GIL
 
 
@@ -30,7 +31,9 @@ def serial_blas() -> Iterator[None]:
 @contextmanager
 def serial_torch() -> Iterator[None]:
     """The same for PyTorch's, while our threads each run a network of their own."""
-    threads = torch.get_num_threads()
+    if (threads := torch.get_num_threads()) == 1:
+        yield
+        return
     torch.set_num_threads(1)
     try:
         yield
@@ -46,8 +49,10 @@ def alongside(work: Callable[..., Result], *arguments: Any) -> Callable[[], Resu
     return lambda: work(*arguments) if future.cancel() else future.result()
 
 
-def in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:
-    """`map`, on threads."""
+def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True) -> list[Result]:
+    """`map`, on threads if that is `worth` it: on small arrays they only queue for the GIL."""
+    if not worth:
+        return [work(item) for item in items]
     # The threads take the items from the far end, and the caller from the near one.
     others = [alongside(work, item) for item in reversed(items[1:])]
     return [*map(work, items[:1]), *(result() for result in reversed(others))]

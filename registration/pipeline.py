@@ -15,7 +15,7 @@ from .prepare import Scan
 from .prior import Prior
 from .search import Proposals, propose
 from .tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
-from .verdict import Verdict, objection
+from .verdict import Verdict, fits
 
 WEAK_AXIS = 0.02  # the stiffness below which poses further along are always tried
 SNUG_ENOUGH = 0.8  # misfit
@@ -27,7 +27,9 @@ def decide(contest: Contest, prior: Prior, unit: float) -> tuple[Pair, Candidate
     """The best pose, the verdict, and the scans that they rest on. `unit` is metres per length."""
     whole = contest.pair
     with contest.clock("prepare"):
-        source, target = in_parallel(_made_ready, (whole.source, whole.target))
+        source, target = in_parallel(
+            _made_ready, (whole.source, whole.target), not contest.on_object
+        )
     if source is whole.source and target is whole.target:
         return whole, *_decide(contest, prior, unit)
     # What stands on the floor has a say only where the fixed surfaces cannot decide.
@@ -71,7 +73,7 @@ def _compete(
         started = contest.enter_start(se3.translation(pair.target.centre - pair.source.centre))
     if "search" not in contest.stages:
         best = contest.ranking[0]
-        if _needs_slides(best) and not objection(best, unit):
+        if _needs_slides(best) and fits(best):
             contest.enter_slides(best)  # as rivals only: the caller asked for no search
         _hop_along_ribs(contest)
         return *conclude(contest, best, unit), started
@@ -85,14 +87,14 @@ def _compete(
         contest.enter_proposals(proposals, pair.to_local(np.eye(4)))
         best = contest.ranking[0]
         unrivalled = not _needs_slides(best) or _won_outright(contest, proposals)
-        doubtful = objection(best, unit) or best.disputed or not unrivalled
+        doubtful = not fits(best) or best.disputed or not unrivalled
         if doubtful and best.constraint and best not in slid:
             contest.enter_slides(best)
             slid += [best, contest.ranking[0]]
         _hop_along_ribs(contest)
         # Most objects are symmetric, and their rivals turn up under other reference directions.
         leader = contest.ranking[0]
-        if not (objection(leader, unit) or leader.disputed or contest.on_object):
+        if fits(leader) and not (leader.disputed or contest.on_object):
             break
     if not contest.ranking:
         contest.enter_start(pair.to_local(np.eye(4)))

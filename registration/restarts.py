@@ -20,18 +20,32 @@ SYMMETRIC, EXACT = 0.67, 0.99  # agreements that only a body of revolution, or a
 ENOUGH, GAIN = 0.5, 0.01  # above this agreement, a round that gains no more is the last
 
 
-def solve_from_afar(solver: Solver, start: Tensor) -> Tensor:
-    """(S, 1, 4, 4) the steps from a (1, 4, 4) start to the best pose found on one cell.
+def solve_from_afar(solver: Solver, starts: Tensor) -> list[Tensor]:
+    """For each of P problems of one cell, the (S, 4, 4) steps from its start to its best pose."""
+    paths = solver.solve(starts, STEPS, LENIENT)
+    best = list(paths.unbind(1))
+    for row, agreement in enumerate(solver.agreement(paths[-1]).tolist()):
+        if agreement <= EXACT:
+            alone = (
+                Solver(solver.backbone, solver.problem.only(row), solver.levelled)
+                if len(best) > 1
+                else solver
+            )
+            best[row] = _restarted(alone, paths[:, [row]], agreement)[:, 0]
+    return best
 
-    It restarts around the best pose so far, and the features alone judge the results.
+
+def _restarted(solver: Solver, path: Tensor, agreement: float) -> Tensor:
+    """The (S, 1, 4, 4) path, continued by restarts around the best pose so far.
+
     Clouds that overlap in part have different centroids, and a single run ends between them.
+    The features alone judge the results.
     """
-    path, rng = solver.solve(start, STEPS, LENIENT), np.random.default_rng(0)
-    agreement, before = solver.agreement(path[-1]).item(), 0.0
+    rng, before = np.random.default_rng(0), 0.0
     for _ in range(ROUNDS):
         if agreement > EXACT or ENOUGH < agreement < min(before + GAIN, SYMMETRIC):
             break
-        kicks = _kicks(solver, agreement > SYMMETRIC, rng).to(start)
+        kicks = _kicks(solver, agreement > SYMMETRIC, rng).to(path)
         heats = solver.solve(kicks @ path[-1], HEAT, STRICT)
         heats = heats[:, solver.agreement(heats[-1]).topk(SURVIVORS).indices]
         steps = torch.cat([heats, solver.solve(heats[-1], FINAL, STRICT)])

@@ -54,6 +54,13 @@ def translation(shift: np.ndarray) -> np.ndarray:
     return poses
 
 
+def in_units(poses: np.ndarray, unit: np.ndarray | float) -> np.ndarray:
+    """(..., 4, 4) poses for points that were divided by `unit`, which may be (..., 1)."""
+    scaled = poses.copy()
+    scaled[..., :3, 3] /= unit
+    return scaled
+
+
 def turn_about(centre: np.ndarray, rotation_vector: np.ndarray) -> np.ndarray:
     """The (4, 4) pose that turns about the (3,) point `centre`."""
     return translation(centre) @ exp(np.r_[rotation_vector, 0.0, 0, 0]) @ translation(-centre)

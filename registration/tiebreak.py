@@ -9,7 +9,7 @@ from .candidate import Candidate
 from .conclusion import conclude, finish, slips_into
 from .contest import BALLS, HOPELESS, SAME_POSE, Contest
 from .prior import Prior
-from .verdict import ADVICE, CLOSE_RIVAL, Verdict, name_motion, objection
+from .verdict import ADVICE, CLOSE_RIVAL, Verdict, fits, name_motion
 from .witness import testify
 
 LEANING = np.radians(60)
@@ -25,18 +25,14 @@ def settle_by_pose(
 ) -> tuple[Candidate, Verdict]:
     """Of the poses that fit about equally well, the one next to the prior."""
     assert prior.pose is not None
-    fitting = [
-        each
-        for each in started
-        if not objection(each, unit) and each.cost < CLOSE_RIVAL * best.cost
-    ]
+    fitting = [each for each in started if fits(each) and each.cost < CLOSE_RIVAL * best.cost]
     if not fitting:
         return best, replace(
             verdict, reasons=("the given pose is near none that fits", *verdict.reasons)
         )
     misses = contest.pair.apart(prior.pose[None], np.stack([each.pose for each in fitting]))
     chosen = finish(contest, fitting[misses.argmin()])
-    if objection(chosen, unit) or chosen.constraint is None:
+    if not fits(chosen) or chosen.constraint is None:
         return best, verdict
     free = chosen.constraint.free
     if not free.size:
@@ -48,7 +44,7 @@ def settle_by_pose(
     if "refine" in contest.stages:
         restored = (*chosen.track, ("refine", prior.restore(chosen.pose, free)))
         chosen = finish(contest, replace(chosen, track=restored), held=free)
-    return (best, verdict) if objection(chosen, unit) else (chosen, Verdict("aligned", (reason,)))
+    return (chosen, Verdict("aligned", (reason,))) if fits(chosen) else (best, verdict)
 
 
 def settle_by_distance(

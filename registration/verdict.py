@@ -32,27 +32,18 @@ class Verdict:
     rivals: tuple[Candidate, ...] = ()
 
 
-def objection(candidate: Candidate, unit: float) -> str | None:
-    """Why a pose is wrong whatever its rivals, if it is. `unit` is metres per length."""
-    contact = candidate.contact
-    if _barely_touches(candidate):
-        return "the scans share next to no surface"
-    loose = contact.misfit > SNUG and _loose(candidate)
-    if candidate.doubt <= MOST_DOUBT and (
-        loose or contact.misfit > MOST_MISFIT or candidate.cost > MOST_COST
-    ):
-        gap = 1000 * unit * np.median(np.abs(contact.gaps))
-        return (
-            f"the surfaces differ in shape: they stay {gap:.1f} mm apart, more than noise explains"
-        )
-    if candidate.doubt > MOST_DOUBT:
-        return "too much of one scan stands where the other found open space"
-    return None
+def fits(candidate: Candidate) -> bool:
+    """Whether a pose could be right, whatever its rivals."""
+    if _barely_touches(candidate) or candidate.doubt > MOST_DOUBT:
+        return False
+    misfit = candidate.contact.misfit
+    return not (misfit > (SNUG if _loose(candidate) else MOST_MISFIT) or candidate.cost > MOST_COST)
 
 
 def judge(pair: Pair, best: Candidate, others: list[Candidate], unit: float) -> Verdict:
-    if fault := objection(best, unit):
-        return Verdict("failed", (fault,))
+    """`unit` is metres per length."""
+    if not fits(best):
+        return Verdict("failed", (_objection(best, unit),))
     assert best.constraint is not None
     others = [each for each in others if not _barely_touches(each) and not _outshone(each, best)]
     if _on_a_landmark(pair, best):  # then a pose on bare walls explains far less
@@ -74,6 +65,16 @@ def judge(pair: Pair, best: Candidate, others: list[Candidate], unit: float) -> 
     if rivals:
         reasons.append(f"the two best poses are {separation(pair, best, rivals[0], unit)}")
     return Verdict("ambiguous", (*reasons, ADVICE), tuple(rivals))
+
+
+def _objection(candidate: Candidate, unit: float) -> str:
+    """Why a pose does not fit."""
+    if _barely_touches(candidate):
+        return "the scans share next to no surface"
+    if candidate.doubt > MOST_DOUBT:
+        return "too much of one scan stands where the other found open space"
+    gap = 1000 * unit * np.median(np.abs(candidate.contact.gaps))
+    return f"the surfaces differ in shape: they stay {gap:.1f} mm apart, more than noise explains"
 
 
 def _barely_touches(candidate: Candidate) -> bool:

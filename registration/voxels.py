@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..backbones.compiled import helper, kernel, leading_zeros
-from .parallel import in_parallel
+from .parallel import FEW_POINTS, in_parallel
 
 SAMPLE = 60_000  # points that stand for a cloud when sizes are chosen
 WANTED_VOXELS = 9_000  # in the sample
@@ -62,7 +62,7 @@ def middle(points: np.ndarray) -> np.ndarray:
 
 def choose_voxel(clouds: Sequence[np.ndarray]) -> float:
     """One working size for all `clouds`: near the finest one's, if the others can bear it."""
-    wanted, smallest = np.transpose(in_parallel(_sizes, clouds))
+    wanted, smallest = np.transpose(in_parallel(_sizes, clouds, min(map(len, clouds)) > FEW_POINTS))
     return float(max(min(np.exp(np.log(wanted).mean()), 1.25 * wanted.min()), smallest.max()))
 
 
@@ -147,7 +147,7 @@ def _sum_by_voxel(
 
 
 @helper
-def _slot(table: np.ndarray, keys: np.ndarray, key: int) -> int:
+def _slot(table: np.ndarray, keys: np.ndarray, key: int) -> np.uint64:
     """Where an open hash table has `key`, or else where it would go."""
     last = np.uint64(len(table) - 1)
     slot = np.uint64(key * -0x61C8864680B583EB) >> np.uint64(leading_zeros(last))

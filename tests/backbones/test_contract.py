@@ -38,6 +38,12 @@ def test_it_is_deterministic_with_or_without_gradients_or_training(case):
     assert_close(backbone.train()(cells), features)
 
 
+def test_a_glance_is_the_features_but_for_rounding(case):
+    backbone, cells = case[0].float(), replace(case[1], points=case[1].points.float())
+    with torch.no_grad():
+        assert_close(backbone.glance(cells), backbone(cells), atol=0.03, rtol=0.03)
+
+
 @pytest.mark.parametrize("gridded", [False, True])
 def test_point_order_does_not_matter_even_with_ties(case, gridded):
     backbone, cells = case

@@ -16,7 +16,6 @@ from pointlk.backbones.shapes import whole_shapes
 from pointlk.data import InputError
 from pointlk.data.modelnet import load_modelnet
 from pointlk.data.shapenet_part import PART_COUNTS, PartShapes, list_shapes, load_shapes
-from pointlk.registration.lk import whole_cell
 from pointlk.tools.evaluation.classes import class_accuracy, classify, mean_average_precision
 from pointlk.tools.evaluation.parts import mean_ious, segment
 from pointlk.tools.training.loop import Objective, take_step
@@ -40,10 +39,10 @@ def test_mgsagc_retrieves_by_a_layer_of_512():
     assert classify(model, np.random.default_rng(0).random((2, 64, 3), "f4"))[1].shape == (2, 512)
 
 
-def test_a_classifier_sees_a_shape_as_lk_does():
-    points = 5 * torch.randn(2, 50, 3) + 7
-    centre, radius = whole_cell(points)
-    assert_close(whole_shapes(points).points, (points - centre) / radius)
+def test_a_classifier_sees_a_shape_centred_and_scaled():
+    points = whole_shapes(5 * torch.randn(2, 50, 3) + 7).points
+    assert_close(points.mean(1), torch.zeros(2, 3))
+    assert_close(points.square().sum(2).mean(1), torch.full((2,), 0.25))
 
 
 def test_calibration_gives_evaluation_the_statistics_of_a_batch():

@@ -8,9 +8,11 @@ from scipy.spatial.transform import Rotation
 
 from pointlk.data import Cloud
 from pointlk.registration import se3
+from pointlk.registration.gauss_newton import normal_equations, plane_rows
 from pointlk.registration.grid import build_grid, nearest, neighbours
 from pointlk.registration.planes import fit_planes
 from pointlk.registration.prepare import prepare
+from pointlk.registration.search import match
 from pointlk.registration.visibility import RangeImage
 from pointlk.registration.voxels import choose_voxel, voxelise
 
@@ -22,7 +24,10 @@ def test_exp_obeys_the_group_laws(rng, size):
     assert np.allclose(poses @ se3.exp(-twists), np.eye(4), atol=1e-12)
     assert np.allclose(poses @ poses, se3.exp(2 * twists), atol=1e-12)
     assert np.allclose(poses[:, :3, :3], Rotation.from_rotvec(twists[:, :3]).as_matrix())
-    assert np.allclose(se3.exp(torch.from_numpy(twists)), poses, atol=1e-9)
+    assert np.allclose(se3.exp(torch.tensor(twists, requires_grad=True)).detach(), poses, atol=1e-9)
+    assert np.allclose(
+        se3.angle(poses), Rotation.from_rotvec(twists[:, :3]).magnitude(), atol=1e-15
+    )
 
 
 def test_exp_has_a_gradient_at_zero():
@@ -92,3 +97,25 @@ def test_the_scanner_is_found_from_the_points_alone(scanned, random_pose):
     points = se3.apply(pose, scanned("drift").source)
     scan = prepare(Cloud(points), choose_voxel([points]))
     assert np.linalg.norm(scan.eye + scan.origin - pose[:3, 3]) < 0.3
+
+
+@pytest.mark.parametrize("count", [3, 95, 1000])
+def test_each_query_is_matched_with_its_twin(count):
+    torch.manual_seed(0)
+    others = torch.nn.functional.normalize(torch.randn(count, 48))
+    twins = torch.randint(count, (300,))
+    rows = match(others[twins], others)
+    assert rows.max() < max(count, 300)
+    assert set(enumerate(twins.tolist())) <= set(map(tuple, rows.T.tolist()))
+
+
+def test_normal_equations_are_summed_by_group(rng):
+    points, normals = rng.normal(size=(2, 50, 3))
+    residuals, weights, groups = rng.normal(size=50), rng.random(50), rng.integers(0, 3, 50)
+    rows = plane_rows(points, normals)
+    assert np.allclose(rows, np.c_[np.cross(points, normals), normals])
+    normal, gradient = normal_equations(rows, residuals, weights, groups)
+    for group in range(3):
+        weighted = rows.T * weights * (groups == group)
+        assert np.allclose(normal[group], weighted @ rows)
+        assert np.allclose(gradient[group], weighted @ residuals)

@@ -3,7 +3,8 @@ import pytest
 import torch
 
 from pointlk.backbones import Backbone, PointNet, load_model
-from pointlk.registration import align, lk, se3
+from pointlk.data import InputError
+from pointlk.registration import align, align_batch, lk, objects, se3
 
 
 @pytest.fixture
@@ -115,3 +116,33 @@ def test_lk_on_cells_brings_a_scan_in(scanned):
     degrees, metres = case.errors(result.transform)
     assert degrees < 1
     assert metres < 0.15
+
+
+@pytest.mark.parametrize("backbone", ["pointnet", "mgsagc"])
+def test_a_batch_of_pairs_is_aligned_at_any_size_and_place(chair, rng, monkeypatch, backbone):
+    monkeypatch.setattr(objects, "CPU_POINTS", 1024)
+    truths = se3.exp(rng.normal(0, [0.2, 0.2, 0.2, 1e5, 1e5, 1e5], (3, 6)))
+    sources = chair[:512] * np.array([1, 1000, 3])[:, None, None]
+    targets = se3.apply(truths, sources)[:, rng.permutation(512)]
+    poses = align_batch(sources, targets, model=f"{backbone}-modelnet")
+    assert np.allclose(poses[:, :3, :3], truths[:, :3, :3], atol=1e-3)
+    assert np.allclose(poses[:, :3, 3], truths[:, :3, 3], rtol=0, atol=[[1e-3], [1], [3e-3]])
+
+
+def test_a_batch_restarts_the_pairs_that_need_it(chair):
+    truth = se3.exp(np.r_[0.4, -0.4, 0.4, 3, 1, 2])
+    low, wide = chair[chair[:, 2] < 0.3][:700], chair[chair[:, 1] > -0.15][:700]
+    poses = align_batch([low, low], se3.apply(truth, np.stack([low, wide])))
+    assert (np.degrees(se3.angle(poses @ np.linalg.inv(truth))) < [0.01, 3]).all()
+
+
+def test_a_bad_batch_is_named(chair):
+    holed = np.where(chair > 0.5, np.nan, chair)
+    for sources, targets, message in [
+        (chair, chair, r"the sources must be \(P"),
+        ([chair], [chair, chair], "1 sources but 2 targets"),
+        ([chair, chair[:50]], [chair, chair], "as many points"),
+        ([chair, chair], [chair, holed], r"targets\[1\]"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            align_batch(sources, targets)

@@ -87,3 +87,23 @@ def test_the_command_runs_with_the_cpu_standing_in_and_without_open3d():
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "standing in" in printed
     assert "4 of 4 checks agree" in printed
+
+
+@pytest.mark.parametrize("backbone", BACKBONES)
+def test_an_lk_step_never_waits_for_the_device(backbone):
+    """Reading a meta tensor's value raises. A copy to or from the host would wait too."""
+
+    class NoCopies(TorchDispatchMode):
+        def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
+            result = operation(*arguments, **keywords or {})
+            tensors = [each for each in tree_leaves((arguments, result)) if torch.is_tensor(each)]
+            assert all(each.is_meta or not each.ndim for each in tensors), operation
+            return result
+
+    points = torch.empty(2, 64, 3, device="meta")
+    starts = torch.eye(4, dtype=torch.float64, device="meta").expand(2, 4, 4)
+    with OneDevice(), torch.no_grad():
+        solver = lk.Solver(on_meta(backbone).features, lk.Problem.whole(points, points))
+        solver.solve(starts, 1)  # builds the source's graph
+    with NoCopies(), torch.no_grad():
+        assert len(solver.solve(starts, 3)) == 3

@@ -8,16 +8,13 @@ from ...data import Cloud
 from ...registration import se3
 from ...registration.pair import Pair
 from ...registration.patches import KEYPOINT_SPACING
-from ...registration.prepare import prepare
 from ...registration.reference import reference_pairs
 from ...registration.search import QUERIES, describe
 from ...registration.voxels import choose_voxel
 
 
 def prepared(source: Cloud, target: Cloud) -> Pair:
-    voxel = choose_voxel([source.points, target.points])
-    ours, theirs = (prepare(cloud, voxel) for cloud in (source, target))
-    return Pair(ours, theirs)
+    return Pair.of(source, target, choose_voxel([source.points, target.points]))
 
 
 def right_matches(model: Model, pair: Pair, truth: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from ...backbones import Model
 from ...data.modelnet import Shapes
 from ...data.object_pairs import PROTOCOLS, SEEN_CLASSES, Protocol, two_views
 from ...data.site import Limits
-from ...registration import align, se3
+from ...registration import align, align_batch, se3
 
 DEGREES = 40.0
 MAX_SHIFT = 0.5  # along each axis. Lengths are in a shape's longest side
@@ -35,14 +35,22 @@ class PairTest:
     def _recall(
         self, model: Model, stages: tuple[str, ...], points: np.ndarray, protocol: Protocol
     ) -> float:
-        rng, right = np.random.default_rng(0), 0
-        for shape in points:
+        rng, sources, targets = np.random.default_rng(0), [], []
+        motions = np.empty((len(points), 4, 4))
+        for shape, motion in zip(points, motions, strict=True):
             (source,), (target,) = two_views(shape[None].astype(float), protocol, rng)
-            motion = se3.translation(rng.uniform(-MAX_SHIFT, MAX_SHIFT, 3))
+            motion[:] = se3.translation(rng.uniform(-MAX_SHIFT, MAX_SHIFT, 3))
             axis = Rotation.random(None, rng).apply([0, 0, 1])
             motion[:3, :3] = Rotation.from_rotvec(DEGREES * axis, degrees=True).as_matrix()
-            found = align(se3.apply(motion, source), target, model=model, stages=stages).transform
-            error = found @ motion
-            degrees, length = np.degrees(se3.angle(error)), np.linalg.norm(error[:3, 3])
-            right += bool(degrees <= self.limits.max_degrees and length <= self.limits.max_metres)
-        return right / len(points)
+            sources.append(se3.apply(motion, source))
+            targets.append(target)
+        if stages == ("lk",) and model.architecture.cells == 1:
+            found = align_batch(sources, targets, model=model)
+        else:
+            pairs = zip(sources, targets, strict=True)
+            found = np.array([align(*pair, model=model, stages=stages).transform for pair in pairs])
+        errors = found @ motions
+        degrees, lengths = np.degrees(se3.angle(errors)), np.linalg.norm(errors[:, :3, 3], axis=1)
+        return float(
+            np.mean((degrees <= self.limits.max_degrees) & (lengths <= self.limits.max_metres))
+        )

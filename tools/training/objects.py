@@ -4,6 +4,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ...backbones.shapes import whole_cell
 from ...data.object_pairs import Protocol, random_rotations, two_views
 from ...registration import lk, se3
 
@@ -26,7 +27,7 @@ def object_problem(
     """A batch of one-cell problems that start turned, with their centroids matched."""
     views = two_views(varied(shapes, BATCH, rng), MIX[rng.integers(len(MIX))], rng)
     source, target = (torch.tensor(view, dtype=torch.float32) for view in views)
-    centre, radius = lk.whole_cell(target)
+    centre, radius = whole_cell(target)
     source, target = (source - centre) / radius, (target - centre) / radius
     start = se3.translation(-source.mean(1).numpy())
     start[:, :3] = random_rotations(BATCH, MAX_DEGREES, rng) @ start[:, :3]

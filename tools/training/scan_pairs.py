@@ -8,6 +8,7 @@ import torch
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from ...backbones.shapes import whole_cell
 from ...data import Cloud
 from ...data.object_pairs import random_rotations, two_views
 from ...data.rigid import move_points
@@ -114,7 +115,7 @@ def scan_problem(
         problem = cells.overlap_problem(
             pair.source, pair.target, (error @ pair.truth)[None], level, count, device
         )
-        truth, start = torch.from_numpy(cells.in_radii(np.stack([pair.truth, error]), radius))
+        truth, start = torch.from_numpy(se3.in_units(np.stack([pair.truth, error]), radius))
         problems.append(
             replace(problem, source=se3.apply(truth.to(problem.source), problem.source))
         )
@@ -131,7 +132,7 @@ def copy_problem(
     chosen = rng.integers(len(pairs), size=COPIES * batch)
     clouds = np.stack([rng.choice(pairs[index].target.excerpt, COPY_POINTS) for index in chosen])
     points = torch.tensor(clouds, dtype=torch.float32, device=device)
-    centre, radius = lk.whole_cell(points)
+    centre, radius = whole_cell(points)
     points = (points - centre) / radius
     starts = np.tile(np.eye(4), (len(chosen), 1, 1))
     starts[:, :3, :3] = random_rotations(len(chosen), copies.MAX_DEGREES, rng)

@@ -1,0 +1,46 @@
+import multiprocessing
+
+import numpy as np
+import pytest
+import torch
+
+from pointlk.registration import parallel
+from pointlk.registration.parallel import in_parallel, in_parts
+
+
+def test_nested_work_comes_back_in_order():
+    table = in_parallel(lambda row: in_parallel(lambda column: row * column, range(9)), range(20))
+    assert np.array_equal(table, np.outer(range(20), range(9)))
+
+
+def test_an_error_on_another_thread_reaches_the_caller():
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda number: 1 / number, [3, 2, 1, 0])
+
+
+@pytest.mark.parametrize("count", [0, 1, 7, 1001])
+def test_parts_cover_each_row_once(monkeypatch, count):
+    monkeypatch.setattr(parallel, "THREADS", 3)
+    rows = np.arange(count)
+    assert np.array_equal(np.concatenate(in_parts(rows.__getitem__, count, 2)), rows)
+
+
+def test_the_answer_does_not_depend_on_the_threads_and_pytorch_keeps_its_own(scanned, monkeypatch):
+    poses, before = [], torch.get_num_threads()
+    for threads in 1, 3:
+        monkeypatch.setattr(parallel, "THREADS", threads)
+        poses.append(scanned("drift").align(device="cpu").transform)
+    assert np.array_equal(*poses)
+    assert torch.get_num_threads() == before
+
+
+@pytest.mark.filterwarnings("ignore:.*fork")
+def test_a_forked_process_gets_threads_of_its_own(monkeypatch):
+    monkeypatch.setattr(parallel, "THREADS", 2)
+    in_parallel(abs, [1, 2])
+    context = multiprocessing.get_context("fork")
+    meeting = context.Barrier(2, timeout=20)
+    child = context.Process(target=in_parallel, args=(lambda _: meeting.wait(), [1, 2]))
+    child.start()
+    child.join()
+    assert child.exitcode == 0
