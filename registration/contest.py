@@ -10,13 +10,13 @@ from ..backbones import Model
 from . import se3
 from .candidate import Candidate, Track, cost
 from .cells import lk_on_cells
+from .consensus import Proposals
 from .contact import find_contact
 from .objects import lk_on_whole_clouds
 from .pair import Pair
 from .parallel import alongside, in_parallel, serial_torch
 from .refine import refine
 from .restarts import turned
-from .search import Proposals
 from .settle import settle
 from .slide import slide
 from .stopwatch import Stopwatch
@@ -73,16 +73,18 @@ class Contest:
     def enter_proposals(self, proposals: Proposals, given: np.ndarray) -> None:
         """The search's poses, and the (4, 4) pose that the scans came in."""
         tracks: list[Track] = [(("search", pose),) for pose in proposals.poses]
-        strong = (proposals.votes >= STRONG_SUPPORT * proposals.votes.max(initial=0)).sum()
+        strong = (proposals.votes >= STRONG_SUPPORT * proposals.votes[0]).sum()
+        favoured = [] if proposals.beaten_by else [each[0] for each in tracks[:FAVOURED][:strong]]
         polish = "refine" in self.stages
         field = alongside(
             self._screened, [*tracks, (("start", given),)], FROM_NEARBY if polish else None
         )
-        if leaders := self._through_lk(tracks[:1], from_afar=False) or tracks[:1]:
+        if not proposals.beaten_by:
+            leaders = self._through_lk(tracks[:1], from_afar=False) or tracks[:1]
             self._examine(self._settled(leaders, *FROM_NEARBY) if polish else leaders)
         with self.clock("verify"):
             screened = field()
-        self._shortlist(*screened, polish, [track[0] for track in tracks[: min(FAVOURED, strong)]])
+        self._shortlist(*screened, polish, favoured)
 
     def enter_slides(self, candidate: Candidate) -> None:
         """The places along a candidate's weak axis that might do as well."""

@@ -7,13 +7,14 @@ import numpy as np
 from . import se3
 from .candidate import Candidate
 from .conclusion import conclude, take_out_tilt, unless_unsettled
+from .consensus import Proposals
 from .contest import SAME_POSE, Contest
 from .movers import without_movers
 from .pair import Pair
 from .parallel import in_parallel
 from .prepare import Scan
 from .prior import Prior
-from .search import Proposals, propose
+from .search import propose
 from .tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
 from .verdict import Verdict, fits
 
@@ -75,15 +76,18 @@ def _compete(
         best = contest.ranking[0]
         if _needs_slides(best) and fits(best):
             contest.enter_slides(best)  # as rivals only: the caller asked for no search
-        _hop_along_ribs(contest)
+        _hop_along_ribs(contest, [])
         return *conclude(contest, best, unit), started
 
-    rounds, slid = propose(contest.model, pair.source, pair.target, pair.levelled), []
+    rounds = propose(contest.model, pair.source, pair.target, pair.levelled)
+    slid, hopped = list[Candidate](), list[Candidate]()
     while True:
         with contest.clock("search"):
             proposals = next(rounds, None)
         if proposals is None:
             break
+        if proposals.beaten_by and contest.on_object:
+            continue
         contest.enter_proposals(proposals, pair.to_local(np.eye(4)))
         best = contest.ranking[0]
         unrivalled = not _needs_slides(best) or _won_outright(contest, proposals)
@@ -91,7 +95,7 @@ def _compete(
         if doubtful and best.constraint and best not in slid:
             contest.enter_slides(best)
             slid += [best, contest.ranking[0]]
-        _hop_along_ribs(contest)
+        _hop_along_ribs(contest, hopped)
         # Most objects are symmetric, and their rivals turn up under other reference directions.
         leader = contest.ranking[0]
         if fits(leader) and not (leader.disputed or contest.on_object):
@@ -101,16 +105,15 @@ def _compete(
     return *conclude(contest, contest.ranking[0], unit), started
 
 
-def _hop_along_ribs(contest: Contest) -> None:
+def _hop_along_ribs(contest: Contest, hopped: list[Candidate]) -> None:
     """Steel sets make the way along a tunnel look stiff. Only the rock tells one from the next."""
     for _ in range(MOST_HOPS):
         best = contest.ranking[0]
-        if contest.on_object or best.constraint is None:
+        loose = best.constraint is not None and best.contact.misfit > SNUG_ENOUGH
+        if contest.on_object or not loose or best in hopped:
             return
-        if best.contact.misfit > SNUG_ENOUGH:
-            contest.enter_hops(best)
-        if contest.ranking[0] is best:
-            return
+        contest.enter_hops(best)
+        hopped.append(best)
 
 
 def _needs_slides(candidate: Candidate) -> bool:
@@ -123,4 +126,4 @@ def _won_outright(contest: Contest, proposals: Proposals) -> bool:
     assert best.constraint is not None
     elsewhere = pair.apart(proposals.poses, best.pose[None])[:, 0] > 3 * SAME_POSE * pair.voxel
     rival, own = (proposals.votes[rows].max(initial=0) for rows in (elsewhere, ~elsewhere))
-    return best.constraint.unmistakable and rival < LANDSLIDE * own
+    return best.constraint.unmistakable and max(rival, proposals.beaten_by) < LANDSLIDE * own

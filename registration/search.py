@@ -8,31 +8,19 @@ import torch
 from torch import Tensor, nn
 
 from ..backbones import Model
-from ..backbones.compiled import kernel
 from ..backbones.describer import DESCRIPTOR_WIDTH
 from ..backbones.pointwise import argmax_over_points, pointwise
-from . import se3
-from .parallel import in_parallel, in_parts, serial_torch
+from .consensus import Proposals, consensus
+from .parallel import in_parallel, serial_torch
 from .patches import as_cells, cut_patches, find_keypoints
 from .prepare import Scan
 from .reference import reference_pairs
-from .triples import rotation_of, turned
 from .voxels import sample
 
 QUERIES = 1000  # keypoints of the smaller scan; the larger one keeps all of its own
 MATCHES_A_QUERY = 3
 BATCH = 512  # patches described at once; few enough to stay in a CPU's cache
 GROUPS = 96  # of keypoints, each of which offers a query its best
-SEEDS = 800
-CLUSTERS = 48
-MEMBERS = 64
-LENGTH_TOLERANCE = 1.8
-FRAME_TOLERANCE = 0.2  # radians
-
-
-class Proposals(NamedTuple):
-    poses: np.ndarray  # (P, 4, 4), the best supported first
-    votes: np.ndarray  # (P,)
 
 
 class Description(NamedTuple):
@@ -56,7 +44,7 @@ def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterato
         rows = match(sides[asker].descriptors, sides[1 - asker].descriptors)[:: -1 if asker else 1]
         points = [side.points[row] for side, row in zip(sides, rows, strict=True)]
         frames = [side.frames[row] for side, row in zip(sides, rows, strict=True)]
-        yield consensus(points, frames, source.voxel, levelled)
+        yield from consensus(points, frames, source.voxel, levelled)
 
 
 @serial_torch()
@@ -100,66 +88,3 @@ def _likeliest(queries: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
     scores, columns = cosines[0].gather(0, rows).view(groups, -1).T.topk(min(groups, 12))
     rows = rows.view(groups, -1).T.gather(1, columns) * groups + columns
     return scores, rows.clamp(max=len(others) - 1)
-
-
-def consensus(
-    points: list[np.ndarray], frames: list[np.ndarray], voxel: float, levelled: bool
-) -> Proposals:
-    """Distinct poses from the source's and the target's (M, 3) points and (M, 3, 3) frames."""
-    normals = [frame[:, 0] for frame in frames]
-    turns = (frames[1][:SEEDS].mT @ frames[0][:SEEDS]).astype(np.float32)
-    columns = np.ascontiguousarray(np.hstack([*points, *normals]).T, np.float32)
-    columns[:6] /= LENGTH_TOLERANCE * voxel
-    agree, votes = np.empty((len(turns), len(points[0])), bool), np.empty(len(turns), int)
-    in_parts(
-        lambda seeds: _vote(columns, turns, seeds.start, seeds.stop, agree, votes), len(turns), 200
-    )
-    members, votes = _clusters(agree, votes)
-    # The tips of the normals hold the rotation where the points are few or in a row.
-    source, target = (
-        np.concatenate([each[members], (each + 4 * voxel * normal)[members]], 1)
-        for each, normal in zip(points, normals, strict=True)
-    )
-    weights = present = np.tile(members >= 0, 2).astype(float)
-    for scale in (4, 2, 1, 1):
-        poses = se3.fit(source, target, weights, levelled)
-        misses = (se3.apply(poses, source) - target) / (scale * voxel)
-        weights = present / (1 + np.einsum("pni,pni->pn", misses, misses)) ** 2
-    return Proposals(poses, votes)
-
-
-def _clusters(agree: np.ndarray, votes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(P, MEMBERS) matches around the best of the (S,) seeds, padded with -1, and (P,) how many."""
-    members, tallies = np.full((CLUSTERS, MEMBERS), -1), list[int]()
-    while len(tallies) < CLUSTERS and votes[seed := votes.argmax()]:
-        rows = agree[seed].nonzero()[0][:MEMBERS]
-        members[len(tallies), : len(rows)] = rows
-        tallies.append(votes[seed])
-        votes[agree[seed, : len(votes)]] = 0
-    return members[: len(tallies)], np.array(tallies)
-
-
-@kernel
-def _vote(
-    m: np.ndarray, turns: np.ndarray, first: int, stop: int, agree: np.ndarray, votes: np.ndarray
-) -> None:
-    """Which matches agree with each seed match's own rough pose, and how many.
-
-    `m` is (12, M): the source's and the target's points, in tolerances, and then their normals.
-    """
-    one, slack, least = np.float32(1), np.float32(FRAME_TOLERANCE**2), np.float32(0.85)
-    for i in range(np.uint32(first), np.uint32(stop)):
-        xi, yi, zi, ui, vi, wi = m[0, i], m[1, i], m[2, i], m[3, i], m[4, i], m[5, i]
-        turn, count = rotation_of(turns, i), 0
-        for j in range(m.shape[1]):
-            offset = m[0, j] - xi, m[1, j] - yi, m[2, j] - zi
-            u, v, w = m[3, j] - ui, m[4, j] - vi, m[5, j] - wi
-            x, y, z = turned(turn, offset)
-            here, there = x * x + y * y + z * z, u * u + v * v + w * w
-            miss = (x - u) ** 2 + (y - v) ** 2 + (z - w) ** 2
-            x, y, z = turned(turn, (m[6, j], m[7, j], m[8, j]))
-            facing = x * m[9, j] + y * m[10, j] + z * m[11, j]
-            same_length = (here - there) ** 2 <= (one + one) * (here + there)
-            agree[i, j] = agrees = same_length & (miss < one + slack * here) & (facing > least)
-            count += agrees
-        votes[i] = count
