@@ -58,6 +58,12 @@ def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True
     return [*map(work, items[:1]), *(result() for result in reversed(others))]
 
 
+def tensors_in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:
+    """`in_parallel`, for work in PyTorch, whose number of threads is each thread's own setting."""
+    with serial_torch():
+        return in_parallel(serial_torch()(work), items)
+
+
 def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
     """`work` on even slices of `count` rows, of at least `least`: a thread takes time to wake."""
     parts = max(1, min(THREADS, count // max(least, 1)))

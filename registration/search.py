@@ -11,7 +11,7 @@ from ..backbones import Model
 from ..backbones.describer import DESCRIPTOR_WIDTH
 from ..backbones.pointwise import argmax_over_points, pointwise
 from .consensus import Proposals, consensus
-from .parallel import in_parallel, serial_torch
+from .parallel import serial_torch, tensors_in_parallel
 from .patches import as_cells, cut_patches, find_keypoints
 from .prepare import Scan
 from .reference import reference_pairs
@@ -37,8 +37,7 @@ def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterato
             (source, source_up, None if asker else QUERIES),
             (target, target_up, QUERIES if asker else None),
         ]
-        with serial_torch():
-            sides = in_parallel(lambda job: describe(model, *job), jobs)
+        sides = tensors_in_parallel(lambda job: describe(model, *job), jobs)
         if min(len(side.points) for side in sides) < 3:
             continue
         rows = match(sides[asker].descriptors, sides[1 - asker].descriptors)[:: -1 if asker else 1]
@@ -47,7 +46,6 @@ def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterato
         yield from consensus(points, frames, source.voxel, levelled)
 
 
-@serial_torch()
 def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) -> Description:
     """The keypoints that the (3,) direction `up` gives a frame, or `most` of them."""
 
@@ -61,7 +59,7 @@ def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) 
         keypoints = find_keypoints(scan)
         rows = np.flatnonzero(keypoints.framed_by(up))
         keypoints = keypoints.take(sample(rows, most or len(rows)))
-        batches = in_parallel(of_batch, range(0, len(keypoints.points), BATCH))
+        batches = tensors_in_parallel(of_batch, range(0, len(keypoints.points), BATCH))
         descriptors = torch.cat([torch.empty(0, DESCRIPTOR_WIDTH, device=model.device), *batches])
         scan.memo[key] = Description(keypoints.points, keypoints.frames(up), descriptors)
     return scan.memo[key]
@@ -70,7 +68,9 @@ def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) 
 @serial_torch()
 def match(queries: Tensor, others: Tensor) -> np.ndarray:
     """(2, M) rows of (Q, D) queries and of their likeliest (K, D) others, the surest first."""
-    batches = in_parallel(lambda batch: _likeliest(batch, others), queries.split(BATCH // 2))
+    batches = tensors_in_parallel(
+        lambda batch: _likeliest(batch, others), queries.split(BATCH // 2)
+    )
     scores, columns = map(torch.cat, zip(*batches, strict=True))
     # A blank wall resembles everything, so a match counts by how far it stands out.
     margins = (scores - scores[:, -1:])[:, :MATCHES_A_QUERY]

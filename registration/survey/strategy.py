@@ -10,7 +10,7 @@ import numpy as np
 
 from .. import se3
 from ..api import MOST_RIVALS
-from ..parallel import in_parallel, serial_torch
+from ..parallel import tensors_in_parallel
 from .link import TELLING_OVERLAP, Basis, Link
 from .logbook import Logbook
 from .network import Network
@@ -161,10 +161,9 @@ class Strategy:
             self._ordered(*pair) for pair in combinations(range(len(self.names)), 2)
         ]
         self.progress("comparing the scans", 0.0)
-        with serial_torch():
-            scores = in_parallel(
-                lambda pair: likeness(*(self.sketches[end] for end in pair)), list(pairs)
-            )
+        scores = tensors_in_parallel(
+            lambda pair: likeness(*(self.sketches[end] for end in pair)), list(pairs)
+        )
         return [
             pair for _, pair in sorted(zip(scores, pairs, strict=True), key=lambda each: -each[0])
         ]
