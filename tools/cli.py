@@ -7,6 +7,7 @@ import typer
 from ..data.errors import InputError
 from .commands.align import align
 from .commands.apply import apply
+from .commands.benchmark import benchmark
 from .commands.check_device import check_device
 from .commands.demo import demo
 from .commands.evaluate import evaluate
@@ -40,6 +41,7 @@ app.command()(evaluate)
 app.command()(models)
 app.command()(simulate)
 app.command()(check_device)
+app.command()(benchmark)
 
 
 def main() -> None:
@@ -48,3 +50,7 @@ def main() -> None:
     except (InputError, OSError) as error:
         print(f"pointlk: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+if __name__ == "__main__":
+    main()

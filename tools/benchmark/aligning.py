@@ -1,0 +1,118 @@
+"""Rows for aligning: two scans, the peers on the same two, and LK on shapes."""
+
+import json
+from collections.abc import Iterator
+from functools import partial
+from importlib.util import find_spec
+from statistics import median
+from typing import Any
+
+import numpy as np
+import torch
+
+from ...backbones import load_model
+from ...registration import Result, align, lk, se3
+from ..evaluation.shape_pairs import LIMITS
+from . import peers
+from .bench import Bench, Row
+from .clock import ENOUGH, Finished, Timing, time_calls, time_module
+from .scans import SIZES, copy_pairs
+
+BACKBONES = "pointnet", "igcn", "mgsagc"
+VOXELS = 0.25, 0.5  # metres; a peer is given the better of them
+BATCH, BATCH_STEPS = 16, 20
+
+
+def first_run(bench: Bench) -> Iterator[Row]:
+    command = ["align", *bench.scans.pair, "--device", bench.device]
+    no_kernels = {"NUMBA_CACHE_DIR": str(bench.out)}
+    yield bench.time("align, compiling", command=command, environment=no_kernels)
+
+
+def two_scans(bench: Bench) -> Iterator[Row]:
+    scans = bench.scans
+
+    def verdict(result: Result) -> str:
+        if result.status != "aligned":
+            return result.status
+        return "right" if scans.is_right(result.transform) else "wrong"
+
+    for model in (f"{backbone}-tunnel" for backbone in BACKBONES):
+        call = partial(align, *scans.points, model=model, device=bench.device)
+        command = ["align", *scans.pair, "--model", model, "--device", bench.device]
+        yield bench.time(model, call, command, verdict)
+    command = ["align", *scans.pair, "-o", bench.out / "moved.laz", "--write-anyway"]
+    yield bench.time("with -o .laz", command=[*command, "--device", bench.device])
+
+
+def other_tools(bench: Bench) -> Iterator[Row]:
+    for name, peer in peers.PEERS.items():
+        if missing := [module for module in peer.needs if not find_spec(module)]:
+            yield Row(name, note=f"skipped: needs {' and '.join(missing)}, in pointlk[peers]")
+        else:
+            yield _peer(bench, name)
+
+
+def _peer(bench: Bench, name: str) -> Row:
+    scans, patience = bench.scans, SIZES[bench.scans.size].patience
+
+    def run(voxel: float, repeats: int, limit: float) -> Finished:
+        return time_module(peers.__name__, [name, *scans.pair, voxel, repeats], limit)
+
+    def answer(process: Finished) -> dict[str, Any]:
+        return json.loads(process.output.splitlines()[-1])
+
+    def is_right(process: Finished) -> bool:
+        return process.status == 0 and scans.is_right(np.array(answer(process)["pose"]))
+
+    tries = {voxel: run(voxel, 0, patience) for voxel in VOXELS}
+    voxel, best = max(
+        tries.items(), key=lambda t: (is_right(t[1]), t[1].status == 0, -t[1].timing.seconds)
+    )
+    if best.status != 0:
+        return Row(name, note=f"gave no pose: {best.complaint}")
+    warm = run(voxel, bench.repeats, 2 * patience + ENOUGH)
+    python = Timing(*answer(warm)["timing"]) if warm.status == 0 else None
+    note = f"{'right' if is_right(best) else 'wrong'}, with voxels of {voxel} m"
+    return Row(name, best.timing, python, note)
+
+
+def shapes(bench: Bench) -> Iterator[Row]:
+    targets, turns = copy_pairs(BATCH, bench.scans.seed)
+    for backbone in BACKBONES:
+        yield _one_by_one(bench, f"{backbone}-modelnet", targets, turns)
+        yield _in_a_batch(bench, f"{backbone}-modelnet", targets, turns)
+
+
+def _one_by_one(bench: Bench, model: str, targets: np.ndarray, turns: np.ndarray) -> Row:
+    """The LK stage alone, on another pair each time."""
+    solve = partial(align, model=model, stages=["lk"], device=bench.device)
+    pairs = zip(targets @ turns, targets, strict=True)
+    _, results = time_calls(lambda: solve(*next(pairs)), BATCH - 1)
+    right = _count_right(np.array([each.transform for each in results]), turns[1:])
+    return Row(model, None, Timing(median(each.seconds["lk"] for each in results)), right)
+
+
+def _in_a_batch(bench: Bench, model: str, targets: np.ndarray, turns: np.ndarray) -> Row:
+    features = load_model(model).to(bench.device).eval().features
+    source, target = (
+        torch.tensor(points, dtype=torch.float32, device=bench.device)
+        for points in (targets @ turns, targets)
+    )
+    starts = torch.eye(4, dtype=torch.float64, device=bench.device).repeat(BATCH, 1, 1)
+
+    @torch.no_grad()
+    def solve() -> np.ndarray:
+        _, radius = lk.whole_cell(target)
+        solver = lk.Solver(features, lk.Problem.whole(source / radius, target / radius))
+        return solver.solve(starts, BATCH_STEPS, lk.LENIENT)[-1].cpu().numpy()
+
+    return bench.time(f"{model}, {BATCH} pairs", solve, note=lambda p: _count_right(p, turns))
+
+
+def _count_right(poses: np.ndarray, turns: np.ndarray) -> str:
+    """Of (P, 4, 4) poses that should be the first P of (Q, 3, 3) turns."""
+    errors = poses.copy()
+    errors[:, :3, :3] = poses[:, :3, :3] @ turns[: len(poses)].mT
+    right = sum(np.degrees(se3.angle(error)) < LIMITS.max_degrees for error in errors)
+    return f"{right} of {len(poses)} right"
