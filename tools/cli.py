@@ -1,55 +1,54 @@
 """The `pointlk` command. Commands import their heavy dependencies late, so that help is instant."""
 
+import atexit
+import gc
 import sys
+from collections.abc import Iterable
+from importlib import import_module
 
 import typer
 
-from ..data.errors import InputError
-from .commands.align import align
-from .commands.apply import apply
-from .commands.benchmark import benchmark
-from .commands.check_device import check_device
-from .commands.demo import demo
-from .commands.evaluate import evaluate
-from .commands.finetune import finetune
-from .commands.info import info
-from .commands.models import models
-from .commands.pretrain import pretrain
-from .commands.simulate import simulate
-from .commands.survey import survey
-from .commands.train import train
-from .commands.view import view
-
 BAD_INPUT = 2
-
-app = typer.Typer(
-    help="Align laser scans of tunnels and excavations.",
-    no_args_is_help=True,
-    add_completion=False,
-    pretty_exceptions_enable=False,
+# Each is the function of that name, in the module of that name under `commands`.
+COMMANDS = (
+    "demo",
+    "align",
+    "survey",
+    "view",
+    "info",
+    "apply",
+    "pretrain",
+    "train",
+    "finetune",
+    "evaluate",
+    "models",
+    "simulate",
+    "check_device",
+    "benchmark",
 )
-app.command()(demo)
-app.command()(align)
-app.command()(survey)
-app.command()(view)
-app.command()(info)
-app.command()(apply)
-app.command()(pretrain)
-app.command()(train)
-app.command()(finetune)
-app.command()(evaluate)
-app.command()(models)
-app.command()(simulate)
-app.command()(check_device)
-app.command()(benchmark)
+COLLECT_AFTER = 100_000  # new objects. Imports make a million, and next to no garbage
 
 
 def main() -> None:
+    gc.set_threshold(COLLECT_AFTER)
+    atexit.register(gc.freeze)  # or the interpreter searches them all again on its way out
+    from ..data import InputError
+
+    named = [name for name in COMMANDS if sys.argv[1:2] == [name.replace("_", "-")]]
     try:
-        app()
+        _app(named or COMMANDS)()
     except (InputError, OSError) as error:
         print(f"pointlk: {error}", file=sys.stderr)
         sys.exit(BAD_INPUT)
+
+
+def _app(commands: Iterable[str]) -> typer.Typer:
+    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+    # With a callback, a lone command is still a subcommand.
+    app.callback(help="Align laser scans of tunnels and excavations.")(lambda: None)
+    for name in commands:
+        app.command()(getattr(import_module(f".commands.{name}", __package__), name))
+    return app
 
 
 if __name__ == "__main__":

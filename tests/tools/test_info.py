@@ -1,28 +1,45 @@
 import json
+import subprocess
+import sys
 
-from typer.testing import CliRunner
-
-from pointlk.tools.cli import app
-
-
-def info(tmp_path, *options):
-    path = tmp_path / "a.pts"
-    path.write_text("2\n500000.1234 2 3 7\nnan 0 0 7\n1\n4 -5 6 9\n")
-    result = CliRunner().invoke(app, ["info", str(path), *options])
-    assert result.exit_code == 0
-    return result.stdout
+import pytest
 
 
-def test_json_has_the_count_and_bounds_of_valid_points(tmp_path):
-    summary = json.loads(info(tmp_path, "--json"))
+@pytest.fixture
+def path(tmp_path):
+    (tmp_path / "a.pts").write_text("2\n500000.1234 2 3 7\nnan 0 0 7\n1\n4 -5 6 9\n")
+    return tmp_path / "a.pts"
+
+
+@pytest.fixture
+def info(pointlk, path):
+    def call(*options):
+        status, output, _ = pointlk("info", path, *options)
+        assert status == 0
+        return output
+
+    return call
+
+
+def test_json_has_the_count_and_bounds_of_valid_points(info):
+    summary = json.loads(info("--json"))
     assert (summary["points"], summary["records"], summary["scans"]) == (2, 3, 2)
     assert (summary["min"], summary["max"]) == ([4, -5, 3], [500000.1234, 2, 6])
 
 
-def test_one_scan_can_be_picked(tmp_path):
-    assert json.loads(info(tmp_path, "--json", "--scan", "1"))["max"] == [4, -5, 6]
+def test_one_scan_can_be_picked(info):
+    assert json.loads(info("--json", "--scan", "1"))["max"] == [4, -5, 6]
 
 
-def test_the_table_shows_full_coordinates_and_lists_the_scans(tmp_path):
-    table = info(tmp_path)
+def test_the_table_shows_full_coordinates_and_lists_the_scans(info):
+    table = info()
     assert "2 and 1 invalid" in table and "500000.1234 2.0000 6.0000" in table and "scan 1" in table
+
+
+def test_help_and_info_load_no_slow_library(path):
+    for arguments in ["--help"], ["info", path]:
+        command = [sys.executable, "-X", "importtime", "-m", "pointlk.tools.cli", *arguments]
+        log = subprocess.run(command, capture_output=True, text=True, check=True).stderr
+        loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
+        assert "typer" in loaded
+        assert not loaded & {"torch", "numba", "scipy", "matplotlib", "open3d", "polars", "laspy"}
