@@ -6,11 +6,19 @@ from numpy.typing import ArrayLike
 from .errors import InputError
 
 _FLOAT32_DRIFT = 2e-5  # what a chain of single-precision rotations can gather
+BLOCK = 8192  # points: they stay in the cache, and BLAS starts no threads, which would then spin
 
 
 def move_points(transform: np.ndarray, points: np.ndarray) -> np.ndarray:
-    """(..., 3) points moved by a 4x4."""
-    return points @ transform[:3, :3].T + transform[:3, 3]
+    """(..., 3) points moved by a 4x4, or by its first three rows."""
+    rows = np.reshape(points, (-1, 3))
+    moved = np.empty(rows.shape, np.result_type(rows, transform))
+    # Tiled, since NumPy is slow to broadcast along an axis of three.
+    turn, shifts = transform[:3, :3].T.copy(), np.tile(transform[:3, 3], (min(len(rows), BLOCK), 1))
+    for at in range(0, len(rows), BLOCK):
+        block = np.matmul(rows[at : at + BLOCK], turn, out=moved[at : at + BLOCK])
+        block += shifts[: len(block)]
+    return moved.reshape(np.shape(points))
 
 
 def as_rigid(matrix: ArrayLike, at: np.ndarray | None = None) -> np.ndarray:

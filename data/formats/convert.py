@@ -26,10 +26,12 @@ class Column:
     @np.errstate(invalid="ignore", over="ignore")
     def include(self, values: np.ndarray) -> None:
         self.stored = np.promote_types(self.stored, values.dtype)
+        values = np.ascontiguousarray(values)  # a field of records is slow to pass over
         if values.dtype.kind == "f":
-            self.whole = self.whole and bool((values % 1 == 0).all())
             self.single = self.single and np.array_equal(values, values.astype("f4"), True)
-            values = values[np.isfinite(values)]
+            if not (finite := np.isfinite(values)).all():
+                self.whole, values = False, values[finite]
+            self.whole = self.whole and np.array_equal(values, np.rint(values))
         if values.dtype != object and len(values):
             self.low = min(self.low, values.min().item())
             self.high = max(self.high, values.max().item())

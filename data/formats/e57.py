@@ -345,7 +345,7 @@ def _limits(plan: Conversion) -> dict[str, Any]:
 
 
 def _block(chunk: Chunk, fields: Mapping[str, str]) -> dict[str, np.ndarray]:
-    invalid = ~np.isfinite(chunk.points.sum(axis=1))
-    chunk.points[invalid] = 0
-    block = dict(zip(_CARTESIAN, [*chunk.points.T, 2 * invalid], strict=True))
+    valid = chunk.has_position()
+    columns = [np.where(valid, column, 0) for column in chunk.points.T]
+    block = dict(zip(_CARTESIAN, [*columns, np.where(valid, 0, 2)], strict=True))
     return block | {field: chunk.attributes[name] for name, field in fields.items()}

@@ -13,10 +13,10 @@ import numpy as np
 from ..cloud import bounds
 from ..crs import GEOKEY_DIRECTORY, Crs, crs_from_geotiff, crs_from_text
 from ..reading import ContentError, require_count
-from ..rigid import move_points
+from ..rigid import BLOCK, move_points
 from .convert import Conversion
 from .names import directions, unique
-from .stream import CHUNK_POINTS, Chunk, Stream
+from .stream import CHUNK_POINTS, Chunk, Stream, slices
 
 _COARSEST_SCALE = 1e-4  # a turned cloud is off its old grid, so a scale of 0.01 would lose 5 mm
 _PROJECTION = "LASF_Projection"
@@ -307,19 +307,24 @@ def _write_points(
             if array is None:
                 array = np.zeros(len(chunk.points), header.point_format.dtype())
                 array["bit_fields"] = 0x11  # return 1 of 1, since viewers hide a return 0
-            for axis, name in enumerate("XYZ"):
-                steps = np.rint(
-                    (chunk.points[:, axis] - header.offsets[axis]) / header.scales[axis]
-                )
-                if np.abs(steps).max(initial=0) >= 2**31:
-                    raise OverflowError
-                array[name] = steps
+            for rows in slices(len(array), BLOCK):
+                _set_coordinates(array[rows], chunk.points[rows], header)
             records = laspy.ScaleAwarePointRecord(
                 array, header.point_format, header.scales, header.offsets
             )
             for name, dimension in names.items() if len(array) else ():
                 records[dimension] = chunk.attributes[name]
             out.write_points(records)
+
+
+def _set_coordinates(records: np.ndarray, points: np.ndarray, header: laspy.LasHeader) -> None:
+    for name, column, offset, scale in zip(
+        "XYZ", points.T, header.offsets, header.scales, strict=True
+    ):
+        steps = np.rint((column - offset) / scale)
+        if np.abs(steps).max() >= 2**31:
+            raise OverflowError
+        records[name] = steps
 
 
 def _append_evlrs(path: Path, header: laspy.LasHeader, source: Path, evlrs: list[_Evlr]) -> None:

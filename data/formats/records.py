@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ..reading import ContentError, require_count
+from ..rigid import BLOCK
 from .stream import Chunk, cast, slices
 from .table import Layout, read_rows, text_lines
 
@@ -76,14 +77,15 @@ def unpack(
     axes, _ = field_names(dtype)
     points = np.stack([records[axis] for axis in axes], axis=1, dtype=np.float64)
     native = {name: dtype[name].base.newbyteorder("=") for name in attributes}
-    return Chunk(points, {name: records[name].astype(native[name]) for name in attributes})
+    return Chunk(points, {name: np.asarray(records[name], native[name]) for name in attributes})
 
 
 def pack(chunk: Chunk, dtype: np.dtype) -> np.ndarray:
     axes, others = field_names(dtype)
     records = np.empty(len(chunk.points), dtype)
-    for axis, values in zip(axes, chunk.points.T, strict=True):
-        records[axis] = values
-    for name in others:
-        records[name] = chunk.attributes[name]
+    columns = dict(zip(axes, chunk.points.T, strict=True))
+    columns |= {name: chunk.attributes[name] for name in others}
+    for rows in slices(len(records), BLOCK):
+        for name, values in columns.items():
+            records[name][rows] = values[rows]
     return records

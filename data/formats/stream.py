@@ -25,23 +25,29 @@ class Chunk:
     scan: int = 0
     raw: Any = None  # the records as stored, for a writer of the same format
 
+    def has_position(self) -> np.ndarray:
+        """(N,) bool."""
+        finite = np.isfinite(self.points)
+        return finite[:, 0] & finite[:, 1] & finite[:, 2]  # faster than `all(axis=1)`
+
     def valid(self) -> "Chunk":
         """Without the records that have no position."""
-        finite = np.isfinite(self.points)
-        if finite.all():
+        if np.isfinite(self.points).all():
             return self
-        keep = finite[:, 0] & finite[:, 1] & finite[:, 2]
+        keep = self.has_position()
         attributes = {name: values[keep] for name, values in self.attributes.items()}
         return Chunk(self.points[keep], attributes, self.scan)
 
     @np.errstate(invalid="ignore")
     def moved(self, transform: np.ndarray) -> "Chunk":
         """Moved by a 4x4, with normals and waveform directions turned."""
-        attributes = dict(self.attributes)
+        if np.array_equal(transform, np.eye(4)):
+            return self
+        attributes, turn = dict(self.attributes), np.c_[transform[:3, :3], np.zeros(3)]
         numeric = [name for name, values in attributes.items() if values.dtype != object]
         for names in directions(numeric):
-            turned = transform[:3, :3] @ np.stack([attributes[name] for name in names])
-            for name, values in zip(names, turned, strict=True):
+            turned = move_points(turn, np.stack([attributes[name] for name in names], axis=1))
+            for name, values in zip(names, turned.T, strict=True):
                 attributes[name] = cast(values, attributes[name].dtype)
         return replace(self, points=move_points(transform, self.points), attributes=attributes)
 
@@ -107,8 +113,9 @@ class Stream:
                 yield chunk if self.transform is None else chunk.moved(self.transform)
 
 
-def slices(count: int) -> Iterator[slice]:
-    return (slice(at, min(at + CHUNK_POINTS, count)) for at in range(0, count, CHUNK_POINTS))
+def slices(count: int, size: int | None = None) -> Iterator[slice]:
+    size = size or CHUNK_POINTS
+    return (slice(at, min(at + size, count)) for at in range(0, count, size))
 
 
 def cast(values: np.ndarray, dtype: np.dtype) -> np.ndarray:

@@ -161,3 +161,13 @@ def test_files_of_other_programs(samples, save):
             data = (folder / name).read_bytes()
             with pytest.raises(InputError):
                 read_cloud(save((folder / name).name, data[: len(data) // 2]))
+
+
+@pytest.mark.parametrize("suffix", WRITTEN)
+def test_writing_many_points_keeps_them_all_and_leaves_the_array_alone(tmp_path, suffix):
+    points = np.random.default_rng(0).uniform(0, 80, (20_000, 3))
+    points[7, 1] = np.nan
+    points.flags.writeable = False
+    write_points(tmp_path / f"a.{suffix}", points)
+    found = read_cloud(tmp_path / f"a.{suffix}").points
+    assert np.abs(found - np.delete(points, 7, axis=0)).max() < 1e-4

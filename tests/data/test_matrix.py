@@ -68,3 +68,11 @@ def test_a_rounded_rotation_is_mended_without_moving_the_cloud(decimals):
         rigid = as_rigid(rounded, at=centre)
         assert np.abs(rigid[:3, :3] @ rigid[:3, :3].T - np.eye(3)).max() < 1e-13
         assert np.abs(move_points(rigid, centre) - move_points(rounded, centre)).max() < 1e-7
+
+
+@pytest.mark.parametrize("shape", [(3,), (0, 3), (2, 5, 3), (20_000, 3)])
+def test_points_of_any_shape_move_as_by_the_plain_product(shape):
+    (pose,), points = random_poses(1), np.random.default_rng(0).normal(size=shape).astype("f4")
+    moved = move_points(pose, points)
+    assert moved.shape == shape
+    assert np.allclose(moved, points @ pose[:3, :3].T + pose[:3, 3], rtol=0, atol=1e-8)
