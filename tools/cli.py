@@ -1,12 +1,12 @@
 """The `pointlk` command. Commands import their heavy dependencies late, so that help is instant."""
 
-import atexit
-import gc
 import sys
 from collections.abc import Iterable
 from importlib import import_module
 
 import typer
+
+from .collector import collect_seldom
 
 BAD_INPUT = 2
 # Each is the function of that name, in the module of that name under `commands`.
@@ -26,12 +26,10 @@ COMMANDS = (
     "check_device",
     "benchmark",
 )
-COLLECT_AFTER = 100_000  # new objects. Imports make a million, and next to no garbage
 
 
 def main() -> None:
-    gc.set_threshold(COLLECT_AFTER)
-    atexit.register(gc.freeze)  # or the interpreter searches them all again on its way out
+    collect_seldom()  # before NumPy is imported
     from ..data import InputError
 
     named = [name for name in COMMANDS if sys.argv[1:2] == [name.replace("_", "-")]]

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.polynomial import Polynomial
 
+from ..data.rigid import move_points
+
 STRAYS = 0.005  # the share of points at either end of a range that do not count
 NARROW = 0.25  # width over length, below which a site is followed round its bend
 SECTION = 0.05  # of the width
@@ -17,6 +19,11 @@ UP = np.array([0.0, 0.0, 1.0])
 def extent(values: np.ndarray) -> np.ndarray:
     """The (2, ...) low and high ends of (N, ...) values, leaving out strays."""
     return np.quantile(values, [STRAYS, 1 - STRAYS], axis=0)
+
+
+def in_frame(points: np.ndarray, origin: np.ndarray, axes: np.ndarray) -> np.ndarray:
+    """(N, 3) points along (3, 3) rows of axes, from a (3,) origin."""
+    return move_points(np.c_[axes, -axes @ origin], points)
 
 
 @dataclass(frozen=True)
@@ -57,12 +64,17 @@ class Route:
 
     def local(self, points: np.ndarray) -> np.ndarray:
         """(N, 3) points as along, across and up."""
-        return (points - self.origin) @ self.axes.T
+        return in_frame(points, self.origin, self.axes)
 
     def off_centre(self, points: np.ndarray) -> np.ndarray:
         """(N, 2) how far (N, 3) points are beside the centre line, and above it."""
         distance, across, height = self.local(points).T
         return np.c_[across - self.bend(distance), height - self.rise(distance)]
+
+    def in_section(self, points: np.ndarray, distance: float) -> np.ndarray:
+        """(N,) whether (N, 3) points lie in the cross-section that far along."""
+        centre, (ahead, *_) = self.square_at(distance)
+        return np.abs(np.einsum("ni,i", points, ahead) - centre @ ahead) < self.section / 2
 
     def square_at(self, distance: float) -> tuple[np.ndarray, np.ndarray]:
         """The (3,) point of the centre line, and (3, 3) rows: ahead, to the right and up."""

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..route import Route, extent
+from ..route import Route, extent, in_frame
 from ..window.paint import RESIDUAL_COLOURS, UNMEASURED, round_up
 from .plots import Palette, add_legend, draw_dots, fit_height, frame_on
 
@@ -21,9 +21,8 @@ def cross_sections(
     shares = (np.arange(SECTIONS) + 0.5) / SECTIONS
     distances, cuts = np.quantile(route.local(overlap)[:, 0], shares), []
     for distance in distances:
-        centre, axes = route.square_at(distance)
-        seen = [unit * (points - centre) @ axes.T for points in clouds]
-        cuts.append([each[np.abs(each[:, 0]) < unit * route.section / 2, 1:] for each in seen])
+        slabs = (points[route.in_section(points, distance)] for points in clouds)
+        cuts.append([unit * in_frame(slab, *route.square_at(distance))[:, 1:] for slab in slabs])
     box = extent(np.vstack([points for cut in cuts for points in cut] + [np.zeros((1, 2))]))
     width, height = np.ptp(box, axis=0)
     columns = IN_A_ROW if height > TUNNEL_SHAPE * width else IN_A_ROW - 1

@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.axes import Axes
-from matplotlib.colors import to_hex, to_rgba_array
+from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
@@ -24,6 +24,7 @@ from .thinning import pose_before, thin
 
 PLOTTED = 60_000  # points of each scan
 MARGIN = 0.04
+TURNS = 12  # in which the dots of several clouds are drawn
 DPI = 110
 
 Side = Literal["plan", "long section"]
@@ -94,11 +95,15 @@ def draw_clouds(
 
 
 def draw_dots(axes: Axes, clouds: list[np.ndarray], colours: list[str], size: float) -> None:
-    """(N, 2) clouds, shuffled together so that the last does not hide the others."""
-    tints = np.repeat(to_rgba_array(colours), [len(points) for points in clouds], axis=0)
-    order = np.random.default_rng(0).permutation(len(tints))
-    x, y = np.vstack(clouds)[order].T
-    axes.scatter(x, y, s=size, c=tints[order], linewidths=0, marker="s", rasterized=True)
+    """(N, 2) clouds, in turns so that the last does not hide the others. `size` is a dot's area.
+
+    As markers of one colour, which matplotlib stamps: it would trace each dot of a scatter.
+    """
+    turns = TURNS if len(clouds) > 1 else 1
+    style: dict[str, Any] = {"markersize": size**0.5, "markeredgewidth": 0, "rasterized": True}
+    for turn in range(turns):
+        for points, colour in zip(clouds, colours, strict=True):
+            axes.plot(*points[turn::turns].T, "s", color=colour, zorder=1, **style)
 
 
 def frame_on(axes: Axes, corners: np.ndarray) -> None:

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from ..collector import collect_seldom
 from .launch import CANNOT_LOAD, NO_WINDOW
 from .scene import Scene
 from .state import OBLIQUE, State
@@ -16,6 +17,7 @@ PANEL = 900, 640  # of a picture
 
 
 def main(answer: Path) -> int:
+    collect_seldom()
     scene: Scene = pickle.load(sys.stdin.buffer)
     try:
         from .canvas import Canvas, NoWindowError
@@ -32,7 +34,7 @@ def main(answer: Path) -> int:
         state.with_help, panels, everything = False, [], []
         for arrangement in states:
             state.show(arrangement)
-            everything.append(state.points)
+            everything.append(state.outline.copy())
         state.camera.face(state.route.axes[0], OBLIQUE, np.vstack(everything))
         for arrangement in states:
             state.show(arrangement)

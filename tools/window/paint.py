@@ -3,7 +3,6 @@
 import numpy as np
 from matplotlib import colormaps
 from matplotlib.colors import to_rgb
-from scipy.spatial import KDTree
 
 from ...data.rigid import move_points
 from .scene import Layer
@@ -12,17 +11,22 @@ RESIDUAL_COLOURS = "viridis"
 UNMEASURED = "#c8c8c8"
 ASIDE = 0.25  # of a layer's reach
 LIGHT = np.array([0.36, 0.48, 0.8])
+SHADES = 256
 
 
 def lit(layer: Layer, pose: np.ndarray, colour: str) -> np.ndarray:
     """(N, 3) RGB, darker where the surface is edge-on to the light and paler where it faces it."""
-    facing = np.abs(layer.normals @ (LIGHT @ pose[:3, :3]))[:, None]
-    facing[~layer.normals.any(axis=1)] = 0.5
-    return np.array(to_rgb(colour)) * (0.45 + 0.4 * facing) + 0.3 * facing**3
+    facing = np.abs(np.einsum("ni,i", layer.normals, LIGHT @ pose[:3, :3]))
+    facing[facing == 0] = 0.5  # where there is no plane
+    shades = np.linspace(0, 1, SHADES)[:, None]
+    table = np.array(to_rgb(colour)) * (0.45 + 0.4 * shades) + 0.3 * shades**3
+    return table.take(np.rint((SHADES - 1) * facing).astype(np.intp), axis=0, mode="clip")
 
 
 def residuals(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:
     """(N,) distances of each layer from the nearest layer before it; NaN outside the overlap."""
+    from scipy.spatial import KDTree  # slow to load, and most views never ask for residuals
+
     gaps = [np.full(len(layer.points), np.nan) for layer in layers]
     for row, fixed in enumerate(layers[:-1]):
         tree = KDTree(fixed.points, balanced_tree=False)

@@ -83,14 +83,21 @@ class State:
         if self.by_residual and len(layers) > 1:  # the first has none, and would veil the others'
             kept[: len(layers[0].points)] = False
         if self.section is not None:
-            centre, (ahead, *_) = self.route.square_at(self.section)
-            kept &= np.abs((self.points - centre) @ ahead) < self.route.section / 2
+            kept &= self.route.in_section(self.points, self.section)
         self._rows = np.flatnonzero(kept)
-        self.points, self.colours = self.points[self._rows], self.colours[self._rows]
+        if not kept.all():
+            self.points, self.colours = self.points[self._rows], self.colours[self._rows]
+
+    @property
+    def outline(self) -> np.ndarray:
+        """(M, 3) enough of `points` to frame them by."""
+        return self.points[:: self._stride()]
 
     def place(self, layer: int, points: np.ndarray) -> np.ndarray:
         """Where (N, 3) points in a layer's file coordinates are drawn."""
-        return move_points(self.shown.poses[layer], points) - self.scene.route.origin
+        pose = self.shown.poses[layer].copy()
+        pose[:3, 3] -= self.scene.route.origin
+        return move_points(pose, points)
 
     def scale(self) -> float:
         """The residual with the last colour. It is the same for all poses, to compare them."""
@@ -103,7 +110,7 @@ class State:
         if self.section is not None:
             self.section = None
             self.refresh()
-        self.camera.face(self.route.axes[0], degrees_down, self.points[:: self._stride()])
+        self.camera.face(self.route.axes[0], degrees_down, self.outline)
 
     def zoom(self, notches: float, cursor: np.ndarray) -> None:
         """Towards what is at the (2,) pixel, which then is also as deep as the camera's pivot."""
@@ -164,7 +171,7 @@ class State:
         if self.section is not None:
             self.look(OBLIQUE)
             return
-        self._ends = extent(self.points[:: self._stride()] @ self.route.axes[0])
+        self._ends = extent(self.outline @ self.route.axes[0])
         self.section = float(np.clip(self.camera.centre @ self.route.axes[0], *self._ends))
         self.refresh()
         self.camera.face(self.route.square_at(self.section)[1][1], 0, self.points)
