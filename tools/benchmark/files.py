@@ -81,13 +81,13 @@ def _laspy_copy(path: Path, source: Path) -> None:
 def _open3d_read(path: Path) -> None:
     import open3d
 
-    open3d.io.read_point_cloud(str(path))
+    open3d.io.read_point_cloud(path)
 
 
 def _open3d_write(path: Path, points: np.ndarray) -> None:
     from open3d import geometry, io, utility
 
-    io.write_point_cloud(str(path), geometry.PointCloud(utility.Vector3dVector(points)))
+    io.write_point_cloud(path, geometry.PointCloud(utility.Vector3dVector(points)))
 
 
 Jobs = dict[tuple[str, Callable[..., None]], tuple[str, ...]]

@@ -47,7 +47,8 @@ def fpfh(source: np.ndarray, target: np.ndarray, voxel: float) -> np.ndarray:
     """The same by Open3D: FPFH, RANSAC and point-to-plane ICP."""
     from open3d import geometry, pipelines, utility
 
-    methods, ball = pipelines.registration, geometry.KDTreeSearchParamHybrid
+    methods: Any = pipelines.registration  # its stubs ask for arguments that have defaults
+    ball = geometry.KDTreeSearchParamHybrid
     utility.random.seed(0)
 
     def described(cloud: Any) -> Any:

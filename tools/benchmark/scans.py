@@ -82,10 +82,10 @@ class Scans:
 
     def is_right(self, pose: np.ndarray) -> bool:
         """Whether a (4, 4) pose of the source is within the limits of `pointlk evaluate`."""
+        if not (np.isfinite(pose).all() and np.linalg.det(pose) > 0):  # a peer that gave up
+            return False
         truth, centre = read_matrix(self.matrix), self.points[0].mean(axis=0)
-        return bool(np.isfinite(pose).all()) and PoseError.between(pose, truth, centre).within(
-            Limits()
-        )
+        return PoseError.between(pose, truth, centre).within(Limits())
 
 
 def copy_pairs(count: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -30,7 +30,8 @@ def starting(bench: Bench) -> Iterator[Row]:
 def viewing(bench: Bench) -> Iterator[Row]:
     scans, png = bench.scans, bench.out / "view.png"
     command = ["view", *scans.pair, "--matrix", scans.matrix, "--png", png]
-    yield bench.time("--png", partial(view, *scans.points, scans.matrix, png=png), command)
+    source, target = scans.points
+    yield bench.time("--png", partial(view, source, target, scans.matrix, png=png), command)
 
 
 def reporting(bench: Bench) -> Iterator[Row]:
