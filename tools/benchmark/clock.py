@@ -32,12 +32,16 @@ class Finished:
 def time_calls(
     call: Callable[[], Any], repeats: int, before: Callable[[], None] = lambda: None
 ) -> tuple[Timing, list[Any]]:
-    """Medians over up to `repeats` calls after one that warms up, and what those gave."""
-    before()
-    call()
+    """Medians over up to `repeats` calls after one that warms up, and what those gave.
+
+    With no repeats there is only the one call, and it is timed.
+    """
+    if repeats:
+        before()
+        call()
     seconds: list[float] = []
     cpu_seconds, results = [], []
-    while len(seconds) < repeats and sum(seconds) < ENOUGH:
+    while len(seconds) < max(repeats, 1) and sum(seconds) < ENOUGH:
         before()
         cpu, began = _cpu_time(), time.perf_counter()
         results.append(call())

@@ -90,11 +90,10 @@ PEERS = {
 
 
 def main(name: str, source: str, target: str, voxel: str, repeats: str) -> None:
-    """With no repeats it aligns just once, to be timed from outside."""
     clouds = [np.ascontiguousarray(laspy.read(path).xyz) for path in (source, target)]
     align = partial(PEERS[name].align, clouds[0], clouds[1], float(voxel))
-    timing, poses = time_calls(align, int(repeats)) if int(repeats) else (None, [align()])
-    answer = {"pose": poses[-1].tolist(), "timing": timing and astuple(timing)}
+    timing, poses = time_calls(align, int(repeats))
+    answer = {"pose": poses[-1].tolist(), "timing": astuple(timing)}
     print("\n" + json.dumps(answer))  # on a line of its own, after whatever the peer printed
 
 

@@ -20,7 +20,7 @@ class Size(NamedTuple):
     patience: float  # seconds for one run of a peer, which can stall
 
 
-SIZES = {"small": Size(0.6, 4, 20), "large": Size(0.2, 3, 30), "full": Size(0.05, 2, 180)}
+SIZES = {"small": Size(0.6, 3, 20), "large": Size(0.2, 3, 30), "full": Size(0.05, 2, 180)}
 SHAPE_POINTS, SHAPE_DEGREES, BOXES = 1024, 40, 4
 # What turns rows of x, y and z into each text format that is read but not written.
 HEADERS = {

@@ -1,6 +1,7 @@
 """Rows for start-up, and for the commands that are built on aligning."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -57,10 +58,11 @@ def training(bench: Bench) -> Iterator[Row]:
 
 
 def finetuning(bench: Bench) -> Iterator[Row]:
-    site, output = bench.scans.site, bench.out / "model.safetensors"
-    call = partial(finetune, site, output, steps=STEPS, lk_share=0, device=bench.device)
+    pair, output = bench.scans.pair, bench.out / "model.safetensors"
+    call = partial(finetune, pair, output, steps=STEPS, lk_share=0, device=bench.device)
     options = ["--steps", STEPS, "--lk-share", 0, "--device", bench.device]
-    yield bench.time(f"{STEPS} patches steps", call, ["finetune", site, "-o", output, *options])
+    once = replace(bench, repeats=0)  # so long that warming up would change little
+    yield once.time(f"{STEPS} patches steps", call, ["finetune", *pair, "-o", output, *options])
 
 
 def evaluating(bench: Bench) -> Iterator[Row]:
