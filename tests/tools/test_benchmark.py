@@ -4,7 +4,7 @@ import os
 import numpy as np
 import pytest
 
-from pointlk.data import read_matrix
+from pointlk.data import read_cloud, read_matrix
 from pointlk.tools.benchmark import aligning, clock, run, scans
 from pointlk.tools.benchmark.bench import Bench
 
@@ -29,7 +29,7 @@ def test_json_has_the_machine_and_a_row_for_each_job(pointlk, bench, monkeypatch
 
 def test_every_format_holds_the_same_scan(bench):
     for suffix in ".pts", ".ptx", ".off", ".bin":
-        count = run.files._count_points(bench.scans.source_as(suffix))
+        count = len(read_cloud(bench.scans.source_as(suffix)).points)
         assert count == len(bench.scans.points[0]) > 1000
 
 
