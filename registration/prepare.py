@@ -6,7 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ..data import Cloud
 from .grid import Grid, build_grid, nearest, neighbours
+from .loading import voxels_of
 from .planes import fit_planes
 from .viewpoint import DUST, locate_scanner
 from .visibility import RangeImage
@@ -44,7 +46,6 @@ class Scan:
     voxel: float
     excerpt: np.ndarray  # (E, 3) a few of the scan's own points, for LK on the whole cloud
     fine: Grid
-    fine_counts: np.ndarray  # (F,) how many points each fine voxel holds
     surface: Level  # at `voxel`, without dust and stray points
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
     lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
@@ -89,7 +90,8 @@ class Scan:
             np.einsum("ij,ij->i", points, points) < 4 * np.square(self.surface.points).sum(1).max()
         )
         return (
-            np.einsum("i,ij->j", self.fine_counts * near, points) / (self.fine_counts * near).sum()
+            np.einsum("i,ij->j", self.fine.weights * near, points)
+            / (self.fine.weights * near).sum()
         )
 
     @cached_property
@@ -104,22 +106,18 @@ class Scan:
         return RangeImage.of(solid, self.eye, 0.3 * self.voxel)
 
 
-def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None) -> Scan:
-    """`points` are (N, 3) float64 and `scanner` is where the file says that it stood."""
-    origin = middle(points)
-    fine = voxelise(points, FINE * voxel, origin=origin)
-    fine_grid, order = build_grid(fine.points, voxel)
-    counts = fine.weights[order]
-    centres = voxelise(fine_grid.points, voxel, counts).points
-    planes = fit_planes(
-        fine_grid, counts, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel
-    )
+def prepare(cloud: Cloud, voxel: float) -> Scan:
+    origin = middle(cloud.points)
+    fine = voxels_of(cloud, FINE * voxel, origin)
+    fine_grid, order = build_grid(fine.points, voxel, fine.weights)
+    centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
+    planes = fit_planes(fine_grid, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel)
     flat = planes.thickness < FLAT * planes.radii
     offsets = np.abs(np.einsum("ij,ij->i", centres - planes.centroids, planes.normals))
     on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
     kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
     densities = np.log(planes.support[kept] / planes.radii[kept] ** 2)
-    hint = -origin if scanner is None else scanner - origin
+    hint = -origin if cloud.scanner is None else cloud.scanner - origin
     eye, fullness = locate_scanner(
         centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel
     )
@@ -133,8 +131,8 @@ def prepare(points: np.ndarray, voxel: float, scanner: np.ndarray | None = None)
     open_space = _middle_of_surroundings(grid.points, voxel) if eye is None else eye
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
-    excerpt, lone = sample(points, EXCERPT) - origin, centres[planes.support == 0]
-    return Scan(origin, voxel, excerpt, fine_grid, counts, surface, flat, lone, eye)
+    excerpt, lone = sample(cloud.points, EXCERPT) - origin, centres[planes.support == 0]
+    return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, eye)
 
 
 def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:

@@ -5,12 +5,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .compiled import in_parallel, kernel
+from ..backbones.compiled import helper, kernel, leading_zeros
+from .parallel import in_parallel
 
 SAMPLE = 60_000  # points that stand for a cloud when sizes are chosen
 WANTED_VOXELS = 9_000  # in the sample
 FEWEST_POINTS_A_VOXEL = 2.5
 BITS = 21  # for each axis of a voxel's key
+FIRST_TABLE = 18  # bits
+RUN = 512  # points
+REACH = 2 ** (BITS - 1) - 1  # voxels from the origin, summed over the axes
+_JITTER = np.random.default_rng(0).random(SAMPLE)
 
 
 class Voxels(NamedTuple):
@@ -26,23 +31,27 @@ def voxelise(
 ) -> Voxels:
     """The voxels that (N, D) points occupy, relative to `origin`. Columns after z ride along.
 
-    Points over a million voxels from `origin`, and points that are not finite, are left out.
+    Points beyond `REACH` of `origin`, and points that are not finite, are left out.
     """
     points = np.ascontiguousarray(points).view()
     points.flags.writeable = False  # one compiled signature, whatever the caller's array allows
     weights = np.empty(0) if weights is None else weights
     origin = np.zeros(3) if origin is None else origin
-    capacity = min(len(points), 2**18) + 1
-    while len(sums := _sum_by_voxel(points, weights, origin, size, capacity)) == capacity:
-        capacity *= 4
-    return Voxels(sums[:, :-1] / sums[:, -1:], sums[:, -1].copy())
+    # Memory that is never touched costs nothing, so there is room for a voxel to each point.
+    sums = Voxels(np.empty(points.shape), np.empty(len(points)))
+    keys, done, used, bits = np.empty(len(points), np.int64), 0, 0, FIRST_TABLE
+    while done < len(points):
+        table = np.full(1 << min(bits, (len(points) + RUN).bit_length() + 2), -1, np.int32)
+        done, used = _sum_by_voxel(points, weights, origin, size, table, keys, sums, done, used)
+        bits += 2
+    return Voxels(sums.points[:used] / sums.weights[:used, None], sums.weights[:used].copy())
 
 
 def sample(points: np.ndarray, count: int = SAMPLE) -> np.ndarray:
     """At most `count` rows, spread evenly but with no stride that a scan pattern could match."""
     if len(points) <= count or not count:
         return points[:count]
-    places = np.arange(count) + np.random.default_rng(0).random(count)
+    places = np.arange(count) + np.resize(_JITTER[:count], count)
     return points.take((places * (len(points) / count)).astype(int), axis=0)
 
 
@@ -62,7 +71,7 @@ def _sizes(points: np.ndarray) -> tuple[float, float]:
     few = sample(points) - middle(points)
     most = len(few) / FEWEST_POINTS_A_VOXEL
     distances = np.abs(sample(few, 2001)).max(1)
-    start = np.median(distances[distances > 0]) / 20
+    start = np.median(distances[distances > 0]) / 20 if distances.any() else 1e-9
     wanted = _size_that_gives(few, min(WANTED_VOXELS, most), start)
     if len(points) > SAMPLE:
         return wanted, wanted / 5
@@ -82,35 +91,66 @@ def _size_that_gives(points: np.ndarray, voxels: float, start: float) -> float:
 
 @kernel
 def _sum_by_voxel(
-    points: np.ndarray, weights: np.ndarray, origin: np.ndarray, size: float, capacity: int
-) -> np.ndarray:
-    """(V, D + 1) weighted sums of the columns and of 1. Gives up when V reaches `capacity`."""
-    bits, width = int(np.log2(capacity)) + 2, points.shape[1]
-    rows = np.zeros(1 << bits, np.int32)  # an open hash table; 0 is free
-    keys, sums = np.empty(capacity + 1, np.int64), np.empty((capacity + 1, width + 1))
-    used, row, last_key, half = 0, 0, -1, 1 << BITS - 1
-    for i in range(len(points)):
-        x, y, z = points[i, 0] - origin[0], points[i, 1] - origin[1], points[i, 2] - origin[2]
-        if not abs(x) + abs(y) + abs(z) < (half - 1) * size:
-            continue
-        key = (int(x / size + half) << BITS | int(y / size + half)) << BITS | int(z / size + half)
-        if key != last_key:  # a scanner's next point is mostly in the same voxel
-            last_key, slot = key, (key * -0x61C8864680B583EB >> 64 - bits) & len(rows) - 1
-            while rows[slot] and keys[rows[slot]] != key:
-                slot = slot + 1 & len(rows) - 1
-            if not rows[slot]:
-                used += 1
-                rows[slot], keys[used] = used, key
-                for column in range(width + 1):
-                    sums[used, column] = 0.0
-                if used == capacity:
-                    break
-            row = rows[slot]
-        weight = weights[i] if len(weights) else 1.0
-        sums[row, 0] += weight * x
-        sums[row, 1] += weight * y
-        sums[row, 2] += weight * z
-        for column in range(3, width):
-            sums[row, column] += weight * points[i, column]
-        sums[row, width] += weight
-    return sums[1 : used + 1]
+    points: np.ndarray,
+    weights: np.ndarray,
+    origin: np.ndarray,
+    size: float,
+    table: np.ndarray,
+    keys: np.ndarray,
+    sums: Voxels,
+    done: int,
+    used: int,
+) -> tuple[int, int]:
+    """Goes on from `done` points and `used` voxels, until the hash table of rows is half full.
+
+    Three short loops over a run of points are twice as fast as one whose stores wait on a lookup.
+    """
+    for row in range(used):
+        table[_slot(table, keys, keys[row])] = row
+    run, half, scale = np.empty(RUN, np.int64), REACH + 1, 1 / size
+    ox, oy, oz = origin[0], origin[1], origin[2]
+    while done < len(points) and 2 * (used + RUN) <= len(table):
+        count = min(RUN, len(points) - done)
+        for n in range(count):
+            i = np.uint64(done + n)
+            x, y, z = (
+                (points[i, 0] - ox) * scale,
+                (points[i, 1] - oy) * scale,
+                (points[i, 2] - oz) * scale,
+            )
+            key = (int(x + half) << BITS | int(y + half)) << BITS | int(z + half)
+            run[n] = key if abs(x) + abs(y) + abs(z) < REACH else -1
+        for n in range(count):
+            key = run[n]
+            if key >= 0:
+                slot = _slot(table, keys, key)
+                if table[slot] < 0:
+                    table[slot], keys[np.uint64(used)] = used, key
+                    sums.weights[np.uint64(used)] = 0.0
+                    for column in range(points.shape[1]):
+                        sums.points[np.uint64(used), column] = 0.0
+                    used += 1
+                run[n] = table[slot]
+        for n in range(count):
+            if run[n] >= 0:
+                i, at, weight = np.uint64(done + n), np.uint64(run[n]), 1.0
+                if len(weights):
+                    weight = weights[i]
+                sums.points[at, 0] += weight * (points[i, 0] - ox)
+                sums.points[at, 1] += weight * (points[i, 1] - oy)
+                sums.points[at, 2] += weight * (points[i, 2] - oz)
+                for column in range(3, points.shape[1]):
+                    sums.points[at, column] += weight * points[i, column]
+                sums.weights[at] += weight
+        done += count
+    return done, used
+
+
+@helper
+def _slot(table: np.ndarray, keys: np.ndarray, key: int) -> int:
+    """Where an open hash table has `key`, or else where it would go."""
+    last = np.uint64(len(table) - 1)
+    slot = np.uint64(key * -0x61C8864680B583EB) >> np.uint64(leading_zeros(last))
+    while table[slot] >= 0 and keys[np.uint32(table[slot])] != key:
+        slot = slot + np.uint64(1) & last
+    return slot

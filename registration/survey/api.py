@@ -8,8 +8,8 @@ from typing import Any
 import torch
 
 from ...backbones import DEFAULT_MODEL, Model
-from ..compiled import serial_blas
 from ..inputs import as_model
+from ..parallel import serial_blas
 from .account import Account
 from .logbook import Logbook
 from .result import Survey
