@@ -65,10 +65,12 @@ def _peer(bench: Bench, name: str) -> Row:
     def is_right(process: Finished) -> bool:
         return process.status == 0 and scans.is_right(np.array(answer(process)["pose"]))
 
+    def merit(process: Finished) -> tuple[bool, float]:
+        seconds = Timing(*answer(process)["timing"]).seconds if process.status == 0 else np.inf
+        return is_right(process), -seconds
+
     tries = {voxel: run(voxel, 0, patience) for voxel in VOXELS}
-    voxel, best = max(
-        tries.items(), key=lambda t: (is_right(t[1]), t[1].status == 0, -t[1].timing.seconds)
-    )
+    voxel, best = max(tries.items(), key=lambda each: merit(each[1]))
     if best.status != 0:
         return Row(name, note=f"gave no pose: {best.complaint}")
     warm = run(voxel, bench.repeats, 2 * patience + ENOUGH)

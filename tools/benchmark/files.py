@@ -14,6 +14,9 @@ from ...data.formats.stream import CHUNK_POINTS
 from .bench import Bench, Row
 
 SAME_AS_XYZ = ".txt", ".tsv", ".asc"
+LAS, PLAIN = (".las", ".laz"), (".ply", ".pcd", ".xyz")
+
+Jobs = list[tuple[str, Callable[..., None], tuple[str, ...]]]  # a tool, its call and its formats
 
 
 def reading(bench: Bench) -> Iterator[Row]:
@@ -50,8 +53,8 @@ def _count_points(path: Path) -> int:
     return len(read_cloud(path).points)
 
 
-def _peer(bench: Bench, jobs: "Jobs", path: Path, *arguments: Any) -> Iterator[Row]:
-    for (tool, job), suffixes in jobs.items():
+def _peer(bench: Bench, jobs: Jobs, path: Path, *arguments: Any) -> Iterator[Row]:
+    for tool, job, suffixes in jobs:
         if path.suffix in suffixes:
             name = f"{path.suffix}, {tool}"
             try:
@@ -90,8 +93,6 @@ def _open3d_write(path: Path, points: np.ndarray) -> None:
     io.write_point_cloud(path, geometry.PointCloud(utility.Vector3dVector(points)))
 
 
-Jobs = dict[tuple[str, Callable[..., None]], tuple[str, ...]]
-LAS, PLAIN = (".las", ".laz"), (".ply", ".pcd", ".xyz")
-READERS: Jobs = {("laspy", _laspy_read): LAS, ("Open3D", _open3d_read): (*PLAIN, ".pts")}
-WRITERS: Jobs = {("laspy", _laspy_write): LAS, ("Open3D", _open3d_write): PLAIN}
-COPIERS: Jobs = {("laspy, only copying", _laspy_copy): LAS}
+READERS: Jobs = [("laspy", _laspy_read, LAS), ("Open3D", _open3d_read, (*PLAIN, ".pts"))]
+WRITERS: Jobs = [("laspy", _laspy_write, LAS), ("Open3D", _open3d_write, PLAIN)]
+COPIERS: Jobs = [("laspy, only copying", _laspy_copy, LAS)]
