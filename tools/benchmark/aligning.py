@@ -8,10 +8,8 @@ from statistics import median
 from typing import Any
 
 import numpy as np
-import torch
 
-from ...backbones import load_model
-from ...registration import Result, align, lk, se3
+from ...registration import Result, align, align_batch, se3
 from ..evaluation.shape_pairs import LIMITS
 from . import peers
 from .bench import Bench, Row
@@ -20,7 +18,7 @@ from .scans import SIZES, copy_pairs
 
 BACKBONES = "pointnet", "igcn", "mgsagc"
 VOXELS = 0.25, 0.5  # metres; a peer is given the better of them
-BATCH, BATCH_STEPS = 16, 20
+BATCH = 16
 
 
 def first_run(bench: Bench) -> Iterator[Row]:
@@ -96,19 +94,7 @@ def _one_by_one(bench: Bench, model: str, targets: np.ndarray, turns: np.ndarray
 
 
 def _in_a_batch(bench: Bench, model: str, targets: np.ndarray, turns: np.ndarray) -> Row:
-    features = load_model(model).to(bench.device).eval().features
-    source, target = (
-        torch.tensor(points, dtype=torch.float32, device=bench.device)
-        for points in (targets @ turns, targets)
-    )
-    starts = torch.eye(4, dtype=torch.float64, device=bench.device).repeat(BATCH, 1, 1)
-
-    @torch.no_grad()
-    def solve() -> np.ndarray:
-        _, radius = lk.whole_cell(target)
-        solver = lk.Solver(features, lk.Problem.whole(source / radius, target / radius))
-        return solver.solve(starts, BATCH_STEPS, lk.LENIENT)[-1].cpu().numpy()
-
+    solve = partial(align_batch, targets @ turns, targets, model=model, device=bench.device)
     return bench.time(f"{model}, {BATCH} pairs", solve, note=lambda p: _count_right(p, turns))
 
 
