@@ -17,17 +17,22 @@ _compile: Any = partial(
 )
 
 # A helper is called by kernels only.
-helper = _compile(forceinline=True, no_cpython_wrapper=True)
+helper = _compile(forceinline=True, no_cpython_wrapper=True, _nrt=False)
 leading_zeros: Any = numbers.leading_zeros
 trailing_zeros: Any = numbers.trailing_zeros
 
 
 def kernel(function: Callable) -> Any:
+    """Fills the arrays that it is given and makes none, so that no loop counts references."""
+    return allocating_kernel(function, _nrt=False)
+
+
+def allocating_kernel(function: Callable, **options: bool) -> Any:
     """Serial and free of the GIL, so that threads can share out the work."""
     try:
-        return _compile(cache=True, nogil=True)(function)
+        return _compile(cache=True, nogil=True, **options)(function)
     except RuntimeError:  # neither the package nor the user's cache folder can be written to
-        return _compile(nogil=True)(function)
+        return _compile(nogil=True, **options)(function)
 
 
 class _Notice(event.Listener):

@@ -33,9 +33,7 @@ class Describer(nn.Module):
 
     def forward(self, patches: Sequence[Cells]) -> Tensor:
         """(K, DESCRIPTOR_WIDTH) unit vectors, from the patches of each size around K keypoints."""
-        encoders: Any = self.encoders
-        pooled = [
-            encoder(cells) if torch.is_grad_enabled() else encoder.glance(cells)
-            for encoder, cells in zip(encoders, patches, strict=True)
-        ]
+        pairs: Any = zip(self.encoders, patches, strict=True)
+        training = torch.is_grad_enabled()
+        pooled = [encoder(cells) if training else encoder.glance(cells) for encoder, cells in pairs]
         return nn.functional.normalize(self.head(torch.cat(pooled, -1)), dim=-1)

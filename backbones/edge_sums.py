@@ -6,7 +6,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from .compiled import kernel
+from .compiled import allocating_kernel
 from .graphs import Edges, as_arrays
 from .jet import Jet
 
@@ -60,7 +60,7 @@ def _bags(features: Tensor, weights: Tensor, edges: Edges) -> Tensor:
     )
 
 
-@kernel
+@allocating_kernel
 def _dots(
     left: np.ndarray, right: np.ndarray, centres: np.ndarray, neighbours: np.ndarray
 ) -> np.ndarray:

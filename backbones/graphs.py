@@ -10,7 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from .compiled import kernel
+from .compiled import allocating_kernel
 from .contract import Cells
 
 SHORTEST = 1e-4  # in cell radii; a shorter edge has no direction
@@ -70,7 +70,7 @@ def _beside(cells: Cells, array: np.ndarray) -> Tensor:
     return tensor.to(cells.points if tensor.is_floating_point() else cells.points.device)
 
 
-@kernel
+@allocating_kernel
 def _swept(points: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """One cell's (n,) rows sorted along SWEEP, and their (4, n) x, y, z and place along it."""
     rows = np.flatnonzero(present)
@@ -87,7 +87,7 @@ def _swept(points: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndar
     return rows[order], swept
 
 
-@kernel
+@allocating_kernel
 def _squared_distances(swept: np.ndarray, i: int, first: int, last: int, out: np.ndarray) -> None:
     x, y, z = swept[0, i], swept[1, i], swept[2, i]
     for n in range(last - first):
@@ -95,7 +95,7 @@ def _squared_distances(swept: np.ndarray, i: int, first: int, last: int, out: np
         out[n] = (swept[0, j] - x) ** 2 + (swept[1, j] - y) ** 2 + (swept[2, j] - z) ** 2
 
 
-@kernel
+@allocating_kernel
 def _within(squares: np.ndarray, count: int, limit: float, found: np.ndarray) -> np.int64:
     """Moves those of the first `count` squares up to `limit` to the front, with their places."""
     kept = np.uint64(0)
@@ -106,12 +106,12 @@ def _within(squares: np.ndarray, count: int, limit: float, found: np.ndarray) ->
     return np.int64(kept)
 
 
-@kernel
+@allocating_kernel
 def _closeness(square: float) -> np.float32:
     return np.float32(1) / np.sqrt(square) if square > SHORTEST**2 else np.float32(0)
 
 
-@kernel
+@allocating_kernel
 def _ball_query(
     points: np.ndarray, present: np.ndarray, radius: float, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -140,7 +140,7 @@ def _ball_query(
     return neighbours, closeness
 
 
-@kernel
+@allocating_kernel
 def _cut(squares: np.ndarray, count: int, wanted: int, limit: float) -> np.float32:
     """A limit under which `wanted` of the first `count` squares lie. Counting beats sorting."""
     low, high, under = np.float32(0), np.float32(limit), np.int32(count)
@@ -157,7 +157,7 @@ def _cut(squares: np.ndarray, count: int, wanted: int, limit: float) -> np.float
     return high
 
 
-@kernel
+@allocating_kernel
 def _farthest_points(
     points: np.ndarray, present: np.ndarray, rate: int
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -184,7 +184,7 @@ def _farthest_points(
     return chosen, used
 
 
-@kernel
+@allocating_kernel
 def _mean_spacings(points: np.ndarray, present: np.ndarray) -> np.ndarray:
     """(B,) the mean distance to the nearest point that is somewhere else."""
     spacings = np.full(len(points), SHORTEST, np.float32)
@@ -206,7 +206,7 @@ def _mean_spacings(points: np.ndarray, present: np.ndarray) -> np.ndarray:
     return spacings
 
 
-@kernel
+@allocating_kernel
 def _radius_graph(points: np.ndarray, present: np.ndarray, radii: np.ndarray) -> tuple:
     cells, length = present.shape
     squares, found = np.empty(length, np.float32), np.empty(length, np.int64)

@@ -1,7 +1,6 @@
 """PointNet without a T-Net: one MLP shared by all points, then max or mean pooling."""
 
 from collections.abc import Callable, Iterator, Sequence
-from functools import reduce
 from itertools import pairwise
 from typing import Any
 
@@ -32,7 +31,8 @@ class PointNet(Backbone):
 
     def encode(self, cells: Cells, graph: Any) -> Tensor:
         if self.pooling == "mean":
-            return self._means(cells, self._responses)
+            chunks = _in_chunks(cells.points, _shares(cells))
+            return torch.cat([shares @ self._responses(points) for points, shares in chunks])[:, 0]
         if torch.is_grad_enabled():
             return self._at_winners(cells)[0]
         return self._maxima(cells, lambda responses: responses.amax(1))
@@ -40,7 +40,8 @@ class PointNet(Backbone):
     def glance(self, cells: Cells) -> Tensor:
         if self.pooling == "max":
             return self(cells)
-        return self._means(cells, self._without_gradients(quick_dtype(cells.points.device)))
+        responses = self._without_gradients(cells.points.to(quick_dtype(cells.points.device)))
+        return (_shares(cells).to(responses) @ responses)[:, 0].to(cells.points)
 
     def linearise(self, cells: Cells, graph: Any) -> tuple[Tensor, Tensor]:
         if self.pooling == "mean":
@@ -76,29 +77,19 @@ class PointNet(Backbone):
         """(B, N, width) from (B, N, D)."""
         return pointwise(self._activations(points)[-1], self.last.weight, self.last.bias).relu_()
 
-    def _without_gradients(self, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-        """A quicker `_responses`."""
-        layers = [
-            (each.weight.to(dtype), each.bias.to(dtype)) for each in (*self.hidden, self.last)
-        ]
-        return lambda points: reduce(
-            lambda x, layer: rectified(x, *layer), layers, points.to(dtype)
-        )
-
-    def _means(self, cells: Cells, respond: Callable[[Tensor], Tensor]) -> Tensor:
-        weights, pooled = cells.weights(), []
-        shares = weights / weights.sum(1, keepdim=True).clamp(min=1e-6)
-        for points, share in _in_chunks(cells.points, shares[:, None]):
-            responses = respond(points)
-            pooled.append(share.to(responses) @ responses)
-        return torch.cat(pooled)[:, 0].to(weights)
+    def _without_gradients(self, points: Tensor) -> Tensor:
+        """A quicker `_responses`, in the points' own precision."""
+        for layer in (*self.hidden, self.last):
+            points = rectified(points, layer.weight.to(points.dtype), layer.bias.to(points.dtype))
+        return points
 
     @torch.no_grad()
     def _maxima(self, cells: Cells, pool: Callable[[Tensor], Tensor]) -> Tensor:
         """(B, width): `pool` finds them, or where they are, in (B, N, width) weighted responses."""
-        respond = self._without_gradients(cells.points.dtype)
         chunks = _in_chunks(cells.points, cells.weights()[..., None])
-        return torch.cat([pool(respond(points).mul_(weights)) for points, weights in chunks])
+        return torch.cat(
+            [pool(self._without_gradients(points).mul_(weights)) for points, weights in chunks]
+        )
 
     def _at_winners(self, cells: Cells) -> tuple[Tensor, Cells, Tensor, list[Tensor]]:
         """Max pooling that evaluates, and so differentiates, each channel at its winner alone.
@@ -111,6 +102,12 @@ class PointNet(Backbone):
         activations = self._activations(points)
         response = ((activations[-1] * self.last.weight).sum(-1) + self.last.bias).relu()
         return response * winners.weights(), winners, response, activations
+
+
+def _shares(cells: Cells) -> Tensor:
+    """(B, 1, N) of each point in its cell's mean."""
+    weights = cells.weights()[:, None]
+    return weights / weights.sum(2, keepdim=True).clamp(min=1e-6)
 
 
 def _in_chunks(points: Tensor, weights: Tensor) -> Iterator[tuple[Tensor, Tensor]]:

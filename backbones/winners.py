@@ -7,7 +7,7 @@ import torch
 from numba import njit
 from torch import Tensor
 
-from .compiled import kernel
+from .compiled import allocating_kernel
 from .graphs import Balls, as_arrays
 from .jet import Jet
 
@@ -77,7 +77,7 @@ def _better(best: tuple, terms: tuple, at: tuple, edge: tuple) -> tuple:
     )
 
 
-@kernel
+@allocating_kernel
 def _winners(
     sent: np.ndarray,
     along: np.ndarray,

@@ -35,6 +35,11 @@ class Grid(NamedTuple):
         """(N,) how many of a scan's points each of these stands for."""
         return self.lanes[3, :-BLOCK]
 
+    def within(self, centre: np.ndarray, radius: float) -> np.ndarray:
+        """(N,) whether each point is in one ball, of any size."""
+        offsets = self.lanes[:3, :-BLOCK] - centre.astype(np.float32)[:, None]
+        return np.einsum("ij,ij->j", offsets, offsets) < radius**2
+
 
 def build_grid(
     points: np.ndarray, cell: float, weights: np.ndarray | None = None

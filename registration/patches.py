@@ -35,17 +35,19 @@ class Keypoints(NamedTuple):
 
     def frames(self, up: np.ndarray) -> np.ndarray:
         """(K, 3, 3) with the rows normal, sideways and upwards."""
-        sideways = np.cross(up, self.normals)
-        sideways /= np.linalg.norm(sideways, axis=1, keepdims=True)
-        return np.stack([self.normals, sideways, np.cross(self.normals, sideways)], 1)
+        slopes = (self.normals @ up)[:, None]
+        sines = np.sqrt(1 - slopes**2)
+        sideways = self.normals @ np.cross(up, np.eye(3)) / sines
+        return np.stack([self.normals, sideways, (up - slopes * self.normals) / sines], 1)
 
 
 def find_keypoints(scan: Scan) -> Keypoints:
     level = scan.level(KEYPOINT_SPACING)
     points = level.points[level.areas > 1]
     around = neighbours(level.grid, points, FACING_RADIUS * scan.voxel, 32)
-    facing = _facing(level.points, level.normals, level.areas, points, around, scan.voxel)
-    lengths = np.linalg.norm(facing, axis=1)
+    facing = np.zeros_like(points)
+    _add_normals(level.points, level.normals, level.areas, points, around, scan.voxel, facing)
+    lengths = np.sqrt(np.einsum("ij,ij->i", facing, facing))
     return Keypoints(points, facing / (lengths[:, None] + 1e-30)).take(lengths > 0)
 
 
@@ -78,25 +80,25 @@ def as_cells(patches: list[np.ndarray], device: torch.device) -> list[Cells]:
 
 
 @kernel
-def _facing(
+def _add_normals(
     points: np.ndarray,
     normals: np.ndarray,
     areas: np.ndarray,
     centres: np.ndarray,
     around: np.ndarray,
     voxel: float,
-) -> np.ndarray:
-    """(K, 3) the sum of the normals around each centre, faded with distance."""
-    sums = np.zeros((len(centres), 3))
+    sums: np.ndarray,
+) -> None:
+    """Onto (K, 3) `sums`, those around each centre, faded with distance."""
     for k in range(len(centres)):
-        for i in around[k]:
+        for n in range(around.shape[1]):
+            i = around[k, n]
             if i >= 0:
                 fade = (FACING_RADIUS * voxel) ** 2
                 for axis in range(3):
                     fade -= (points[i, axis] - centres[k, axis]) ** 2
                 for axis in range(3):
                     sums[k, axis] += fade * areas[i] * normals[i, axis]
-    return sums
 
 
 @kernel

@@ -3,15 +3,23 @@
 from typing import NamedTuple
 
 import numpy as np
+from numpy.polynomial import Chebyshev, Polynomial
 
 from ..backbones.compiled import helper, kernel
 from . import se3
-from .grid import BLOCK, Grid, block_list, find_blocks, offset_to
+from .grid import BLOCK, MOST_BLOCKS, Grid, block_list, find_blocks, offset_to
 from .parallel import in_parts
+from .triples import Triple
 
 FEWEST_POINTS = 5
 NARROWEST = 0.16  # RMS width over radius; a full disc has 0.41, and one scan line no normal
 GROWTH = 1.6
+# The cosine of an angle's third, as a polynomial in that of its half: quicker than arccos and cos.
+_THIRD_FROM_HALF = tuple(
+    Chebyshev.interpolate(lambda half: np.cos(np.arccos(half) * 2 / 3), 8, [0, 1])
+    .convert(kind=Polynomial)
+    .coef[::-1]
+)
 
 
 class Planes(NamedTuple):
@@ -42,43 +50,64 @@ def fit_planes(
     planes = Planes(vectors[0], vectors[1], scalars[0], scalars[1], np.full(count, radii, float))
 
     def fit(rows: slice) -> None:
-        _fit(grid, centres[rows], largest, block_list(), Planes(*(each[rows] for each in planes)))
+        ball, part = (
+            np.empty((4, (MOST_BLOCKS + 1) * BLOCK), np.float32),
+            (each[rows] for each in planes),
+        )
+        _fit(grid, centres[rows], largest, block_list(), ball, Planes(*part))
 
     in_parts(fit, count, 2000)
     return planes
 
 
 @helper
-def _moments(
-    grid: Grid, cx: float, cy: float, cz: float, radius: float, blocks: np.ndarray
-) -> tuple:
-    """A ball's count, weight, and first and second moments. Points fade towards its rim."""
-    total = x = y = z = xx = xy = xz = yy = yz = zz = count = zero = np.float32(0)
-    one, fading = np.float32(1), np.float32(1 / (radius * radius))
-    for block in range(find_blocks(grid, cx, cy, cz, radius, blocks)):
+def _gather(grid: Grid, centre: Triple, radius: float, blocks: np.ndarray, ball: np.ndarray) -> int:
+    """Fill four rows with offsets and with weights that fade to the rim, and give their length."""
+    count = find_blocks(grid, centre[0], centre[1], centre[2], radius, blocks)
+    zero, one, fading = np.float32(0), np.float32(1), np.float32(1 / (radius * radius))
+    for block in range(count):
         start, stop = blocks[block, 0], blocks[block, 1]
         for lane in range(BLOCK):
-            i = start + np.uint64(lane)
-            dx, dy, dz, squared = offset_to(grid, i, cx, cy, cz)
-            share = one - squared * fading
-            inside = (share > zero) & (i < stop)
-            w = grid.lanes[3, i] * (share if inside else zero)
-            count += one if inside else zero
-            total, x, y, z = total + w, x + w * dx, y + w * dy, z + w * dz
-            xx, xy, xz = xx + w * dx * dx, xy + w * dx * dy, xz + w * dx * dz
-            yy, yz, zz = yy + w * dy * dy, yz + w * dy * dz, zz + w * dz * dz
+            i, n = start + np.uint64(lane), np.uint64(block * BLOCK + lane)
+            dx, dy, dz, squared = offset_to(grid, i, centre[0], centre[1], centre[2])
+            weight = grid.lanes[3, i] * max(one - squared * fading, zero)
+            ball[0, n], ball[1, n], ball[2, n], ball[3, n] = (
+                dx,
+                dy,
+                dz,
+                weight if i < stop else zero,
+            )
+    return count * BLOCK
+
+
+@helper
+def _moments(ball: np.ndarray, length: int) -> tuple:
+    """The count, the weight, and the first and second moments."""
+    total = x = y = z = xx = xy = xz = yy = yz = zz = count = np.float32(0)
+    for n in range(length):
+        dx, dy, dz, w = ball[0, n], ball[1, n], ball[2, n], ball[3, n]
+        count += np.float32(w > 0)
+        total, x, y, z = total + w, x + w * dx, y + w * dy, z + w * dz
+        xx, xy, xz = xx + w * dx * dx, xy + w * dx * dy, xz + w * dx * dz
+        yy, yz, zz = yy + w * dy * dy, yz + w * dy * dz, zz + w * dz * dz
     return count, total, x, y, z, xx, xy, xz, yy, yz, zz
 
 
 @kernel
-def _fit(grid: Grid, centres: np.ndarray, largest: float, blocks: np.ndarray, out: Planes) -> None:
+def _fit(
+    grid: Grid,
+    centres: np.ndarray,
+    largest: float,
+    blocks: np.ndarray,
+    ball: np.ndarray,
+    out: Planes,
+) -> None:
     for m in range(len(centres)):
         cx, cy, cz = np.float32(centres[m, 0]), np.float32(centres[m, 1]), np.float32(centres[m, 2])
         radius = out.radii[m]
         while True:
-            count, weight, x, y, z, xx, xy, xz, yy, yz, zz = _moments(
-                grid, cx, cy, cz, radius, blocks
-            )
+            length = _gather(grid, (cx, cy, cz), radius, blocks, ball)
+            count, weight, x, y, z, xx, xy, xz, yy, yz, zz = _moments(ball, length)
             if count >= FEWEST_POINTS:
                 total = np.float64(weight)
                 x, y, z = x / total, y / total, z / total
@@ -106,7 +135,9 @@ def _flattest_axis(
     a, b, c = xx - mean, yy - mean, zz - mean
     spread = np.sqrt((a * a + b * b + c * c + 2 * (xy * xy + xz * xz + yz * yz)) / 6) + 1e-90
     determinant = a * (b * c - yz * yz) - xy * (xy * c - yz * xz) + xz * (xy * yz - b * xz)
-    cosine = np.cos(np.arccos(min(1.0, max(-1.0, determinant / (2 * spread**3)))) / 3)
+    half, cosine = np.sqrt(min(1.0, max(0.0, 0.5 + determinant / (4 * spread**3)))), 0.0
+    for coefficient in _THIRD_FROM_HALF:
+        cosine = cosine * half + coefficient
     split = np.sqrt(3 * max(0.0, 1 - cosine * cosine))
     least, second = mean - spread * (cosine + split), mean - spread * (cosine - split)
     a, b, c = xx - least, yy - least, zz - least

@@ -85,25 +85,20 @@ class Scan:
     @cached_property
     def centre(self) -> np.ndarray:
         """(3,) the centroid of the scan's points, leaving out far outliers."""
-        points = self.fine.points
-        near = (
-            np.einsum("ij,ij->i", points, points) < 4 * np.square(self.surface.points).sum(1).max()
-        )
-        return (
-            np.einsum("i,ij->j", self.fine.weights * near, points)
-            / (self.fine.weights * near).sum()
-        )
+        reach = 2 * np.sqrt(np.einsum("ij,ij->i", self.surface.points, self.surface.points).max())
+        weights = (self.fine.weights * self.fine.within(np.zeros(3), reach)).astype(float)
+        return weights @ self.fine.points / weights.sum()
 
     @cached_property
     def range_image(self) -> RangeImage | None:
         if self.eye is None:
             return None
         # Dust by the scanner would hide half the view, so there only flat surfaces count.
-        points, offsets = self.fine.points, self.fine.points - self.eye
-        close = np.flatnonzero(np.einsum("ij,ij->i", offsets, offsets) < (8 * self.voxel) ** 2)
+        points, close = self.fine.points, np.flatnonzero(self.fine.within(self.eye, 8 * self.voxel))
         owners = nearest(self.surface.grid, points[close], 0.8 * self.voxel)
-        solid = np.delete(points, close[(owners < 0) | ~self.flat[owners]], axis=0)
-        return RangeImage.of(solid, self.eye, 0.3 * self.voxel)
+        solid = np.ones(len(points), bool)
+        solid[close[(owners < 0) | ~self.flat[owners]]] = False
+        return RangeImage.of(points.compress(solid, axis=0), self.eye, 0.3 * self.voxel)
 
 
 def prepare(cloud: Cloud, voxel: float) -> Scan:

@@ -39,10 +39,13 @@ def voxelise(
     origin = np.zeros(3) if origin is None else origin
     # Memory that is never touched costs nothing, so there is room for a voxel to each point.
     sums = Voxels(np.empty(points.shape), np.empty(len(points)))
-    keys, done, used, bits = np.empty(len(points), np.int64), 0, 0, FIRST_TABLE
+    keys, run = np.empty(len(points), np.int64), np.empty(RUN, np.int64)
+    done, used, bits = 0, 0, FIRST_TABLE
     while done < len(points):
         table = np.full(1 << min(bits, (len(points) + RUN).bit_length() + 2), -1, np.int32)
-        done, used = _sum_by_voxel(points, weights, origin, size, table, keys, sums, done, used)
+        done, used = _sum_by_voxel(
+            points, weights, origin, size, table, keys, run, sums, done, used
+        )
         bits += 2
     return Voxels(sums.points[:used] / sums.weights[:used, None], sums.weights[:used].copy())
 
@@ -97,6 +100,7 @@ def _sum_by_voxel(
     size: float,
     table: np.ndarray,
     keys: np.ndarray,
+    run: np.ndarray,
     sums: Voxels,
     done: int,
     used: int,
@@ -107,7 +111,7 @@ def _sum_by_voxel(
     """
     for row in range(used):
         table[_slot(table, keys, keys[row])] = row
-    run, half, scale = np.empty(RUN, np.int64), REACH + 1, 1 / size
+    half, scale = REACH + 1, 1 / size
     ox, oy, oz = origin[0], origin[1], origin[2]
     while done < len(points) and 2 * (used + RUN) <= len(table):
         count = min(RUN, len(points) - done)
