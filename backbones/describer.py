@@ -7,6 +7,8 @@ import torch
 from torch import Tensor, nn
 
 from .contract import Cells, create_backbone
+from .pointwise import through_layers
+from .precision import quick_dtype
 
 PATCH_CHANNELS = 8  # position, normal, relief, slope
 PATCH_SIZES = 2
@@ -34,6 +36,11 @@ class Describer(nn.Module):
     def forward(self, patches: Sequence[Cells]) -> Tensor:
         """(K, DESCRIPTOR_WIDTH) unit vectors, from the patches of each size around K keypoints."""
         pairs: Any = zip(self.encoders, patches, strict=True)
-        training = torch.is_grad_enabled()
-        pooled = [encoder(cells) if training else encoder.glance(cells) for encoder, cells in pairs]
-        return nn.functional.normalize(self.head(torch.cat(pooled, -1)), dim=-1)
+        if torch.is_grad_enabled():
+            descriptors = self.head(torch.cat([encoder(cells) for encoder, cells in pairs], -1))
+        else:
+            norm, first, _, second, _, last = self.head
+            pooled = norm(torch.cat([encoder.glance(cells) for encoder, cells in pairs], -1))
+            hidden = through_layers(pooled.to(quick_dtype(pooled.device)), (first, second))
+            descriptors = last(hidden.to(pooled))
+        return nn.functional.normalize(descriptors, dim=-1)

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .contract import Backbone, Cells, Pooling, register_backbone, require_choice, require_counts
-from .pointwise import argmax_over_points, cached_rows, pointwise, rectified
+from .pointwise import argmax_over_points, cached_rows, pointwise, through_layers
 from .precision import quick_dtype
 
 
@@ -40,8 +40,15 @@ class PointNet(Backbone):
     def glance(self, cells: Cells) -> Tensor:
         if self.pooling == "max":
             return self(cells)
-        responses = self._without_gradients(cells.points.to(quick_dtype(cells.points.device)))
-        return (_shares(cells).to(responses) @ responses)[:, 0].to(cells.points)
+        rounded = cells.points.to(quick_dtype(cells.points.device))
+        responses = through_layers(rounded, (*self.hidden, self.last))
+        rows = torch.arange(cells.present.numel(), device=responses.device).view_as(cells.present)
+        shares = _shares(cells)[:, 0].to(responses)
+        # In half precision, a bag of rows is summed twice as fast as a batch of products.
+        means = nn.functional.embedding_bag(
+            rows, responses.flatten(0, 1), mode="sum", per_sample_weights=shares
+        )
+        return means.to(cells.points)
 
     def linearise(self, cells: Cells, graph: Any) -> tuple[Tensor, Tensor]:
         if self.pooling == "mean":
@@ -77,18 +84,15 @@ class PointNet(Backbone):
         """(B, N, width) from (B, N, D)."""
         return pointwise(self._activations(points)[-1], self.last.weight, self.last.bias).relu_()
 
-    def _without_gradients(self, points: Tensor) -> Tensor:
-        """A quicker `_responses`, in the points' own precision."""
-        for layer in (*self.hidden, self.last):
-            points = rectified(points, layer.weight.to(points.dtype), layer.bias.to(points.dtype))
-        return points
-
     @torch.no_grad()
     def _maxima(self, cells: Cells, pool: Callable[[Tensor], Tensor]) -> Tensor:
         """(B, width): `pool` finds them, or where they are, in (B, N, width) weighted responses."""
-        chunks = _in_chunks(cells.points, cells.weights()[..., None])
+        layers, chunks = (
+            (*self.hidden, self.last),
+            _in_chunks(cells.points, cells.weights()[..., None]),
+        )
         return torch.cat(
-            [pool(self._without_gradients(points).mul_(weights)) for points, weights in chunks]
+            [pool(through_layers(points, layers).mul_(weights)) for points, weights in chunks]
         )
 
     def _at_winners(self, cells: Cells) -> tuple[Tensor, Cells, Tensor, list[Tensor]]:

@@ -1,5 +1,8 @@
 """Work on each point alone, in the forms that a CPU runs fastest."""
 
+from collections.abc import Iterable
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -19,11 +22,16 @@ def pointwise(points: Tensor, weight: Tensor, bias: Tensor | None = None) -> Ten
     return mapped.permute(0, 2, 3, 1).reshape(*points.shape[:-1], -1)
 
 
-def rectified(points: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
-    """`pointwise` and a ReLU, in one pass where oneDNN has that. It gives no gradients."""
-    if points.is_cpu and points.dtype != torch.float64 and torch.backends.mkldnn.is_available():
-        return torch.ops.mkldnn._linear_pointwise(points, weight, bias, "relu", [], "")
-    return pointwise(points, weight, bias).relu_()
+def through_layers(points: Tensor, layers: Iterable[Any]) -> Tensor:
+    """Linear layers with a ReLU after each, in the points' own precision and without gradients."""
+    fused = points.is_cpu and points.dtype != torch.float64 and torch.backends.mkldnn.is_available()
+    for layer in layers:
+        weight, bias = layer.weight.to(points.dtype), layer.bias.to(points.dtype)
+        if fused:
+            points = torch.ops.mkldnn._linear_pointwise(points, weight, bias, "relu", [], "")
+        else:
+            points = pointwise(points, weight, bias).relu_()
+    return points
 
 
 def argmax_over_points(response: Tensor) -> Tensor:

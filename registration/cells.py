@@ -16,7 +16,7 @@ RADIUS = 4.5  # of a cell, in voxels of its level
 MARGIN = 1.2  # the source's cells are cut wider, since they move
 CELL_POINTS = 128
 FROM_AFAR = (WIDE, 6), (WIDE, 6), (NARROW, 6)  # each pass's level and steps
-FROM_NEARBY = ((NARROW, 3),)
+FROM_NEARBY = ((NARROW, 2),)
 
 
 @torch.inference_mode()

@@ -12,6 +12,7 @@ from . import se3
 from .gauss_newton import Motions
 from .grid import nearest
 from .pair import Pair
+from .parallel import in_parts
 from .planes import Planes, fit_planes
 from .prepare import FLAT
 from .settle import ALIKE
@@ -80,9 +81,9 @@ class Contact:
     def _scatter(self) -> np.ndarray:
         # Planes that differ in slope, thickness or place were fitted to different sides of a bump.
         ours, theirs = self.source, self.target
-        askew = np.square(ours.normals - theirs.normals).sum(1) * (ASKEW * ours.radii) ** 2
+        askew = _squares(ours.normals - theirs.normals) * (ASKEW * ours.radii) ** 2
         unlike = (UNLIKE * (ours.thickness - theirs.thickness)) ** 2
-        apart = np.square(ours.centroids - theirs.centroids).sum(1) - self.gaps**2
+        apart = _squares(ours.centroids - theirs.centroids) - self.gaps**2
         variances = (self.variances + askew + unlike) * (1 + apart / (APART * ours.radii) ** 2)
         return variances * (1.48**2 * np.median(self.gaps**2 / variances) + 1e-6)
 
@@ -95,14 +96,12 @@ class Contact:
 
 def find_contact(pair: Pair, pose: np.ndarray, balls: int) -> Contact:
     """About `balls` planes of each scan, spread over the overlap at the (4, 4) `pose`."""
-    shared = _shared_planes(pair, pose, balls)
-    count = len(shared[0].radii) // LONE_SHARE
-    ours = _lone_points(pair, pose, count)
-    theirs = [
-        each.moved(pose) for each in _lone_points(pair.reversed(), np.linalg.inv(pose), count)
-    ]
-    source = Planes.joined(shared[0], ours[0], theirs[1])
-    target = Planes.joined(shared[1], ours[1], theirs[0])
+    sites = _sites(pair, pose, balls)
+    parts = in_parts(lambda rows: _shared_planes(pair, pose, sites[rows]), len(sites), 1500)
+    count = sum(len(planes.radii) for planes, _ in parts) // LONE_SHARE
+    theirs, ours = _lone_points(pair.reversed(), np.linalg.inv(pose), count)
+    parts += _lone_points(pair, pose, count), (ours.moved(pose), theirs.moved(pose))
+    source, target = (Planes.joined(*side) for side in zip(*parts, strict=True))
     if pair.oriented:
         rows = np.flatnonzero(~_back_to_back(pair, pose, target))
         source, target = source.take(rows), target.take(rows)
@@ -113,19 +112,26 @@ def _back_to_back(pair: Pair, pose: np.ndarray, planes: Planes) -> np.ndarray:
     """(M,) planes with a scanner on either side: two faces of a rib, which must not be joined."""
     assert pair.source.eye is not None and pair.target.eye is not None
     eyes = np.stack([se3.apply(pose, pair.source.eye[None])[0], pair.target.eye])
-    rays = eyes[:, None] - planes.centroids
-    cosines = np.einsum("emi,mi->em", rays, planes.normals) / np.linalg.norm(rays, axis=2)
-    return (cosines.min(0) < -CLEARLY) & (cosines.max(0) > CLEARLY)
+    rays = np.subtract(eyes[..., None], planes.centroids.T, order="C")  # (2, 3, M)
+    heights = np.einsum("eim,mi->em", rays, planes.normals)
+    clear = heights**2 > CLEARLY**2 * np.einsum("eim,eim->em", rays, rays)
+    return clear.all(0) & (heights[0] * heights[1] < 0)
 
 
-def _shared_planes(pair: Pair, pose: np.ndarray, balls: int) -> tuple[Planes, Planes]:
+def _sites(pair: Pair, pose: np.ndarray, balls: int) -> np.ndarray:
+    """(M, 3) of the source's points, in the overlap."""
     source, target, voxel = pair.source, pair.target, pair.voxel
     if balls <= len(source.flat):
         probes = source.probes(3 * balls)
         sites = source.surface.points[probes[np.diff(probes, prepend=-1) > 0]]
     else:  # between the surface's points too, so that few fine points go unused
         sites = sample(source.fine.points, 2 * balls)
-    sites = sample(sites[nearest(target.surface.grid, se3.apply(pose, sites), voxel) >= 0], balls)
+    touching = nearest(target.surface.grid, se3.apply(pose, sites), voxel) >= 0
+    return sample(sites.compress(touching, axis=0), balls)
+
+
+def _shared_planes(pair: Pair, pose: np.ndarray, sites: np.ndarray) -> tuple[Planes, Planes]:
+    source, target, voxel = pair.source, pair.target, pair.voxel
     largest = LARGEST_BALL * voxel
     ours = fit_planes(source.fine, sites, SMALLEST_BALL * voxel, largest)
     theirs = fit_planes(target.fine, se3.apply(pose, sites), ours.radii, largest)
@@ -135,7 +141,7 @@ def _shared_planes(pair: Pair, pose: np.ndarray, balls: int) -> tuple[Planes, Pl
         field[grown] = values
     ours = ours.moved(pose)
     cosines = np.einsum("ij,ij->i", ours.normals, theirs.normals)  # 0 where either has no plane
-    theirs.normals[cosines < 0] *= -1
+    theirs.normals[:] *= np.sign(cosines)[:, None]
     rows = np.flatnonzero(np.abs(cosines) > ALIKE)
     return ours.take(rows), theirs.take(rows)
 
@@ -155,10 +161,14 @@ def _lone_points(pair: Pair, pose: np.ndarray, count: int) -> tuple[Planes, Plan
     return planes._replace(centroids=points[rows], support=np.ones(len(rows))), planes
 
 
+def _squares(vectors: np.ndarray) -> np.ndarray:
+    return np.einsum("ij,ij->i", vectors, vectors)
+
+
 def _variances(ours: Planes, theirs: Planes, voxel: float) -> np.ndarray:
     """Noise averages out over a plane's points; roughness that the scans sample apart does not."""
     thickness = (ours.thickness**2 + theirs.thickness**2) / 2
     thickness += 0.25 * np.median(thickness) if len(thickness) else 0
-    offsets = np.square(ours.centroids - theirs.centroids).sum(1) / ours.radii**2
+    offsets = _squares(ours.centroids - theirs.centroids) / ours.radii**2
     unaveraged = 1 / ours.support + 1 / theirs.support + 0.03 + offsets
     return thickness * unaveraged + (CALIBRATION * voxel) ** 2

@@ -19,7 +19,7 @@ from .voxels import sample
 
 QUERIES = 1000  # keypoints of the smaller scan; the larger one keeps all of its own
 MATCHES_A_QUERY = 3
-BATCH = 512  # patches described at once; few enough to stay in a CPU's cache
+BATCH = 352  # patches described at once; few enough to stay in a CPU's cache
 GROUPS = 96  # of keypoints, each of which offers a query its best
 
 
@@ -31,16 +31,14 @@ class Description(NamedTuple):
 
 def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterator[Proposals]:
     """Proposals for each reference direction in turn, worked out only when asked for."""
-    asker = int(len(target.flat) < len(source.flat))
-    for source_up, target_up in reference_pairs(source, target, levelled):
-        jobs = [
-            (source, source_up, None if asker else QUERIES),
-            (target, target_up, QUERIES if asker else None),
-        ]
-        sides = tensors_in_parallel(lambda job: describe(model, *job), jobs)
-        if min(len(side.points) for side in sides) < 3:
+    order = 1 if len(target.flat) < len(source.flat) else -1  # the larger scan first
+    for ups in reference_pairs(source, target, levelled):
+        jobs = zip((source, target)[::order], ups[::order], (None, QUERIES), strict=True)
+        larger, smaller = tensors_in_parallel(lambda job: describe(model, *job), list(jobs))
+        if min(len(larger.points), len(smaller.points)) < 3:
             continue
-        rows = match(sides[asker].descriptors, sides[1 - asker].descriptors)[:: -1 if asker else 1]
+        sides = (larger, smaller)[::order]
+        rows = match(smaller.descriptors, larger.descriptors)[::-order]
         points = [side.points[row] for side, row in zip(sides, rows, strict=True)]
         frames = [side.frames[row] for side, row in zip(sides, rows, strict=True)]
         yield from consensus(points, frames, source.voxel, levelled)
@@ -68,9 +66,7 @@ def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) 
 @serial_torch()
 def match(queries: Tensor, others: Tensor) -> np.ndarray:
     """(2, M) rows of (Q, D) queries and of their likeliest (K, D) others, the surest first."""
-    batches = tensors_in_parallel(
-        lambda batch: _likeliest(batch, others), queries.split(BATCH // 2)
-    )
+    batches = tensors_in_parallel(lambda batch: _likeliest(batch, others), queries.split(BATCH))
     scores, columns = map(torch.cat, zip(*batches, strict=True))
     # A blank wall resembles everything, so a match counts by how far it stands out.
     margins = (scores - scores[:, -1:])[:, :MATCHES_A_QUERY]
