@@ -7,12 +7,14 @@ import numpy as np
 
 from ..backbones.compiled import kernel
 from . import se3
+from .pair import Pair
 from .parallel import in_parts
 from .triples import rotation_of, turned
 
 SEEDS = 800
 TIERS = 48, 80  # poses; among repeating columns the true one may be far down the list
 MEMBERS = 64
+ELSEWHERE = 4.5
 LENGTH_TOLERANCE = 1.8
 FRAME_TOLERANCE = 0.2  # radians
 
@@ -21,6 +23,12 @@ class Proposals(NamedTuple):
     poses: np.ndarray  # (P, 4, 4), the best supported first
     votes: np.ndarray  # (P,)
     beaten_by: int  # the most votes in an earlier tier, if there was one
+
+    def contested(self, pair: Pair, pose: np.ndarray) -> float:
+        """The most votes for another place, over those for where a (4, 4) pose is."""
+        elsewhere = pair.apart(self.poses, pose[None])[:, 0] > ELSEWHERE * pair.voxel
+        rival = self.votes[elsewhere].max(initial=self.beaten_by)
+        return float(rival / self.votes[~elsewhere].max(initial=0).clip(1))
 
 
 def consensus(

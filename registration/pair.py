@@ -32,6 +32,12 @@ class Pair:
         """Whether the normals' signs are sure, so that a wall's two faces can be told apart."""
         return self.source.eye is not None and self.target.eye is not None
 
+    @cached_property
+    def _corners(self) -> np.ndarray:
+        """(4, 4) columns with the source's second moments, which any pose moves by as much."""
+        points = self.source.surface.points[self.source.probes(32)]
+        return np.linalg.qr(np.c_[points, np.ones(len(points))]).R.T / np.sqrt(len(points))
+
     def reversed(self) -> "Pair":
         return Pair(self.target, self.source, self.levelled)
 
@@ -44,10 +50,7 @@ class Pair:
 
     def apart(self, poses: np.ndarray, others: np.ndarray) -> np.ndarray:
         """(P, Q) RMS distances between where two sets of poses put the source."""
-        points = self.source.surface.points[self.source.probes(32)]
-        # Four weighted points with the same second moments move by as much.
-        points = np.linalg.qr(np.c_[points, np.ones(len(points))]).R.T / np.sqrt(len(points))
-        moved, other = ((each[:, :3] @ points).reshape(-1, 12) for each in (poses, others))
+        moved, other = ((each[:, :3] @ self._corners).reshape(-1, 12) for each in (poses, others))
         misses = moved[:, None] - other
         return np.sqrt(np.einsum("pqi,pqi->pq", misses, misses))
 

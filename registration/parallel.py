@@ -52,7 +52,7 @@ def alongside(work: Callable[..., Result], *arguments: Any) -> Callable[[], Resu
 def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True) -> list[Result]:
     """`map`, on threads if that is `worth` it: on small arrays they only queue for the GIL.
 
-    Put the longest item first. A thread that is done helps with its nested work, but not the caller.
+    Put the longest item first: other threads help with work nested in it, but the caller cannot.
     """
     if not worth:
         return [work(item) for item in items]

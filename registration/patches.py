@@ -12,6 +12,7 @@ import torch
 from ..backbones import Cells
 from ..backbones.compiled import helper, kernel
 from ..backbones.describer import PATCH_CHANNELS
+from . import se3
 from .grid import neighbours
 from .prepare import Scan
 
@@ -37,7 +38,7 @@ class Keypoints(NamedTuple):
         """(K, 3, 3) with the rows normal, sideways and upwards."""
         slopes = (self.normals @ up)[:, None]
         sines = np.sqrt(1 - slopes**2)
-        sideways = self.normals @ np.cross(up, np.eye(3)) / sines
+        sideways = self.normals @ se3.crossing(-up) / sines
         return np.stack([self.normals, sideways, (up - slopes * self.normals) / sines], 1)
 
 

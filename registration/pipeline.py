@@ -8,7 +8,7 @@ from . import se3
 from .candidate import Candidate
 from .conclusion import conclude, take_out_tilt, unless_unsettled
 from .consensus import Proposals
-from .contest import SAME_POSE, Contest
+from .contest import Contest
 from .movers import without_movers
 from .pair import Pair
 from .parallel import in_parallel
@@ -79,7 +79,7 @@ def _compete(
         _hop_along_ribs(contest, [])
         return *conclude(contest, best, unit), started
 
-    rounds = propose(contest.model, pair.source, pair.target, pair.levelled)
+    rounds = propose(contest.model, pair)
     slid, hopped = list[Candidate](), list[Candidate]()
     while True:
         with contest.clock("search"):
@@ -122,8 +122,6 @@ def _needs_slides(candidate: Candidate) -> bool:
 
 def _won_outright(contest: Contest, proposals: Proposals) -> bool:
     """Whether the best pose rests on relief that the search found nowhere else."""
-    pair, best = contest.pair, contest.ranking[0]
+    best = contest.ranking[0]
     assert best.constraint is not None
-    elsewhere = pair.apart(proposals.poses, best.pose[None])[:, 0] > 3 * SAME_POSE * pair.voxel
-    rival, own = (proposals.votes[rows].max(initial=0) for rows in (elsewhere, ~elsewhere))
-    return best.constraint.unmistakable and max(rival, proposals.beaten_by) < LANDSLIDE * own
+    return best.constraint.unmistakable and proposals.contested(contest.pair, best.pose) < LANDSLIDE

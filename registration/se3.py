@@ -41,6 +41,11 @@ def _basis_on(device: torch.device, dtype: torch.dtype) -> Any:
     return torch.tensor(_BASIS, device=device, dtype=dtype)
 
 
+def crossing(vectors: np.ndarray) -> np.ndarray:
+    """(..., 3, 3) matrices that take the cross product of (..., 3) vectors with another."""
+    return (vectors @ _BASIS[:3]).reshape(*vectors.shape[:-1], 4, 4)[..., :3, :3]
+
+
 def apply(poses: Array, points: Array) -> Array:
     """(..., 4, 4) poses applied to (..., N, 3) points."""
     return points @ poses[..., :3, :3].mT + poses[..., None, :3, 3]
@@ -81,7 +86,7 @@ def tilt(pose: np.ndarray) -> float:
 def recentring(centre: np.ndarray) -> np.ndarray:
     """The (6, 6) matrix that restates a twist about the origin as one about the (3,) `centre`."""
     matrix = np.eye(6)
-    matrix[3:, :3] = np.cross(centre, np.eye(3))
+    matrix[3:, :3] = -crossing(centre)
     return matrix
 
 

@@ -1,5 +1,6 @@
 """Candidate poses from patches that look alike and agree on where they are."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -11,15 +12,19 @@ from ..backbones import Model
 from ..backbones.describer import DESCRIPTOR_WIDTH
 from ..backbones.pointwise import argmax_over_points, pointwise
 from .consensus import Proposals, consensus
+from .pair import Pair
 from .parallel import serial_torch, tensors_in_parallel
-from .patches import as_cells, cut_patches, find_keypoints
+from .patches import Keypoints, as_cells, cut_patches, find_keypoints
 from .prepare import Scan
 from .reference import reference_pairs
-from .voxels import sample
 
 QUERIES = 1000  # keypoints of the smaller scan; the larger one keeps all of its own
+GLIMPSE = 700, 400  # keypoints of the larger and the smaller scan, that are enough if...
+ONE_SIDED = 0.33  # ...no other pose gets this share of the winner's votes
+WORTH_A_GLIMPSE = 3000  # points of the surface
+GOLDEN = (5**0.5 - 1) / 2  # its multiples order keypoints so that the first few are spread evenly
 MATCHES_A_QUERY = 3
-BATCH = 352  # patches described at once; few enough to stay in a CPU's cache
+BATCH = 400  # patches described at once; few enough to stay in a CPU's cache
 GROUPS = 96  # of keypoints, each of which offers a query its best
 
 
@@ -29,38 +34,58 @@ class Description(NamedTuple):
     descriptors: Tensor  # (K, D) unit vectors
 
 
-def propose(model: Model, source: Scan, target: Scan, levelled: bool) -> Iterator[Proposals]:
+def propose(model: Model, pair: Pair) -> Iterator[Proposals]:
     """Proposals for each reference direction in turn, worked out only when asked for."""
-    order = 1 if len(target.flat) < len(source.flat) else -1  # the larger scan first
-    for ups in reference_pairs(source, target, levelled):
-        jobs = zip((source, target)[::order], ups[::order], (None, QUERIES), strict=True)
-        larger, smaller = tensors_in_parallel(lambda job: describe(model, *job), list(jobs))
-        if min(len(larger.points), len(smaller.points)) < 3:
-            continue
-        sides = (larger, smaller)[::order]
+    references = reference_pairs(pair.source, pair.target, pair.levelled)
+    if min(len(pair.source.flat), len(pair.target.flat)) > WORTH_A_GLIMPSE:
+        glimpse = next(_tiers(model, pair, references[0], GLIMPSE), None)
+        if glimpse and glimpse.contested(pair, glimpse.poses[0]) < ONE_SIDED:
+            yield glimpse
+    for ups in references:
+        yield from _tiers(model, pair, ups, (None, QUERIES))
+
+
+def _tiers(
+    model: Model, pair: Pair, ups: tuple[np.ndarray, np.ndarray], counts: tuple[int | None, int]
+) -> Iterator[Proposals]:
+    """From so many keypoints of the larger scan and of the smaller."""
+    order = 1 if len(pair.target.flat) < len(pair.source.flat) else -1
+    jobs = zip((pair.source, pair.target)[::order], ups[::order], counts, strict=True)
+    larger, smaller = tensors_in_parallel(lambda job: describe(model, *job), list(jobs))
+    if min(len(larger.points), len(smaller.points)) >= 3:
         rows = match(smaller.descriptors, larger.descriptors)[::-order]
-        points = [side.points[row] for side, row in zip(sides, rows, strict=True)]
-        frames = [side.frames[row] for side, row in zip(sides, rows, strict=True)]
-        yield from consensus(points, frames, source.voxel, levelled)
+        sides = list(zip((larger, smaller)[::order], rows, strict=True))
+        points = [side.points[row] for side, row in sides]
+        yield from consensus(
+            points, [side.frames[row] for side, row in sides], pair.voxel, pair.levelled
+        )
 
 
 def describe(model: Model, scan: Scan, up: np.ndarray, most: int | None = None) -> Description:
-    """The keypoints that the (3,) direction `up` gives a frame, or `most` of them."""
+    """The keypoints that the (3,) direction `up` gives a frame, or `most` of them, evenly spread.
+
+    The scan remembers them, and asking for more describes only the rest.
+    """
 
     @torch.no_grad()
-    def of_batch(first: int) -> Tensor:
+    def of_batch(rows: np.ndarray) -> Tensor:
         assert model.describer is not None
-        patches = cut_patches(scan, keypoints.take(slice(first, first + BATCH)), up)
+        patches = cut_patches(scan, keypoints.take(rows), up)
         return model.describer(as_cells(patches, model.device))
 
-    if (key := (model, tuple(up), most)) not in scan.memo:
+    if (key := (model, tuple(up))) not in scan.memo:
         keypoints = find_keypoints(scan)
         rows = np.flatnonzero(keypoints.framed_by(up))
-        keypoints = keypoints.take(sample(rows, most or len(rows)))
-        batches = tensors_in_parallel(of_batch, range(0, len(keypoints.points), BATCH))
-        descriptors = torch.cat([torch.empty(0, DESCRIPTOR_WIDTH, device=model.device), *batches])
-        scan.memo[key] = Description(keypoints.points, keypoints.frames(up), descriptors)
-    return scan.memo[key]
+        keypoints = keypoints.take(rows[(np.arange(len(rows)) * GOLDEN % 1).argsort()])
+        nothing = torch.empty(0, DESCRIPTOR_WIDTH, device=model.device)
+        scan.memo[key] = Description(keypoints.points, keypoints.frames(up), nothing)
+    points, frames, descriptors = scan.memo[key]
+    keypoints = Keypoints(points[:most], frames[:most, 0])
+    if len(missing := np.arange(len(descriptors), len(keypoints.points))):
+        batches = np.array_split(missing, math.ceil(len(missing) / BATCH))
+        descriptors = torch.cat([descriptors, *tensors_in_parallel(of_batch, batches)])
+        scan.memo[key] = Description(points, frames, descriptors)
+    return Description(points[:most], frames[:most], descriptors[:most])
 
 
 @serial_torch()

@@ -71,7 +71,7 @@ def _bias(contact: Contact, twist: np.ndarray) -> np.ndarray:
     and it moves the pose as far as the two scans' normals disagree.
     """
     source, target, weights = contact.source, contact.target, contact.weights
-    motions = source.centroids @ np.cross(twist[:3], np.eye(3)) + twist[3:]
+    motions = source.centroids @ se3.crossing(-twist[:3]) + twist[3:]
     drawn, disagreement, resistance = (
         np.einsum("ij,ij->i", motions, vectors)
         for vectors in (

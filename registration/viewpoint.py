@@ -53,11 +53,12 @@ def locate_scanner(
     unknown = np.ones(len(points))
     if flat.sum() < FEWEST_POINTS:
         return None, unknown
-    falloff, reach = _fit(points[flat], normals[flat], logs[flat])
+    few = sample(np.flatnonzero(flat), 1500)
+    falloff, reach = _fit(points[few], normals[few], logs[few])
     # Dust has random normals, and must not pass as a surface seen edge on.
     fullness = np.exp(logs - falloff.predict(points, normals, grazing=0.2)[0])
     solid = fullness > DUST
-    points, normals = points[flat & solid], normals[flat & solid]
+    points, normals = (each.compress(flat & solid, axis=0) for each in (points, normals))
 
     def hidden(eye: np.ndarray) -> float:
         return hidden_share(points, normals, eye, voxel)
@@ -79,8 +80,6 @@ def locate_scanner(
 
 def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Falloff, float]:
     """The model that best gives (N,) log densities, and the scan's median range."""
-    rows = sample(np.arange(len(points)), 1500)
-    points, normals, logs = points[rows], normals[rows], logs[rows]
     ceiling = np.quantile(logs, 0.97)
     eye = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
     reach = np.median(np.linalg.norm(points - eye, axis=1))
