@@ -1,6 +1,6 @@
 """PointNet without a T-Net: one MLP shared by all points, then max or mean pooling."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
 from typing import Any
 
@@ -87,13 +87,13 @@ class PointNet(Backbone):
     @torch.no_grad()
     def _maxima(self, cells: Cells, pool: Callable[[Tensor], Tensor]) -> Tensor:
         """(B, width): `pool` finds them, or where they are, in (B, N, width) weighted responses."""
-        layers, chunks = (
-            (*self.hidden, self.last),
-            _in_chunks(cells.points, cells.weights()[..., None]),
-        )
-        return torch.cat(
-            [pool(through_layers(points, layers).mul_(weights)) for points, weights in chunks]
-        )
+        # Asking whether all points weigh 1 would make a GPU wait.
+        plain = not cells.faded and cells.present.is_cpu and cells.present.all()
+        layers, maxima = (*self.hidden, self.last), []
+        for points, weights in _in_chunks(cells.points, cells.weights()):
+            responses = through_layers(points, layers)
+            maxima.append(pool(responses if plain else responses.mul_(weights[..., None])))
+        return torch.cat(maxima)
 
     def _at_winners(self, cells: Cells) -> tuple[Tensor, Cells, Tensor, list[Tensor]]:
         """Max pooling that evaluates, and so differentiates, each channel at its winner alone.
@@ -114,6 +114,7 @@ def _shares(cells: Cells) -> Tensor:
     return weights / weights.sum(2, keepdim=True).clamp(min=1e-6)
 
 
-def _in_chunks(points: Tensor, weights: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
-    rows = cached_rows(points)
+def _in_chunks(points: Tensor, weights: Tensor) -> Iterable[tuple[Tensor, Tensor]]:
+    if (rows := cached_rows(points)) >= len(points):
+        return [(points, weights)]
     return zip(points.split(rows), weights.split(rows), strict=True)

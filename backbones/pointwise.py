@@ -7,14 +7,16 @@ import torch
 from torch import Tensor, nn
 
 IMAGES = 16  # on one thread, PyTorch keeps smaller batches away from oneDNN
+FEWEST_PRODUCTS = 3_000_000  # below this, oneDNN takes longer to start than it saves
 # Activations for this many points stay in a CPU's cache, which about halves the time.
 CACHED_POINTS = 8192
 
 
 def pointwise(points: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     """A linear layer on (..., D) points."""
+    small = points.numel() * len(weight) < FEWEST_PRODUCTS
     # On a GPU a convolution would round to TF32.
-    if not points.is_cpu or not points.numel() or points.shape[:-1].numel() % IMAGES:
+    if not points.is_cpu or small or points.shape[:-1].numel() % IMAGES:
         return nn.functional.linear(points, weight, bias)
     # As a convolution it runs in oneDNN, which on AMD processors is twice as fast as MKL.
     images = points.reshape(IMAGES, -1, 1, points.shape[-1]).permute(0, 3, 1, 2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
 import torch
@@ -15,6 +15,9 @@ DAMPING = 1e-3  # as a share of the normal matrix's mean diagonal
 LONGEST_STEP = 0.7  # radians and cell radii: the features are not linear beyond it
 CONVERGED = 1e-3  # steps shrink so fast that what is left is far less
 AGREEING = 0.012  # radii by which two samplings of one surface differ
+EXACT = 0.99  # an agreement that only a copy reaches
+
+Comparison = tuple[Tensor, Tensor]  # (P, K * C) residuals, and which both clouds have a say in
 
 
 class Weighting(NamedTuple):
@@ -23,12 +26,13 @@ class Weighting(NamedTuple):
     share: float  # of the channels, taken to be inliers...
     scale: float  # ...and how many times their largest residual an outlier's begins at
     power: int  # 1 is Cauchy's weight, 2 is Geman-McClure's
-    stride: float  # reweighting falls short, and the more so the stricter it is
+    # Steps fall short from afar, and under strict weights. The last stride is kept to.
+    strides: tuple[float, ...]
 
 
-LENIENT = Weighting(0.8, 2.0, 1, 1.0)  # converges from afar
-ROBUST = Weighting(0.5, 1.5, 1, 1.0)
-STRICT = Weighting(0.25, 1.6, 2, 1.7)  # stays right where most of a cloud has no counterpart
+LENIENT = Weighting(0.8, 2.0, 1, (2.0, 1.6, 1.3, 1.0))  # converges from afar
+ROBUST = Weighting(0.5, 1.5, 1, (1.0,))
+STRICT = Weighting(0.25, 1.6, 2, (1.7,))  # stays right where most of a cloud has no counterpart
 
 
 @dataclass(frozen=True)
@@ -92,7 +96,7 @@ class Solver:
             turns.expand(len(middle), -1, -1),
             shifts + torch.linalg.cross(middle, turns),
         ]
-        self._twists = torch.cat(about_origin, -1)  # (P, F, 6) what each free axis does
+        self._twists = torch.cat(about_origin, -1).double()  # (P, F, 6) what each free axis does
         self._graphs: dict[int, Any] = {}  # the source's, by the number of poses
 
     def iterate(self, poses: Tensor, weighting: Weighting = ROBUST) -> Iterator[Tensor]:
@@ -100,35 +104,49 @@ class Solver:
 
         Gradients reach the backbone and the starting poses through every step.
         """
-        jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
-        twists = weighting.stride * self._twists.double()
-        while True:
-            residuals, live = self._residuals(poses)
-            weights = _robust_weights(residuals, live, cells, weighting)
-            step = _damped_step(jacobian, residuals, weights)
-            poses = se3.exp((step.mT @ twists)[:, 0].to(poses)) @ poses
-            yield poses
+        return (moved for moved, _ in self._steps(poses, weighting))
 
     def solve(self, poses: Tensor, iterations: int, weighting: Weighting = ROBUST) -> Tensor:
         """(S, P, 4, 4) the poses after each step, until they stop moving or for `iterations`."""
+        return self._run(poses, iterations, weighting)[0]
+
+    def solve_and_rate(
+        self, poses: Tensor, iterations: int, weighting: Weighting
+    ) -> tuple[Tensor, Tensor]:
+        """`solve`, and (P,) the share of the channels that agree at each last pose."""
+        path, comparison = self._run(poses, iterations, weighting)
+        # The last step's own comparison is of the pose before it, and spares an encoding.
+        if not (poses.is_cpu and (agreement := self._agreement(*comparison)).min() > EXACT):
+            agreement = self._agreement(*self._residuals(path[-1]))
+        return path, agreement
+
+    def _run(
+        self, poses: Tensor, iterations: int, weighting: Weighting
+    ) -> tuple[Tensor, Comparison]:
         path = [poses]
-        for moved in islice(self.iterate(poses, weighting), iterations):
+        for moved, comparison in islice(self._steps(poses, weighting), iterations):  # noqa: B007
             path.append(moved)
             # On a GPU, asking whether to stop would cost more than the steps that it saves.
             if poses.is_cpu and (moved - path[-2]).abs().max() < CONVERGED:
                 break
-        return torch.stack(path[1:])
+        return torch.stack(path[1:]), comparison
 
-    def agreement(self, poses: Tensor) -> Tensor:
-        """(P,) the share of the channels that agree at each of (P, 4, 4) poses."""
-        residuals, live = self._residuals(poses)
+    def _steps(self, poses: Tensor, weighting: Weighting) -> Iterator[tuple[Tensor, Comparison]]:
+        jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
+        for stride in chain(weighting.strides, repeat(weighting.strides[-1])):
+            residuals, live = self._residuals(poses)
+            weights = _robust_weights(residuals, live, cells, weighting)
+            step = stride * _damped_step(jacobian, residuals, weights)
+            poses = se3.exp((step.mT @ self._twists)[:, 0].to(poses)) @ poses
+            yield poses, (residuals, live)
+
+    def _agreement(self, residuals: Tensor, live: Tensor) -> Tensor:
         channels = self.informative.sum(1).clamp(min=1)
         slope = self.jacobian[..., 3:].norm(dim=-1).sum(1) / channels
         misses = residuals / (AGREEING * slope[:, None] + 1e-12)
         return (live / (1 + misses.square())).sum(1) / channels
 
-    def _residuals(self, poses: Tensor) -> tuple[Tensor, Tensor]:
-        """(P, K * C) residuals, and which of them both clouds have a say in."""
+    def _residuals(self, poses: Tensor) -> Comparison:
         cells = self.problem.source_cells(poses)
         if len(poses) not in self._graphs:
             self._graphs[len(poses)] = self.backbone.build_graph(cells)

@@ -63,6 +63,8 @@ class Pair:
 
     def distinct(self, poses: np.ndarray, voxels: float) -> np.ndarray:
         """The rows of (P, 4, 4) poses that have no earlier one within `voxels`."""
+        if len(poses) < 2:
+            return np.arange(len(poses))
         close, kept = (self.apart(poses, poses) < voxels * self.voxel).tolist(), list[int]()
         for row, others in enumerate(close):
             if not any(others[each] for each in kept):

@@ -5,7 +5,7 @@ import torch
 from torch import Tensor
 
 from . import se3
-from .lk import LENIENT, STRICT, Solver
+from .lk import EXACT, LENIENT, STRICT, Solver
 from .pair import Pair
 
 STEPS = 20
@@ -16,15 +16,15 @@ ALONG = 0.4  # and further along the motion that the features see least
 SCAN_TURN = np.radians(12)
 ROUNDS = 6
 SWEEP = 1.4  # how far along that motion to look, where all else agrees
-SYMMETRIC, EXACT = 0.67, 0.99  # agreements that only a body of revolution, or a copy, reaches
+SYMMETRIC = 0.67  # an agreement that, short of a copy, only a body of revolution reaches
 ENOUGH, GAIN = 0.5, 0.01  # above this agreement, a round that gains no more is the last
 
 
 def solve_from_afar(solver: Solver, starts: Tensor) -> list[Tensor]:
     """For each of P problems of one cell, the (S, 4, 4) steps from its start to its best pose."""
-    paths = solver.solve(starts, STEPS, LENIENT)
+    paths, agreements = solver.solve_and_rate(starts, STEPS, LENIENT)
     best = list(paths.unbind(1))
-    for row, agreement in enumerate(solver.agreement(paths[-1]).tolist()):
+    for row, agreement in enumerate(agreements.tolist()):
         if agreement <= EXACT:
             alone = (
                 Solver(solver.backbone, solver.problem.only(row), solver.levelled)
@@ -46,10 +46,10 @@ def _restarted(solver: Solver, path: Tensor, agreement: float) -> Tensor:
         if agreement > EXACT or ENOUGH < agreement < min(before + GAIN, SYMMETRIC):
             break
         kicks = _kicks(solver, agreement > SYMMETRIC, rng).to(path)
-        heats = solver.solve(kicks @ path[-1], HEAT, STRICT)
-        heats = heats[:, solver.agreement(heats[-1]).topk(SURVIVORS).indices]
-        steps = torch.cat([heats, solver.solve(heats[-1], FINAL, STRICT)])
-        highest, best = solver.agreement(steps[-1]).max(0)
+        heats, agreements = solver.solve_and_rate(kicks @ path[-1], HEAT, STRICT)
+        heats = heats[:, agreements.topk(SURVIVORS).indices]
+        finals, agreements = solver.solve_and_rate(heats[-1], FINAL, STRICT)
+        steps, (highest, best) = torch.cat([heats, finals]), agreements.max(0)
         path = torch.cat([path, steps[:, best, None]])
         agreement, before = highest.item(), agreement
     return path

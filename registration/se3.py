@@ -24,7 +24,7 @@ def exp(twists: Array) -> Array:
         return torch.from_numpy(exp(twists.numpy()))  # on so few numbers NumPy is far quicker
     sin: Any = np.sin if isinstance(twists, np.ndarray) else torch.sin
     if isinstance(twists, np.ndarray):
-        basis = _BASIS.astype(np.result_type(twists, np.float32))
+        basis = _BASIS.astype(np.float32) if twists.dtype == np.float32 else _BASIS
     else:
         basis = _basis_on(twists.device, twists.dtype)
     first = (twists @ basis[:6]).reshape(*twists.shape[:-1], 4, 4)
