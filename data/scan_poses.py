@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from .errors import InputError
-from .files import read_cloud
+from .files import valid_chunks
 from .folders import entries, only_scan, scans_in
+from .formats import open_stream
 from .formats.table import read_small_table
 from .matrix import read_matrix
 from .reading import ContentError, read_small_text, reading
@@ -59,9 +60,12 @@ def neighbouring_pairs(poses: Poses) -> list[PosedPair]:
 
 def _middle(scan: Path) -> np.ndarray:
     """(3,) near the scanner, where the points are densest."""
-    if not len(points := read_cloud(scan).points):
+    samples = [
+        points[:: len(points) // 1000 + 1].copy() for points in valid_chunks(open_stream(scan))
+    ]
+    if not sum(map(len, samples)):
         raise InputError(f"{scan}: holds no points")
-    return np.median(points[:: len(points) // 100_000 + 1], axis=0)
+    return np.median(np.concatenate(samples), axis=0)
 
 
 def _read_table(path: Path) -> list[tuple[str, np.ndarray]]:

@@ -26,7 +26,6 @@ _VLR_HEADER_BYTES = 54
 _EVLR_HEADER = struct.Struct("<2x16sHQ32x")
 _WAVEFORM_POINTER_AT = 227  # in the file's header; the EVLRs' pointer and count follow it
 _LARGEST_PARALLEL_CHUNK = 5_000_000  # points; the usual size is 50,000
-_CACHED_POINTS = 16_384  # few enough for three passes over them to read memory once
 _UNCHUNKED = b"\1\0"  # the compressor of LASzip 1, on which lazrs panics
 
 
@@ -61,8 +60,7 @@ def open_stream(path: Path) -> Stream:
         ) as reader:
             for records in reader.chunk_iterator(CHUNK_POINTS):
                 points = np.empty((len(records), 3))
-                for first in range(0, len(points), _CACHED_POINTS):
-                    rows = slice(first, first + _CACHED_POINTS)
+                for rows in slices(len(points), BLOCK):
                     for axis, name in enumerate("XYZ"):
                         scaled = records.array[name][rows] * header.scales[axis]
                         np.add(scaled, header.offsets[axis], out=points[rows, axis])

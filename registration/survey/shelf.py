@@ -33,11 +33,15 @@ class Shelf:
 
     def __getitem__(self, number: int) -> Scan:
         if number not in self._held:
-            if len(self._held) >= IN_MEMORY:
-                self._put_away(next(iter(self._held)))
-            self._held[number] = self._fetch(number) if number in self._away else self._make(number)
+            self.put(number, self._fetch if number in self._away else self._make)
         self._held[number] = self._held.pop(number)
         return self._held[number]
+
+    def put(self, number: int, make: Callable[[int], Scan]) -> None:
+        """Makes room first, and then the scan."""
+        if len(self._held) >= IN_MEMORY:
+            self._put_away(next(iter(self._held)))
+        self._held[number] = make(number)
 
     def _put_away(self, number: int) -> None:
         written = self._fetched.pop(number, {})

@@ -37,6 +37,8 @@ class Stations:
         progress("looking for changed files", 0.0)
         self.keys = fingerprints(sources)
         self.scans = Shelf(self._prepare, scratch)
+        # The last run's size, or else the first scan's, is nearly always the one that is chosen.
+        self.voxel = (store.load("voxel") or {}).get("voxel", 0.0)
 
         def each(doing: str, tag: str, work: Callable[[int], Record]) -> list[Record]:
             records = []
@@ -47,18 +49,23 @@ class Stations:
 
         sizes = each("reading", "size", self._measure)
         self.unit = _one_unit(sources, [size["unit"] for size in sizes], units)
-        self.voxel = _one_voxel([size["voxel"] for size in sizes], store)
+        guess, self.voxel = self.voxel, _one_voxel([size["voxel"] for size in sizes], store)
+        if guess != self.voxel:
+            self.scans = Shelf(self._prepare, scratch)
         sketches = each("preparing", f"sketch-{digest(self.voxel)[:8]}", self._sketch)
         self.sketches = [Sketch(**record) for record in sketches]
 
     def _measure(self, number: int) -> Record:
         cloud = self.sources[number].read()
         common_unit(cloud, cloud, self._units)  # refuses degrees, which takes the points
-        return {"voxel": choose_voxel([cloud.points]), "unit": cloud.metres_per_unit or 0.0}
+        size = choose_voxel([cloud.points])
+        self.voxel = self.voxel or size
+        if 1 / TYPICAL**2 < size / self.voxel < TYPICAL**2:  # spares reading the file again
+            self.scans.put(number, lambda _: prepare(cloud, self.voxel))
+        return {"voxel": size, "unit": cloud.metres_per_unit or 0.0}
 
     def _prepare(self, number: int) -> Scan:
-        cloud = self.sources[number].read()
-        return prepare(cloud, self.voxel)
+        return prepare(self.sources[number].read(), self.voxel)
 
     def _sketch(self, number: int) -> Record:
         return Sketch.of(self.scans[number], self.model)._asdict()

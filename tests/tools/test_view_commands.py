@@ -14,7 +14,7 @@ from PIL import Image
 
 from pointlk.data import read_cloud, read_matrix, read_point_pairs, write_matrix, write_points
 from pointlk.data.simulation import simulate
-from pointlk.registration import align
+from pointlk.registration import align, loading
 from pointlk.tools import viewing
 from pointlk.tools.cli import main
 from pointlk.tools.commands.demo import demo
@@ -79,6 +79,13 @@ def test_open3d_renders_with_no_display(open3d, run, site):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
+def test_a_report_counts_all_the_points_of_condensed_scans(site, result, tmp_path, monkeypatch):
+    monkeypatch.setattr(loading, "HELD_WHOLE", 10_000)
+    monkeypatch.setattr(loading, "SAMPLED", 20_000)
+    viewing.write_report(*site[:2], result, tmp_path / "r.html")
+    assert f"{len(read_cloud(site[0]).points):,}" in (tmp_path / "r.html").read_text()
+
+
 def test_a_window_with_no_display_is_refused(open3d, run, capsys):
     assert run("view") == 2
     (line,) = capsys.readouterr().err.splitlines()

@@ -123,7 +123,7 @@ def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) 
 
     poses, unit = result.poses, result.settings["metres_per_unit"]
     clouds = {
-        each.name: thin(load(each.path, each.scan).points, 2 * SHOWN // len(poses))
+        each.name: thin(load(each.path, each.scan), 2 * SHOWN // len(poses))
         for each in result.stations
         if each.path and each.name in poses
     }

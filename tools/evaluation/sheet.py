@@ -23,7 +23,7 @@ class Sheet:
     panels: list[tuple[ScoredPair, np.ndarray, np.ndarray]] = field(default_factory=list)
 
     def add(self, scored: ScoredPair, source: Cloud, target: Cloud) -> None:
-        few = [thin(cloud.points, PANEL_POINTS).copy() for cloud in (source, target)]
+        few = [thin(cloud, PANEL_POINTS).copy() for cloud in (source, target)]
         self.panels.append((scored, few[0], few[1]))
 
     def figure(self, palette: Palette) -> Figure:

@@ -15,7 +15,7 @@ from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from ...data import InputError, atomic_output
+from ...data import Cloud, InputError, atomic_output
 from ...data.rigid import move_points
 from ..drawing_options import check_png
 from ..route import Route, extent
@@ -68,7 +68,7 @@ def draw_pair(
     Without a transform, or `with_source`, the source is drawn as it came. Scans of any size are
     thinned to `count` points; `thin` them first if you keep many. `unit` is metres per length.
     """
-    source, target = thin(source, count), thin(target, count)
+    source, target = thin(Cloud(source), count), thin(Cloud(target), count)
     clouds = [(target, palette.target)]
     if transform is None or with_source:
         clouds.append((move_points(pose_before(source, target)[0], source), palette.source))
@@ -130,7 +130,7 @@ def before_and_after(subject: Subject, palette: Palette) -> Figure:
     """Plan and long section of two scans, as they came and as they were moved."""
     if subject.transform is None:
         raise InputError("a picture of before and after needs a result or a matrix")
-    source, target = thin(subject.source.points, PLOTTED), thin(subject.target.points, PLOTTED)
+    source, target = thin(subject.source, PLOTTED), thin(subject.target, PLOTTED)
     route, unit = Route.of(target), subject.unit
     before, caption = pose_before(source, target)
     figure = Figure(figsize=(11, 5.6), layout="constrained")

@@ -13,9 +13,8 @@ from ...data.rigid import move_points
 from ...data.units import unit_name
 from ...registration import Result
 from ...registration.contact import find_contact
+from ...registration.loading import point_count
 from ...registration.pair import Pair
-from ...registration.parallel import in_parallel
-from ...registration.prepare import prepare
 from ..drawing_options import TOLERANCE_MM, check_report
 from ..route import Route
 from ..summary import describe_weakest
@@ -56,8 +55,8 @@ def write_report(
         choose_palette(colour_blind),
         [file_name(cloud) or "in memory" for cloud in clouds],
     )
-    moving, fixed = (thin(cloud.points, SECTIONED) for cloud in clouds)
-    backdrop = thin(subject.target.points, PLOTTED)
+    moving, fixed = (thin(cloud, SECTIONED) for cloud in clouds)
+    backdrop = thin(subject.target, PLOTTED)
     route = Route.of(backdrop)
     places, millimetres = _residuals(clouds, result)
 
@@ -92,7 +91,7 @@ def write_report(
 
     page.heading("Inputs")
     rows = [
-        (role, name, f"{len(cloud.points):,}", cloud.crs.name if cloud.crs else "not stated")
+        (role, name, f"{point_count(cloud):,}", cloud.crs.name if cloud.crs else "not stated")
         for role, name, cloud in zip(
             ("Source (moved)", "Target (fixed)"), names, clouds, strict=True
         )
@@ -107,8 +106,7 @@ def _residuals(clouds: tuple[Cloud, Cloud], result: Result) -> tuple[np.ndarray,
     """(M, 3) places in the overlap and the (M,) millimetres there, measured as `align` does."""
     unit = result.settings["metres_per_unit"]
     voxel = result.settings["voxel_metres"] / unit
-    scans = in_parallel(lambda cloud: prepare(cloud, voxel), clouds)
-    pair = Pair(scans[0], scans[1])
+    pair = Pair.of(*clouds, voxel)
     contact = find_contact(pair, pair.to_local(result.transform), MEASURED).plain()
     return contact.source.centroids + pair.target.origin, 1000 * unit * np.abs(contact.gaps)
 

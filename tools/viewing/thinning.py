@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from ...data import Cloud
+from ...registration.loading import Condensed, voxels_of
 from ...registration.voxels import WANTED_VOXELS, choose_voxel, middle, sample, voxelise
 from ..route import extent
 
@@ -9,11 +11,15 @@ LOOKED_AT = 25  # points for each that is kept: more change nothing that can be 
 OUT_OF_SIGHT = 3.0  # scan lengths between two scans that would be specks in one picture
 
 
-def thin(points: np.ndarray, count: int) -> np.ndarray:
-    """At most `count` of (N, 3) points, spread evenly: far walls count as much as near ones."""
-    few, origin = sample(points, LOOKED_AT * count), middle(points)
+def thin(cloud: Cloud, count: int) -> np.ndarray:
+    """At most (count, 3) points, spread evenly: far walls count as much as near ones."""
+    few, origin = sample(cloud.points, LOOKED_AT * count), middle(cloud.points)
     size = choose_voxel([few]) * np.sqrt(WANTED_VOXELS / count)
-    return sample(voxelise(few, size, origin=origin).points, count) + origin
+    if isinstance(cloud, Condensed):  # its sample is sparse far from the scanner
+        voxels = voxels_of(cloud, max(size, cloud.size), origin)
+    else:
+        voxels = voxelise(few, size, origin=origin)
+    return sample(voxels.points, count) + origin
 
 
 def pose_before(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, str]:

@@ -100,7 +100,7 @@ def _show(scene: Scene, png: str | Path | None) -> PointPairs | None:
 
 
 def _layer(name: str, cloud: Cloud, count: int) -> Layer:
-    points = thin(cloud.points, count)
+    points = thin(cloud, count)
     voxel, origin = choose_voxel([cloud.points]), middle(points)
     grid, order = build_grid(points - origin, SMALLEST_BALL * voxel)
     planes = fit_planes(grid, grid.points, SMALLEST_BALL * voxel, LARGEST_BALL * voxel)
@@ -121,7 +121,7 @@ def _pair_scene(subject: Subject, palette: Palette) -> Scene:
     pose, caption = pose_before(source, target)
     before = arranged(caption, pose, palette.source)
     after = None if subject.transform is None else arranged(subject.caption, subject.transform)
-    scene = Scene(layers, Route.of(thin(target, PLOTTED)), subject.unit, after, before)
+    scene = Scene(layers, Route.of(thin(Cloud(target), PLOTTED)), subject.unit, after, before)
     if result is None:
         return scene
     steps = zip(_step_captions(result), result.steps, strict=True)

@@ -6,10 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pointlk.data import Cloud, InputError
+from pointlk.data import Cloud, InputError, write_points
 from pointlk.data.simulation import simulate
 from pointlk.registration import se3
-from pointlk.registration.survey import shelf, stations, store, survey
+from pointlk.registration.survey import shelf, sources, stations, store, survey
 from pointlk.registration.survey.link import Link
 
 SLIP = se3.translation(np.array([1.5, 1.5, 0]))
@@ -139,6 +139,15 @@ def test_each_scan_is_prepared_once_and_few_stay_in_memory(scans, monkeypatch):
     monkeypatch.setattr(shelf, "IN_MEMORY", 2)
     assert np.array_equal(survey(scans("abc")).poses["c"], roomy.poses["c"])
     assert alive == [1, 2, 2]
+
+
+def test_each_file_is_read_once(scans, tmp_path, monkeypatch):
+    paths, read, load = [tmp_path / f"{name}.ply" for name in "ab"], [], sources.load
+    for path, points in zip(paths, scans("ab").values(), strict=True):
+        write_points(path, points)
+    monkeypatch.setattr(sources, "load", lambda *file: read.append(file[0]) or load(*file))
+    assert len(survey(paths).poses) == 2
+    assert read == paths
 
 
 def test_levelled_scans_in_millimetres_at_map_coordinates(site):
