@@ -2,11 +2,13 @@
 
 import logging
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
 from numba import njit
 from numba.core import event
+from numba.core.caching import FunctionCache
 from numba.cpython.unsafe import numbers
 
 _compile: Any = partial(
@@ -23,16 +25,32 @@ trailing_zeros: Any = numbers.trailing_zeros
 
 
 def kernel(function: Callable) -> Any:
-    """Fills the arrays that it is given and makes none, so that no loop counts references."""
-    return allocating_kernel(function, _nrt=False)
+    """Serial and free of the GIL, so that threads can share out the work.
+
+    It fills the arrays that it is given and makes none, so that no loop counts references.
+    """
+    return _cached(_compile(nogil=True, _nrt=False)(function), _BareCache)
 
 
-def allocating_kernel(function: Callable, **options: bool) -> Any:
-    """Serial and free of the GIL, so that threads can share out the work."""
-    try:
-        return _compile(cache=True, nogil=True, **options)(function)
-    except RuntimeError:  # neither the package nor the user's cache folder can be written to
-        return _compile(nogil=True, **options)(function)
+def allocating_kernel(function: Callable) -> Any:
+    return _cached(_compile(nogil=True)(function), FunctionCache)
+
+
+def _cached(dispatcher: Any, cache: type[FunctionCache]) -> Any:
+    with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
+        dispatcher._cache = cache(dispatcher.py_func)
+    return dispatcher
+
+
+class _BareCache(FunctionCache):
+    """Numba readies its compiler, and SciPy, before it loads code. That takes half a second.
+
+    Code that allocates nothing needs neither.
+    """
+
+    def load_overload(self, sig: Any, target_context: Any) -> Any:
+        with self._guard_against_spurious_io_errors():
+            return self._load_overload(sig, target_context)
 
 
 class _Notice(event.Listener):

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import eigh
 
 from .contact import Contact
 from .gauss_newton import Motions, plane_rows
@@ -40,10 +39,12 @@ class Constraint:
         shared, total = ours.T @ theirs, (ours.T @ ours + theirs.T @ theirs) / 2
         # The floor keeps a perfect plane or tube, with no noise at all, from agreeing with itself.
         total += 1e-7 * total.trace() * np.eye(len(total))
-        agreement, axes = eigh((shared + shared.T) / 2, total)
+        resistances, principal = np.linalg.eigh(total)
+        whitening = principal / np.sqrt(resistances)
+        agreement, axes = np.linalg.eigh(whitening.T @ (shared + shared.T) @ whitening / 2)
+        axes = whitening @ axes
         products = (ours @ axes) * (theirs @ axes)
         significance = products.sum(0) / (np.linalg.norm(products, axis=0) + 1e-300)
-        resistances, principal = eigh(total)
         return cls(
             motions,
             (rows[0].T @ rows[1] + rows[1].T @ rows[0]) / 2,

@@ -7,9 +7,8 @@ would outvote the lamps, the cabinets and the lining's relief.
 from dataclasses import replace
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
+from ..backbones.compiled import helper, kernel
 from .grid import build_grid, nearest, neighbours
 from .prepare import Level, Scan
 from .reference import common_normals
@@ -35,14 +34,23 @@ def without_movers(scan: Scan) -> Scan:
     return scan.memo["without movers"] or scan
 
 
+def label_pieces(around: np.ndarray) -> np.ndarray:
+    """(N,) the first point of each one's piece, from (N, K) neighbours padded with -1.
+
+    SciPy has this too, but takes longer to import than a pair takes to align.
+    """
+    firsts = np.arange(len(around))
+    _unite(around, firsts)
+    return firsts
+
+
 def _standing(scan: Scan) -> np.ndarray:
     """(N,) the surface's points in small pieces that touch nothing but the floor."""
     surface, up = scan.surface, common_normals(scan)[0]
     floor = surface.normals @ up > FLOOR
     around = neighbours(surface.grid, surface.points, TOUCHING * scan.voxel, 16)
-    first, column = np.nonzero((around >= 0) & ~floor[around] & ~floor[:, None])
-    edges = coo_array((np.ones(len(first)), (first, around[first, column])), (len(floor),) * 2)
-    pieces = connected_components(edges, directed=False)[1]
+    around[floor[around] | floor[:, None]] = -1
+    pieces = label_pieces(around)
     small = np.flatnonzero(~floor & (np.bincount(pieces)[pieces] < LARGEST * len(floor)))
     ground, _ = build_grid(surface.points[floor], LEGROOM * scan.voxel)
     grounded = nearest(ground, surface.points[small], LEGROOM * scan.voxel) >= 0
@@ -63,3 +71,22 @@ def _less(scan: Scan, rows: np.ndarray) -> Scan:
         surface=Level(grid, surface.normals[kept], surface.areas[kept]),
         flat=scan.flat[kept],
     )
+
+
+@kernel
+def _unite(around: np.ndarray, firsts: np.ndarray) -> None:
+    for i in range(len(around)):
+        for n in range(around.shape[1]):
+            if around[i, n] >= 0:
+                ours, theirs = _root(firsts, i), _root(firsts, np.int64(around[i, n]))
+                firsts[max(ours, theirs)] = min(ours, theirs)
+    for i in range(len(around)):
+        firsts[i] = firsts[firsts[i]]
+
+
+@helper
+def _root(firsts: np.ndarray, i: int) -> int:
+    while firsts[i] != i:
+        firsts[i] = firsts[firsts[i]]
+        i = firsts[i]
+    return i

@@ -3,7 +3,7 @@
 import atexit
 import gc
 
-COLLECT_AFTER = 100_000  # new objects. Imports make very many, and next to no garbage
+COLLECT_AFTER = 600_000  # new objects. Imports make about as many, and next to no garbage
 
 
 def collect_seldom() -> None:

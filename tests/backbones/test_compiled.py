@@ -1,8 +1,12 @@
 import logging
+import subprocess
+import sys
 
+import numpy as np
 from numba.core import caching
 
 from pointlk.backbones import compiled
+from pointlk.registration import align
 
 
 def doubled(number):
@@ -21,3 +25,17 @@ def test_compiling_is_announced_once(monkeypatch, caplog):
     with caplog.at_level(logging.INFO, "pointlk"):
         assert [compiled.kernel(doubled)(each) for each in (1, 1.5)] == [2, 3]
     assert caplog.text.count("compiling") == 1
+
+
+def test_a_later_run_loads_its_kernels_without_the_compiler_or_scipy():
+    program = (
+        "import sys, numpy as np; from pointlk.registration import align;"
+        "points = np.random.default_rng(0).random((500, 3)) ** 2;"
+        "shift = align(points, points + 1, model='pointnet-modelnet').transform[:3, 3];"
+        "print(shift.round(3), 'scipy.linalg' in sys.modules)"
+    )
+    points = np.random.default_rng(0).random((500, 3)) ** 2
+    align(points, points + 1, model="pointnet-modelnet")
+    assert (
+        subprocess.check_output([sys.executable, "-c", program], text=True) == "[1. 1. 1.] False\n"
+    )

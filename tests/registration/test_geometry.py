@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import torch
+from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -10,6 +11,7 @@ from pointlk.data import Cloud
 from pointlk.registration import se3
 from pointlk.registration.gauss_newton import normal_equations, plane_rows
 from pointlk.registration.grid import build_grid, nearest, neighbours
+from pointlk.registration.movers import label_pieces
 from pointlk.registration.planes import fit_planes
 from pointlk.registration.prepare import prepare
 from pointlk.registration.search import match
@@ -119,3 +121,12 @@ def test_normal_equations_are_summed_by_group(rng):
         weighted = rows.T * weights * (groups == group)
         assert np.allclose(normal[group], weighted @ rows)
         assert np.allclose(gradient[group], weighted @ residuals)
+
+
+@pytest.mark.parametrize("linked", [0.0, 0.2, 0.6])
+def test_pieces_are_the_connected_components(rng, linked):
+    around = np.where(rng.random((300, 3)) < linked, rng.integers(0, 300, (300, 3)), -1)
+    edges = np.zeros((300, 301))
+    np.put_along_axis(edges, around, 1, axis=1)
+    expected = connected_components(edges[:, :-1], directed=False)[1]
+    assert np.array_equal(np.unique_inverse(label_pieces(around.astype(np.int32)))[1], expected)
