@@ -19,11 +19,11 @@ FROM_AFAR = (WIDE, 6), (WIDE, 6), (NARROW, 6)  # each pass's level and steps
 FROM_NEARBY = ((NARROW, 2),)
 
 
-@torch.inference_mode()
+@torch.no_grad()
 def lk_on_cells(
     model: Model, pair: Pair, poses: np.ndarray, from_afar: bool, cells: int
-) -> np.ndarray:
-    """(S, P, 4, 4) each step from (P, 4, 4) poses, on cells cut anew for each pass."""
+) -> list[np.ndarray]:
+    """The (S, 4, 4) steps from each of (P, 4, 4) poses, on cells cut anew for each pass."""
     path = poses[None]
     for level, most in FROM_AFAR if from_afar else FROM_NEARBY:
         problem = overlap_problem(pair.source, pair.target, path[-1], level, cells, model.device)
@@ -31,7 +31,7 @@ def lk_on_cells(
         starts = torch.from_numpy(se3.in_units(path[-1], radius)).to(model.device)
         steps = lk.Solver(model.features, problem, pair.levelled).solve(starts, most)
         path = np.r_[path, se3.in_units(steps.cpu().numpy(), 1 / radius)]
-    return path[1:]
+    return list(path[1:].swapaxes(0, 1))
 
 
 def cell_radius(scan: Scan, level: float) -> float:

@@ -37,6 +37,7 @@ OBJECT_POINTS = 10_000
 Settling = tuple[int, tuple[float, ...]]  # probes and reaches for `settle`
 FROM_AFAR = 1000, (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1)
 FROM_NEARBY = 300, (2.5, 2, 1.5, 1)
+ONTO_A_RIB = 300, (2.5, 2, 1.5, 1) * 2
 
 
 @dataclass
@@ -76,14 +77,13 @@ class Contest:
         strong = (proposals.votes >= STRONG_SUPPORT * proposals.votes[0]).sum()
         favoured = [] if proposals.beaten_by else [each[0] for each in tracks[:FAVOURED][:strong]]
         polish = "refine" in self.stages
-        field = alongside(
-            self._screened, [*tracks, (("start", given),)], FROM_NEARBY if polish else None
-        )
-        if not proposals.beaten_by:
-            leaders = self._through_lk(tracks[:1], from_afar=False) or tracks[:1]
-            self._examine(self._settled(leaders, *FROM_NEARBY) if polish else leaders)
-        with self.clock("verify"):
-            screened = field()
+        field = [*tracks, (("start", given),)]
+        with alongside(self._screened, field, FROM_NEARBY if polish else None) as screening:
+            if not proposals.beaten_by:
+                leaders = self._through_lk(tracks[:1], from_afar=False) or tracks[:1]
+                self._examine(self._settled(leaders, *FROM_NEARBY) if polish else leaders)
+            with self.clock("verify"):
+                screened = screening()
         self._shortlist(*screened, polish, favoured)
 
     def enter_slides(self, candidate: Candidate) -> None:
@@ -99,7 +99,7 @@ class Contest:
         if spreads[2] < ELONGATED * spreads[1]:
             return
         starts = se3.translation(HOPS[:, None] * self.pair.voxel * axes[:, 2]) @ candidate.pose
-        self._enter_moves(candidate, starts, (300, 2 * FROM_NEARBY[1]))
+        self._enter_moves(candidate, starts, ONTO_A_RIB)
 
     def _enter_moves(self, candidate: Candidate, poses: np.ndarray, how: Settling) -> None:
         with self.clock("verify"):
@@ -115,17 +115,13 @@ class Contest:
         """With one cell, there is one track at most."""
         if "lk" not in self.stages or not tracks:
             return []
-        pair, poses = self.pair, _poses(tracks)
+        model, pair, poses = self.model, self.pair, _poses(tracks)
         with self.clock("lk"):
             if self.cells == 1:
-                source, target = pair.source.excerpt[None], pair.target.excerpt[None]
-                paths = lk_on_whole_clouds(
-                    self.model, source, target, poses, pair.levelled, from_afar
-                )
+                clouds = pair.source.excerpt[None], pair.target.excerpt[None]
+                paths = lk_on_whole_clouds(model, *clouds, poses, pair.levelled, from_afar)
             else:
-                paths = list(
-                    lk_on_cells(self.model, pair, poses, from_afar, self.cells).swapaxes(0, 1)
-                )
+                paths = lk_on_cells(model, pair, poses, from_afar, self.cells)
         return [
             (*track, *(("lk", pose) for pose in path))
             for track, path in zip(tracks, paths, strict=True)
@@ -135,9 +131,9 @@ class Contest:
         self, tracks: list[Track], how: Settling | None
     ) -> tuple[list[Track], np.ndarray]:
         """The distinct tracks that are allowed once settled, and (T,) rough doubts about them."""
-        tracks = self._distinct(
-            _extended(tracks, settle(self.pair, _poses(tracks), *how)) if how else tracks
-        )
+        if how:
+            tracks = _extended(tracks, settle(self.pair, _poses(tracks), *how))
+        tracks = self._distinct(tracks)
         if self.allows:
             tracks = list(compress(tracks, self.allows(_poses(tracks))))
         return tracks, testify(self.pair, _poses(tracks), 400).doubt if tracks else np.empty(0)
@@ -148,11 +144,10 @@ class Contest:
         """Examine those with a `favoured` first step, then any that might rival the best."""
         leads = [any(track[0] is first for first in favoured) for track in tracks]
         order = sorted(range(len(tracks)), key=lambda n: (not leads[n], doubts[n]))[:FINALISTS]
-        while order := [
-            n for n in order if self._has_a_chance(doubts[n]) and self._is_new(tracks[n])
-        ]:
+        order = [n for n in order if self._is_new(tracks[n])]
+        while order := [n for n in order if self._has_a_chance(doubts[n])]:
             self._examine([tracks[n] for n in order[:2]], polish)
-            order = order[2:]
+            order = [n for n in order[2:] if self._is_new(tracks[n])]
         if tracks and not any(each.doubt < HOPELESS for each in self.ranking):
             least = tracks[doubts.argmin()]
             if self._is_new(least):

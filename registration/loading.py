@@ -29,16 +29,16 @@ class Condensed(Cloud):
 def load(path: str | Path, scan: int | None = None) -> Cloud:
     """`read_cloud`, but a large file is condensed while it is read."""
     stream = open_stream(Path(path), scan)
-    chunks, head = valid_chunks(stream), deque[np.ndarray]()
-    sampler = _Sampler(stream.records or 0)
+    chunks, head, count = valid_chunks(stream), deque[np.ndarray](), 0
     for points in chunks:
         head.append(points)
-        sampler.add(points)
-        if sampler.seen > HELD_WHOLE:
+        if (count := count + len(points)) > HELD_WHOLE:
             break
     else:
         return cloud_of(stream, np.concatenate([np.empty((0, 3)), *head]))
-    sums, measured = _Sums(0.0), 0
+    sampler, sums, measured = _Sampler(stream.records or 0), _Sums(0.0), 0
+    for points in head:
+        sampler.add(points)
     for points in chain((head.popleft() for _ in range(len(head))), map(sampler.add, chunks)):
         if sampler.seen > 1.5 * measured:  # the site grows as more of it is read
             sums.size = max(sums.size, DETAIL * choose_voxel([sampler.points]))

@@ -35,11 +35,8 @@ def align_batch(
     if len(clouds[0]) != len(clouds[1]):
         raise InputError(f"there are {len(clouds[0])} sources but {len(clouds[1])} targets")
     network, centres = as_model(model, device), [each.mean(1) for each in clouds]
-    count = max(
-        1,
-        (CPU_POINTS if network.device.type == "cpu" else GPU_POINTS)
-        // max(each.shape[1] for each in clouds),
-    )
+    budget = CPU_POINTS if network.device.type == "cpu" else GPU_POINTS
+    count = max(1, budget // max(each.shape[1] for each in clouds))
     poses = se3.translation(np.zeros((len(clouds[0]), 3)))
     for rows in (slice(first, first + count) for first in range(0, len(poses), count)):
         moving, fixed = (
@@ -65,14 +62,12 @@ def lk_on_whole_clouds(
     problem = lk.Problem.whole(*((each / radii).to(model.device, torch.float32) for each in clouds))
     solver = lk.Solver(model.features, problem, levelled)
     shifts, sizes = centres.numpy()[:, 0], radii.numpy()[:, 0]
-    starts = torch.from_numpy(se3.in_units(se3.translation(-shifts) @ poses, sizes)).to(
-        model.device
-    )
-    paths = (
-        solve_from_afar(solver, starts)
-        if from_afar
-        else solver.solve(starts, STEPS, lk.STRICT).unbind(1)
-    )
+    local = se3.in_units(se3.translation(-shifts) @ poses, sizes)
+    starts = torch.from_numpy(local).to(model.device)
+    if from_afar:
+        paths = solve_from_afar(solver, starts)
+    else:
+        paths = list(solver.solve(starts, STEPS, lk.STRICT).unbind(1))
     return [
         se3.translation(shift) @ se3.in_units(path.cpu().numpy(), 1 / size)
         for path, shift, size in zip(paths, shifts, sizes, strict=True)

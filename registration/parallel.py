@@ -7,7 +7,7 @@ The pieces never depend on each other, so the answer cannot depend on the number
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar
@@ -41,12 +41,17 @@ def serial_torch() -> Iterator[None]:
         torch.set_num_threads(threads)
 
 
-def alongside(work: Callable[..., Result], *arguments: Any) -> Callable[[], Result]:
-    """Offers `work` to a free thread. The returned call waits for it, or does it if none has."""
+@contextmanager
+def alongside(work: Callable[..., Result], *arguments: Any) -> Iterator[Callable[[], Result]]:
+    """Offers `work` to a free thread. Gives a call that waits for it, or does it if none has."""
     if THREADS == 1:
-        return lambda: work(*arguments)
+        yield lambda: work(*arguments)
+        return
     future = _pool().submit(work, *arguments)
-    return lambda: work(*arguments) if future.cancel() else future.result()
+    try:
+        yield lambda: work(*arguments) if future.cancel() else future.result()
+    finally:
+        future.cancel()  # after an error or Ctrl-C, nobody wants it
 
 
 def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True) -> list[Result]:
@@ -54,11 +59,12 @@ def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True
 
     Put the longest item first: other threads help with work nested in it, but the caller cannot.
     """
-    if not worth:
+    if not worth or len(items) < 2:
         return [work(item) for item in items]
-    # The threads take the items from the far end, and the caller from the near one.
-    others = [alongside(work, item) for item in reversed(items[1:])]
-    return [*map(work, items[:1]), *(result() for result in reversed(others))]
+    with ExitStack() as stack:
+        # The threads take the items from the far end, and the caller from the near one.
+        others = [stack.enter_context(alongside(work, item)) for item in reversed(items[1:])]
+        return [work(items[0]), *(result() for result in reversed(others))]
 
 
 def tensors_in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:

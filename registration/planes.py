@@ -50,11 +50,15 @@ def fit_planes(
     planes = Planes(vectors[0], vectors[1], scalars[0], scalars[1], np.full(count, radii, float))
 
     def fit(rows: slice) -> None:
-        ball, part = (
-            np.empty((4, (MOST_BLOCKS + 1) * BLOCK), np.float32),
-            (each[rows] for each in planes),
+        ball = np.empty((4, (MOST_BLOCKS + 1) * BLOCK), np.float32)
+        _fit(
+            grid,
+            centres[rows],
+            largest,
+            block_list(),
+            ball,
+            Planes(*(each[rows] for each in planes)),
         )
-        _fit(grid, centres[rows], largest, block_list(), ball, Planes(*part))
 
     in_parts(fit, count, 2000)
     return planes
@@ -71,12 +75,8 @@ def _gather(grid: Grid, centre: Triple, radius: float, blocks: np.ndarray, ball:
             i, n = start + np.uint64(lane), np.uint64(block * BLOCK + lane)
             dx, dy, dz, squared = offset_to(grid, i, centre[0], centre[1], centre[2])
             weight = grid.lanes[3, i] * max(one - squared * fading, zero)
-            ball[0, n], ball[1, n], ball[2, n], ball[3, n] = (
-                dx,
-                dy,
-                dz,
-                weight if i < stop else zero,
-            )
+            ball[0, n], ball[1, n], ball[2, n] = dx, dy, dz
+            ball[3, n] = weight if i < stop else zero
     return count * BLOCK
 
 

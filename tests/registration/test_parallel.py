@@ -1,4 +1,5 @@
 import multiprocessing
+import threading
 
 import numpy as np
 import pytest
@@ -16,6 +17,16 @@ def test_nested_work_comes_back_in_order():
 def test_an_error_on_another_thread_reaches_the_caller():
     with pytest.raises(ZeroDivisionError):
         in_parallel(lambda number: 1 / number, [3, 2, 1, 0])
+
+
+def test_an_error_drops_the_work_that_has_not_begun(monkeypatch):
+    monkeypatch.setattr(parallel, "THREADS", 2)
+    failed, done = threading.Event(), []
+    with pytest.raises(ZeroDivisionError):
+        in_parallel(lambda number: 1 / number and failed.wait() and done.append(number), range(99))
+    failed.set()
+    parallel._pool().submit(int).result()  # behind whatever is still queued
+    assert len(done) <= 8
 
 
 @pytest.mark.parametrize("count", [0, 1, 7, 1001])
