@@ -13,6 +13,7 @@ from . import se3
 
 DAMPING = 1e-3  # as a share of the normal matrix's mean diagonal
 LONGEST_STEP = 0.7  # radians and cell radii: the features are not linear beyond it
+LONGEST_BOOST = 0.35  # a step is not lengthened beyond this, or a true one would overshoot
 CONVERGED = 1e-3  # steps shrink so fast that what is left is far less
 AGREEING = 0.012  # radii by which two samplings of one surface differ
 EXACT = 0.99  # an agreement that only a copy reaches
@@ -26,13 +27,13 @@ class Weighting(NamedTuple):
     share: float  # of the channels, taken to be inliers...
     scale: float  # ...and how many times their largest residual an outlier's begins at
     power: int  # 1 is Cauchy's weight, 2 is Geman-McClure's
-    # Steps fall short from afar, and under strict weights. The last stride is kept to.
-    strides: tuple[float, ...]
+    stride: float  # reweighting falls short, and the more so the stricter it is
+    boosts: tuple[float, ...] = ()  # of the first steps, which fall short from afar
 
 
-LENIENT = Weighting(0.8, 2.0, 1, (2.0, 1.6, 1.3, 1.0))  # converges from afar
-ROBUST = Weighting(0.5, 1.5, 1, (1.0,))
-STRICT = Weighting(0.25, 1.6, 2, (1.7,))  # stays right where most of a cloud has no counterpart
+LENIENT = Weighting(0.8, 2.0, 1, 1.0, (2.0, 1.6, 1.3))  # converges from afar
+ROBUST = Weighting(0.5, 1.5, 1, 1.0)
+STRICT = Weighting(0.25, 1.6, 2, 1.7)  # stays right where most of a cloud has no counterpart
 
 
 @dataclass(frozen=True)
@@ -133,10 +134,10 @@ class Solver:
 
     def _steps(self, poses: Tensor, weighting: Weighting) -> Iterator[tuple[Tensor, Comparison]]:
         jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
-        for stride in chain(weighting.strides, repeat(weighting.strides[-1])):
+        for boost in chain(weighting.boosts, repeat(1.0)):
             residuals, live = self._residuals(poses)
             weights = _robust_weights(residuals, live, cells, weighting)
-            step = stride * _damped_step(jacobian, residuals, weights)
+            step = weighting.stride * _damped_step(jacobian, residuals, weights, boost)
             poses = se3.exp((step.mT @ self._twists)[:, 0].to(poses)) @ poses
             yield poses, (residuals, live)
 
@@ -166,7 +167,7 @@ def _robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weig
     return (by_cell * by_cell.mean(-1, keepdim=True).square()).flatten(1)
 
 
-def _damped_step(jacobian: Tensor, residuals: Tensor, weights: Tensor) -> Tensor:
+def _damped_step(jacobian: Tensor, residuals: Tensor, weights: Tensor, boost: float) -> Tensor:
     """(P, F, 1) steps from (P, R, F) Jacobians. What the features cannot see does not move."""
     weighted = jacobian.mT * weights[:, None]
     normal, gradient = (weighted @ jacobian).double(), (weighted @ residuals[..., None]).double()
@@ -174,4 +175,6 @@ def _damped_step(jacobian: Tensor, residuals: Tensor, weights: Tensor) -> Tensor
     damping = diagonal + diagonal.mean(1, keepdim=True) + 1e-9
     step = torch.linalg.solve_ex(normal.add(damping.diag_embed(), alpha=DAMPING), gradient).result
     length = torch.linalg.vector_norm(step, dim=1, keepdim=True)
+    if boost > 1:
+        step = step / (length / LONGEST_BOOST).clamp(1 / boost, 1)
     return step / (length / LONGEST_STEP).clamp(min=1)

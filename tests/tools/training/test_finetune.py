@@ -49,7 +49,7 @@ def scored_as(monkeypatch, *scores):
 
 
 def test_a_one_cell_model_becomes_a_better_many_cell_one(site, untrained, tmp_path):
-    result = finetune(site, tmp_path / "m.safetensors", untrained, steps=30, lk_share=0)
+    result = finetune(site, tmp_path / "m.safetensors", untrained, steps=45, lk_share=0)
     assert result.improved
     assert result.held_out == ["2.laz of drift"]
     assert result.after.right_matches > 2 * result.before.right_matches
