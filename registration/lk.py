@@ -14,6 +14,7 @@ from . import se3
 DAMPING = 1e-3  # as a share of the normal matrix's mean diagonal
 LONGEST_STEP = 0.7  # radians and cell radii: the features are not linear beyond it
 LONGEST_BOOST = 0.35  # a step is not lengthened beyond this, or a true one would overshoot
+SKETCHED_POINTS = 256
 CONVERGED = 1e-3  # steps shrink so fast that what is left is far less
 AGREEING = 0.012  # radii by which two samplings of one surface differ
 EXACT = 0.99  # an agreement that only a copy reaches
@@ -22,16 +23,17 @@ Comparison = tuple[Tensor, Tensor]  # (P, K * C) residuals, and which both cloud
 
 
 class Weighting(NamedTuple):
-    """How residuals are told from outliers."""
+    """How residuals are told from outliers, and how steps are taken."""
 
     share: float  # of the channels, taken to be inliers...
     scale: float  # ...and how many times their largest residual an outlier's begins at
     power: int  # 1 is Cauchy's weight, 2 is Geman-McClure's
     stride: float  # reweighting falls short, and the more so the stricter it is
     boosts: tuple[float, ...] = ()  # of the first steps, which fall short from afar
+    sketches: int = 0  # so many first steps are so rough that a few of the points will do
 
 
-LENIENT = Weighting(0.8, 2.0, 1, 1.0, (2.0, 1.6, 1.3))  # converges from afar
+LENIENT = Weighting(0.8, 2.0, 1, 1.0, (2.0, 1.6, 1.3), 2)  # converges from afar
 ROBUST = Weighting(0.5, 1.5, 1, 1.0)
 STRICT = Weighting(0.25, 1.6, 2, 1.7)  # stays right where most of a cloud has no counterpart
 
@@ -128,14 +130,15 @@ class Solver:
         for moved, comparison in islice(self._steps(poses, weighting), iterations):  # noqa: B007
             path.append(moved)
             # On a GPU, asking whether to stop would cost more than the steps that it saves.
-            if poses.is_cpu and (moved - path[-2]).abs().max() < CONVERGED:
+            may_stop = poses.is_cpu and len(path) > weighting.sketches + 1
+            if may_stop and (moved - path[-2]).abs().max() < CONVERGED:
                 break
         return torch.stack(path[1:]), comparison
 
     def _steps(self, poses: Tensor, weighting: Weighting) -> Iterator[tuple[Tensor, Comparison]]:
         jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
-        for boost in chain(weighting.boosts, repeat(1.0)):
-            residuals, live = self._residuals(poses)
+        for done, boost in enumerate(chain(weighting.boosts, repeat(1.0))):
+            residuals, live = self._residuals(poses, sketch=done < weighting.sketches)
             weights = _robust_weights(residuals, live, cells, weighting)
             step = weighting.stride * _damped_step(jacobian, residuals, weights, boost)
             poses = se3.exp((step.mT @ self._twists)[:, 0].to(poses)) @ poses
@@ -147,11 +150,14 @@ class Solver:
         misses = residuals / (AGREEING * slope[:, None] + 1e-12)
         return (live / (1 + misses.square())).sum(1) / channels
 
-    def _residuals(self, poses: Tensor) -> Comparison:
+    def _residuals(self, poses: Tensor, sketch: bool = False) -> Comparison:
         cells = self.problem.source_cells(poses)
         if len(poses) not in self._graphs:
             self._graphs[len(poses)] = self.backbone.build_graph(cells)
-        encoded = self.backbone.encode(cells, self._graphs[len(poses)]).view(len(poses), -1)
+        if (graph := self._graphs[len(poses)]) is None and sketch:  # a graph needs all its points
+            few = slice(None, None, max(1, cells.points.shape[1] // SKETCHED_POINTS))
+            cells = Cells(cells.points[:, few], cells.present[:, few], cells.faded)
+        encoded = self.backbone.encode(cells, graph).view(len(poses), -1)
         return self.features - encoded, self.informative & (encoded != 0)
 
 
