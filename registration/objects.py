@@ -9,6 +9,7 @@ import torch
 from ..backbones import Model
 from ..backbones.shapes import whole_cell
 from ..data import InputError
+from ..data.formats.stream import slices
 from . import lk, se3
 from .inputs import FEWEST_POINTS, as_array, as_model
 from .prepare import EXCERPT
@@ -38,7 +39,7 @@ def align_batch(
     budget = CPU_POINTS if network.device.type == "cpu" else GPU_POINTS
     count = max(1, budget // max(each.shape[1] for each in clouds))
     poses = se3.translation(np.zeros((len(clouds[0]), 3)))
-    for rows in (slice(first, first + count) for first in range(0, len(poses), count)):
+    for rows in slices(len(poses), count):
         moving, fixed = (
             each[rows] - at[rows, None] for each, at in zip(clouds, centres, strict=True)
         )

@@ -52,13 +52,13 @@ def _made_ready(scan: Scan) -> Scan:
 def _decide(contest: Contest, prior: Prior, unit: float) -> tuple[Candidate, Verdict]:
     best, verdict, started = _compete(contest, prior, unit)
     if verdict.status == "ambiguous" and prior.pose is not None:
-        best, verdict = settle_by_pose(contest, prior, unit, best, verdict, started)
+        best, verdict = settle_by_pose(contest, prior, best, verdict, started)
     elif verdict.status == "ambiguous" and prior.distance is not None:
         best, verdict = settle_by_distance(contest, prior, unit, best, verdict)
     elif verdict.status != "aligned" and "search" in contest.stages and contest.on_object:
         best, verdict = least_turned(contest, best, verdict)
     elif verdict.status == "ambiguous" and "search" in contest.stages:
-        best, verdict = stay_put(contest, unit, best, verdict)
+        best, verdict = stay_put(contest, best, verdict)
     if "refine" not in contest.stages:
         return best, unless_unsettled(contest, best, verdict, unit)
     return take_out_tilt(contest, best, verdict) if contest.pair.levelled else (best, verdict)

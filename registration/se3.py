@@ -20,13 +20,13 @@ _BASIS[[0, 1, 2], [6, 8, 1]] = -1
 
 def exp(twists: Array) -> Array:
     """(..., 6) twists to (..., 4, 4) poses, by Rodrigues. Differentiable, also at zero."""
-    if isinstance(twists, Tensor) and twists.is_cpu and not twists.requires_grad:
-        return torch.from_numpy(exp(twists.numpy()))  # on so few numbers NumPy is far quicker
-    sin: Any = np.sin if isinstance(twists, np.ndarray) else torch.sin
+    sin: Any
     if isinstance(twists, np.ndarray):
-        basis = _BASIS.astype(np.float32) if twists.dtype == np.float32 else _BASIS
+        sin, basis = np.sin, _BASIS.astype(np.float32) if twists.dtype == np.float32 else _BASIS
+    elif twists.is_cpu and not twists.requires_grad:
+        return torch.from_numpy(exp(twists.numpy()))  # on so few numbers NumPy is far quicker
     else:
-        basis = _basis_on(twists.device, twists.dtype)
+        sin, basis = torch.sin, _basis_on(twists.device, twists.dtype)
     first = (twists @ basis[:6]).reshape(*twists.shape[:-1], 4, 4)
     squared = (twists[..., None, :3] @ twists[..., :3, None]) + 1e-18
     turn, second = squared**0.5, first @ first

@@ -18,7 +18,6 @@ LEANING = np.radians(60)
 def settle_by_pose(
     contest: Contest,
     prior: Prior,
-    unit: float,
     best: Candidate,
     verdict: Verdict,
     started: list[Candidate],
@@ -66,16 +65,14 @@ def settle_by_distance(
     return best, replace(verdict, reasons=reasons)
 
 
-def stay_put(
-    contest: Contest, unit: float, best: Candidate, verdict: Verdict
-) -> tuple[Candidate, Verdict]:
+def stay_put(contest: Contest, best: Candidate, verdict: Verdict) -> tuple[Candidate, Verdict]:
     """Where the scans fit as they came, that is the best guess, though it proves nothing."""
     pair = contest.pair
     given = pair.to_local(np.eye(4))
     if testify(pair, given[None], BALLS).doubt[0] > HOPELESS:
         return best, verdict
     started = contest.enter_start(given)
-    chosen, _ = settle_by_pose(contest, Prior(pair, given), unit, best, verdict, started)
+    chosen, _ = settle_by_pose(contest, Prior(pair, given), best, verdict, started)
     from_given, from_best = pair.apart(chosen.pose[None], np.stack([given, best.pose]))[0]
     if not from_given < SAME_POSE * pair.voxel < from_best:
         return (chosen if from_given < SAME_POSE * pair.voxel else best), verdict

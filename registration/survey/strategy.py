@@ -157,16 +157,13 @@ class Strategy:
 
     @cached_property
     def _likeliest(self) -> list[Ends]:
-        pairs = self.book.listed or [
-            self._ordered(*pair) for pair in combinations(range(len(self.names)), 2)
-        ]
+        everyone = combinations(range(len(self.names)), 2)
+        pairs = list(self.book.listed or (self._ordered(*pair) for pair in everyone))
         self.progress("comparing the scans", 0.0)
         scores = tensors_in_parallel(
-            lambda pair: likeness(*(self.sketches[end] for end in pair)), list(pairs)
+            lambda pair: likeness(*(self.sketches[end] for end in pair)), pairs
         )
-        return [
-            pair for _, pair in sorted(zip(scores, pairs, strict=True), key=lambda each: -each[0])
-        ]
+        return [pairs[row] for row in np.argsort(np.negative(scores), kind="stable")]
 
     def _next_by_name(self) -> list[Ends]:
         """Each station with the next, as people count: 9 comes before 10."""
