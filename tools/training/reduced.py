@@ -14,7 +14,7 @@ from ...registration.survey.store import Record, Store
 from ...registration.voxels import choose_voxel, middle, sample
 
 MOST_POINTS = 1_000_000
-RECIPE = 1  # part of each key: raise it when `_reduce` changes
+RECIPE = 2  # part of each key: raise it when `_reduce` changes
 
 
 @dataclass(frozen=True)
