@@ -9,8 +9,8 @@ from .contract import (
     finite_difference_jacobian,
     register_backbone,
 )
-from .igcn import IGCN
-from .mgsagc import MGSAGC
+from .igcn.network import IGCN
+from .mgsagc.network import MGSAGC
 from .model import Architecture, Model, choose_device
 from .pointnet import PointNet
 

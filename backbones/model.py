@@ -8,11 +8,11 @@ import torch
 from torch import nn
 
 from ..data.errors import InputError
-from .classifier import Classifier
 from .contract import create_backbone
-from .describer import Describer
+from .heads.classifier import Classifier
+from .heads.describer import Describer
+from .heads.segmenter import Segmenter
 from .presets import Settings, presets
-from .segmenter import Segmenter
 
 SCAN_CELLS = 24
 

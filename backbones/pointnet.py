@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from .contract import Backbone, Cells, Pooling, register_backbone, require_choice, require_counts
-from .pointwise import argmax_over_points, cached_rows, pointwise, through_layers
-from .precision import quick_dtype
+from .ops.pointwise import argmax_over_points, cached_rows, pointwise, through_layers
+from .ops.precision import quick_dtype
 
 
 @register_backbone("pointnet")

@@ -5,14 +5,14 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from .datasets.folders import ALSO_NOTES, entries, entry, scans_in
+from .datasets.scan_poses import POSES, SURVEY_FILE, neighbouring_pairs, pair_of, read_poses
+from .datasets.site import PAIRS_FILE, SETTINGS_FILE, PosedPair, Site, read_limits, read_pairs
+from .datasets.whu_tls import GROUND_TRUTH, LOG_FILE, LOG_FOLDER, read_log, read_official
 from .errors import InputError
-from .folders import ALSO_NOTES, entries, entry, scans_in
 from .formats import READ
 from .matrix import read_matrix
 from .pair_list import read_pair_list
-from .scan_poses import POSES, SURVEY_FILE, neighbouring_pairs, pair_of, read_poses
-from .site import PAIRS_FILE, SETTINGS_FILE, PosedPair, Site, read_limits, read_pairs
-from .whu_tls import GROUND_TRUTH, LOG_FILE, LOG_FOLDER, read_log, read_official
 
 PAIR_LISTS = ("pairs.csv", "pairs.tsv", "pairs.txt")
 

@@ -8,10 +8,10 @@ from typing import Literal
 import h5py
 import numpy as np
 
+from .datasets.folders import entries
+from .datasets.shape_text import read_lines, read_numbers
 from .errors import InputError
-from .folders import entries
 from .reading import ContentError, reading
-from .shape_text import read_lines, read_numbers
 
 POINTS = 1024
 NAMES = "shape_names.txt"

@@ -10,18 +10,18 @@ import torch
 
 from ..backbones import DEFAULT_MODEL, Model
 from ..data import InputError, common_unit
-from .candidate import Candidate
 from .contest import Contest
+from .geometry.threads import serial_blas
+from .geometry.voxels import choose_voxel
 from .inputs import STAGES, as_clouds, as_model, as_stages
-from .pair import Pair
-from .parallel import serial_blas
 from .pipeline import decide
-from .prior import Prior, given_pose
+from .preprocess.pair import Pair
 from .result import Movement, Overlap, Residuals, Result, Rival, Step
 from .stopwatch import Stopwatch
-from .uncertainty import estimate_uncertainty
-from .verdict import Verdict
-from .voxels import choose_voxel
+from .verify.covariance import estimate_uncertainty
+from .verify.evidence import Candidate
+from .verify.prior import Prior, given_pose
+from .verify.verdict import Verdict
 
 MOST_RIVALS = 5
 

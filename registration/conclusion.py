@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import se3
-from .candidate import Candidate
-from .contact import FEWEST_PLANES, find_contact
 from .contest import BALLS, SAME_POSE, Contest
-from .pair import Pair
-from .refine import STILL, closing_twist, refine
-from .verdict import CLOSE_RIVAL, Verdict, fits, judge
+from .geometry import se3
+from .icp.loop import STILL, closing_twist, refine
+from .icp.plane_pairs import FEWEST_PLANES, find_contact
+from .preprocess.pair import Pair
+from .verify.evidence import Candidate
+from .verify.verdict import CLOSE_RIVAL, Verdict, fits, judge
 
 FINAL_BALLS = 20_000
 SETTLED = 0.15  # voxels that refinement may still move a pose that is called aligned

@@ -7,21 +7,21 @@ from itertools import compress
 import numpy as np
 
 from ..backbones import Model
-from . import se3
-from .candidate import Candidate, Track, cost
-from .cells import lk_on_cells
-from .consensus import Proposals
-from .contact import find_contact
-from .objects import lk_on_whole_clouds
-from .pair import Pair
-from .parallel import alongside, in_parallel, serial_torch
-from .refine import refine
-from .restarts import turned
-from .settle import settle
-from .slide import slide
+from .geometry import se3
+from .geometry.threads import alongside, in_parallel, serial_torch
+from .icp.loop import refine
+from .icp.nearest_points import settle
+from .icp.plane_pairs import find_contact
+from .lk.cells import lk_on_cells
+from .lk.restarts import turned
+from .lk.whole_clouds import lk_on_whole_clouds
+from .preprocess.pair import Pair
+from .search.consensus import Proposals
+from .search.weak_direction import slide
 from .stopwatch import Stopwatch
-from .verdict import CLOSE_RIVAL, fits
-from .witness import testify
+from .verify.evidence import Candidate, Track, cost
+from .verify.free_space import testify
+from .verify.verdict import CLOSE_RIVAL, fits
 
 FAVOURED = 3  # of the proposals are examined first, if they have at least...
 STRONG_SUPPORT = 0.6  # ...this share of the most votes

@@ -12,9 +12,9 @@ import torch
 
 from ..backbones import Model, choose_device, find_checkpoint, load_model
 from ..data import Cloud, InputError
-from .loading import load
-from .parallel import in_parallel
-from .voxels import sample
+from .geometry.threads import in_parallel
+from .geometry.voxels import sample
+from .preprocess.streaming import load
 
 STAGES = ("search", "lk", "refine")
 FEWEST_POINTS = 20

@@ -4,19 +4,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from . import se3
-from .candidate import Candidate
 from .conclusion import conclude, take_out_tilt, unless_unsettled
-from .consensus import Proposals
 from .contest import Contest
-from .movers import without_movers
-from .pair import Pair
-from .parallel import in_parallel
-from .prepare import Scan
-from .prior import Prior
-from .search import propose
-from .tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
-from .verdict import Verdict, fits
+from .geometry import se3
+from .geometry.threads import in_parallel
+from .preprocess.movable_objects import without_movers
+from .preprocess.pair import Pair
+from .preprocess.scan import Scan
+from .search.consensus import Proposals
+from .search.descriptors import propose
+from .verify.evidence import Candidate
+from .verify.prior import Prior
+from .verify.tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
+from .verify.verdict import Verdict, fits
 
 WEAK_AXIS = 0.02  # the stiffness below which poses further along are always tried
 SNUG_ENOUGH = 0.8  # misfit

@@ -22,10 +22,10 @@ def pointlk(monkeypatch, capsys):
 def brief(monkeypatch):
     """The same steps as a real run, but few of each."""
     for name, value in {
-        "field_data.ROUNDS": 2,
-        "field_data.HELD_OUT_ROUNDS": 1,
-        "lk_task.VALIDATION_BATCHES": 1,
-        "patch_task.VALIDATION_BATCHES": 2,
+        "data.field_data.ROUNDS": 2,
+        "data.field_data.HELD_OUT_ROUNDS": 1,
+        "tasks.lk.VALIDATION_BATCHES": 1,
+        "tasks.descriptor.VALIDATION_BATCHES": 2,
         "loop.VALIDATIONS": 2,
         "journal.draw_curves": lambda *arguments: None,
     }.items():

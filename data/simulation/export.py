@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 from scipy.spatial import KDTree
 
+from ..datasets.site import PosedPair, write_pairs
 from ..files import write_points
 from ..rigid import move_points
-from ..site import PosedPair, write_pairs
 from .survey import Station
 
 OVERLAP_VOXEL = 0.1

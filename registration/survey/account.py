@@ -4,13 +4,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from .. import se3
+from ..geometry import se3
 from .graph import Graph
 from .link import Link
-from .logbook import Logbook
+from .link_cache import Logbook
 from .loops import find_loops
 from .motion import sizes
-from .network import Network
+from .pose_graph import Network
 from .result import LinkReport, LoopReport, Outcome, Station, Survey
 
 CONTRADICTED = "the pair fits, but other links or scans contradict it"

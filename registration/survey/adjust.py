@@ -4,7 +4,7 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from .. import se3
+from ..geometry import se3
 from .link import Link
 from .motion import adjoint, twist_of
 

@@ -8,15 +8,15 @@ from typing import Any
 import torch
 
 from ...backbones import DEFAULT_MODEL, Model
+from ..geometry.threads import serial_blas
 from ..inputs import as_model
-from ..parallel import serial_blas
 from .account import Account
-from .logbook import Logbook
+from .link_cache import Logbook
 from .result import Survey
+from .scheduler import Strategy
 from .sources import digest, find, gather
 from .stations import Progress, Stations
 from .store import Store
-from .strategy import Strategy
 
 
 @serial_blas()

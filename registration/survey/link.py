@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from .. import se3
+from ..geometry import se3
 from ..result import Result, Status
 from .motion import sizes, twist_of
 

@@ -15,8 +15,8 @@ from ...data import Cloud, InputError, read_pair_list
 from ...data.formats import open_stream
 from ...data.reading import reading
 from ..inputs import as_cloud
-from ..loading import load
-from ..prior import given_pose
+from ..preprocess.streaming import load
+from ..verify.prior import given_pose
 
 Listed = dict[tuple[int, int], np.ndarray | None]  # (source, target) to a rough 4x4, if given
 

@@ -9,10 +9,10 @@ import numpy as np
 
 from ...backbones import Model
 from ...data import Cloud, common_unit
-from ..prepare import Scan, prepare
-from ..voxels import choose_voxel
-from .shelf import Shelf
-from .sketch import Sketch
+from ..geometry.voxels import choose_voxel
+from ..preprocess.scan import Scan, prepare
+from .scan_cache import Shelf
+from .scan_summary import Sketch
 from .sources import Source, digest, fingerprints
 from .store import Record, Store
 

@@ -5,7 +5,7 @@ import sys
 import numpy as np
 from numba.core import caching
 
-from pointlk.backbones import compiled
+from pointlk.backbones.ops import compiled
 from pointlk.registration import align
 
 

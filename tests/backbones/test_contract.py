@@ -8,7 +8,7 @@ from torch.testing import assert_close
 from torch.utils._pytree import tree_map_only
 
 from pointlk.backbones import BACKBONES, Cells, create_backbone, finite_difference_jacobian
-from pointlk.backbones.describer import PATCH_CHANNELS
+from pointlk.backbones.heads.describer import PATCH_CHANNELS
 from pointlk.backbones.presets import presets
 from pointlk.data import InputError
 

@@ -6,11 +6,12 @@ import torch
 from numpy.polynomial.chebyshev import chebval
 from torch.testing import assert_close
 
-from pointlk.backbones import Cells, create_backbone, finite_difference_jacobian, graphs
-from pointlk.backbones.chebyshev import ChebyshevKernel, azimuth_waves
-from pointlk.backbones.jet import Jet
+from pointlk.backbones import Cells, create_backbone, finite_difference_jacobian
+from pointlk.backbones.igcn.messages import Terms, find_winners, winners_by_gathering
+from pointlk.backbones.mgsagc.chebyshev import ChebyshevKernel, azimuth_waves
+from pointlk.backbones.ops import graphs
+from pointlk.backbones.ops.jet import Jet
 from pointlk.backbones.presets import presets
-from pointlk.backbones.winners import Terms, find_winners, winners_by_gathering
 
 SMALL = {"depths": [2, 1], "growth": 8, "width": 24, "neighbours": 7, "radius": 0.4}
 ABLATIONS = [{"fusion": "pre"}, {"aggregation": "sum"}, {"aggregation": "mean"}, {"width": None}]

@@ -11,16 +11,16 @@ from safetensors.torch import save_file
 from torch.testing import assert_close
 
 from pointlk.backbones import BACKBONES, Architecture, Model, load_model, save_model, shipped_models
-from pointlk.backbones.classifier import Classifier
+from pointlk.backbones.heads.classifier import Classifier
 from pointlk.backbones.shapes import whole_shapes
 from pointlk.data import InputError
+from pointlk.data.datasets.shapenet_part import PART_COUNTS, PartShapes, list_shapes, load_shapes
 from pointlk.data.modelnet import load_modelnet
-from pointlk.data.shapenet_part import PART_COUNTS, PartShapes, list_shapes, load_shapes
 from pointlk.tools.evaluation.classes import class_accuracy, classify, mean_average_precision
 from pointlk.tools.evaluation.parts import mean_ious, segment
 from pointlk.tools.training.loop import Objective, take_step
 from pointlk.tools.training.muon import Muon
-from pointlk.tools.training.part_task import PartTask
+from pointlk.tools.training.tasks.segmentation import PartTask
 
 CLASSES = [str(label) for label in range(40)]
 

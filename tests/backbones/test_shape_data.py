@@ -13,8 +13,8 @@ from torch.testing import assert_close
 from pointlk.backbones import BACKBONES, load_model, shipped_models
 from pointlk.backbones.presets import presets
 from pointlk.data import InputError
+from pointlk.data.datasets.shapenet_part import list_shapes, load_shapes
 from pointlk.data.modelnet import is_modelnet, load_modelnet
-from pointlk.data.shapenet_part import list_shapes, load_shapes
 from pointlk.tools.training.pretraining import Recipe, pretrain
 
 pytestmark = pytest.mark.usefixtures("brief")

@@ -5,9 +5,9 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pointlk.data import InputError, write_matrix, write_points
+from pointlk.data.datasets.site import Limits, PosedPair, write_pairs
 from pointlk.data.layouts import find_sites, read_site, read_sites
 from pointlk.data.rigid import move_points
-from pointlk.data.site import Limits, PosedPair, write_pairs
 
 ALONG = {1: 0.0, 2: 40.0, 10: 20.0}  # station 10 stands between the others
 

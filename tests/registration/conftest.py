@@ -6,7 +6,8 @@ import pytest
 from scipy.spatial.transform import Rotation
 
 from pointlk.data.simulation import simulate
-from pointlk.registration import align, se3
+from pointlk.registration import align
+from pointlk.registration.geometry import se3
 
 
 class Case(NamedTuple):

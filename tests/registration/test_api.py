@@ -5,7 +5,8 @@ import pytest
 import torch
 
 from pointlk.data import Cloud, InputError, write_points
-from pointlk.registration import align, se3
+from pointlk.registration import align
+from pointlk.registration.geometry import se3
 
 CUBE = np.random.default_rng(0).random((500, 3))
 

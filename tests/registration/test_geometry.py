@@ -8,15 +8,15 @@ from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
 from pointlk.data import Cloud
-from pointlk.registration import se3
-from pointlk.registration.gauss_newton import normal_equations, plane_rows
-from pointlk.registration.grid import build_grid, nearest, neighbours
-from pointlk.registration.movers import label_pieces
-from pointlk.registration.planes import fit_planes
-from pointlk.registration.prepare import prepare
-from pointlk.registration.search import match
-from pointlk.registration.visibility import RangeImage
-from pointlk.registration.voxels import choose_voxel, voxelise
+from pointlk.registration.geometry import se3
+from pointlk.registration.geometry.neighbours import build_grid, nearest, neighbours
+from pointlk.registration.geometry.planes import fit_planes
+from pointlk.registration.geometry.range_image import RangeImage
+from pointlk.registration.geometry.voxels import choose_voxel, voxelise
+from pointlk.registration.icp.gauss_newton import normal_equations, plane_rows
+from pointlk.registration.preprocess.movable_objects import label_pieces
+from pointlk.registration.preprocess.scan import prepare
+from pointlk.registration.search.descriptors import match
 
 
 @pytest.mark.parametrize("size", [0, 1e-9, 1e-3, 1.0])

@@ -4,7 +4,10 @@ import torch
 
 from pointlk.backbones import Backbone, PointNet, load_model
 from pointlk.data import InputError
-from pointlk.registration import align, align_batch, lk, objects, se3
+from pointlk.registration import align, align_batch
+from pointlk.registration.geometry import se3
+from pointlk.registration.lk import solver as lk
+from pointlk.registration.lk import whole_clouds as objects
 
 
 @pytest.fixture

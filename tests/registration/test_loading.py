@@ -7,8 +7,9 @@ import pytest
 
 from pointlk.data import Cloud, write_points
 from pointlk.data.formats import stream
-from pointlk.registration import align, loading
-from pointlk.registration.voxels import voxelise
+from pointlk.registration import align
+from pointlk.registration.geometry.voxels import voxelise
+from pointlk.registration.preprocess import streaming as loading
 
 
 @pytest.fixture(autouse=True)

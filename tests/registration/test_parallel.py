@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 import torch
 
-from pointlk.registration import parallel
-from pointlk.registration.parallel import in_parallel, in_parts
+from pointlk.registration.geometry import threads as parallel
+from pointlk.registration.geometry.threads import in_parallel, in_parts
 
 
 def test_nested_work_comes_back_in_order():

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pointlk.data.simulation import simulate
-from pointlk.registration import se3
+from pointlk.registration.geometry import se3
 
 
 @pytest.mark.parametrize("kind", ["drift", "sprayed", "segmental", "workings", "hall", "street"])

@@ -8,7 +8,8 @@ import pytest
 from pointlk.data import InputError
 from pointlk.data.simulation import KINDS
 from pointlk.data.simulation.layout import Layout
-from pointlk.registration import align, se3
+from pointlk.registration import align
+from pointlk.registration.geometry import se3
 
 
 @pytest.mark.parametrize("options", [{}, {"scanner": "handheld"}, {"people": 1}])

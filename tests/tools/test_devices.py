@@ -10,8 +10,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from pointlk.backbones import BACKBONES, Architecture, Model
-from pointlk.registration import lk
-from pointlk.tools import device_check
+from pointlk.registration.lk import solver as lk
+from pointlk.tools.benchmark import device_check
 from pointlk.tools.training.parts import PARTS
 
 aten = torch.ops.aten
@@ -60,7 +60,7 @@ def test_lk_leaves_nothing_on_the_cpu_and_keeps_poses_in_float64(backbone):
 @pytest.mark.parametrize("part", PARTS)
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_training_leaves_nothing_on_the_cpu(backbone, part, sample, monkeypatch):
-    monkeypatch.setattr("pointlk.tools.training.lk_task.UNROLLED", 2)
+    monkeypatch.setattr("pointlk.tools.training.tasks.lk.UNROLLED", 2)
     model = on_meta(backbone)
     with OneDevice():
         gradient = device_check.training_gradient(sample.pair, part, model)

@@ -14,7 +14,8 @@ from PIL import Image
 
 from pointlk.data import read_cloud, read_matrix, read_point_pairs, write_matrix, write_points
 from pointlk.data.simulation import simulate
-from pointlk.registration import align, loading
+from pointlk.registration import align
+from pointlk.registration.preprocess import streaming as loading
 from pointlk.tools import viewing
 from pointlk.tools.cli import main
 from pointlk.tools.commands.demo import demo

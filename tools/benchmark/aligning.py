@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ...registration import Result, align, align_batch, se3
+from ...registration import Result, align, align_batch
+from ...registration.geometry import se3
 from ..evaluation.shape_pairs import LIMITS
 from . import peers
 from .bench import Bench, Row

@@ -8,9 +8,9 @@ from typing import NamedTuple
 import numpy as np
 
 from ...data import read_cloud, read_matrix, write_matrix, write_points
-from ...data.object_pairs import random_rotations
+from ...data.datasets.object_pairs import random_rotations
+from ...data.datasets.site import Limits
 from ...data.simulation import simulate, write_site
-from ...data.site import Limits
 from ..evaluation.scoring import PoseError
 
 

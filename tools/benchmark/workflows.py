@@ -12,7 +12,7 @@ from ...registration import align
 from ...registration.survey import survey
 from ..evaluation import records, run
 from ..training.budget import Budget
-from ..training.field_data import Reading, gather
+from ..training.data.field_data import Reading, gather
 from ..training.finetune import finetune
 from ..training.loop import Objective, optimiser_for, take_step
 from ..training.parts import scan_tasks

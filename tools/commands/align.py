@@ -14,10 +14,10 @@ from ...data import (
     write_matrix,
     write_moved,
 )
-from ..drawing_options import TOLERANCE_MM, check_png, check_report
-from ..progress import progress_display
+from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
 from ..window.scene import PointPairs
+from .drawing_options import TOLERANCE_MM, check_png, check_report
 from .options import NOT_ALIGNED, AsJson, Device, Levelled, ModelName, Stages, Units, parse_stages
 from .view import ColourBlind, SourceScan, TargetScan, read_pair
 
@@ -81,7 +81,7 @@ def align(
     with progress_display() as say:
         moving, fixed = read_pair(source, source_scan, target, target_scan, say)
         from ... import registration
-        from ..summary import summary_lines
+        from ..terminal.summary import summary_lines
 
     while True:  # again whenever points are picked in the window
         with progress_display() as say:

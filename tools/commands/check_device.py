@@ -22,9 +22,9 @@ def check_device(
     import torch
 
     from ...backbones import BACKBONES, choose_device
-    from ..columns import in_columns
-    from ..device_check import Sample, model_of, run_checks
-    from ..progress import progress_display
+    from ..benchmark.device_check import Sample, model_of, run_checks
+    from ..terminal.columns import in_columns
+    from ..terminal.progress import progress_display
 
     chosen = choose_device(device)
     models = {name: model_of(name) for name in backbone or BACKBONES}

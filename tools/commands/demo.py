@@ -18,7 +18,7 @@ def demo(
     """Simulate two scans of a tunnel, align them, and compare with the true pose."""
     import numpy as np
 
-    from ..progress import progress_display
+    from ..terminal.progress import progress_display
 
     source, target, cloud, matrix, picture = paths = [folder / name for name in FILES]
     marker = folder / ".pointlk-demo"
@@ -29,7 +29,7 @@ def demo(
     with progress_display() as report:
         report("simulating two scans, 12 m apart")
         from ...data.simulation import simulate
-        from ...registration import se3
+        from ...registration.geometry import se3
         from ..viewing import write_picture
 
         fixed, moving = simulate("drift", seed=7, spacing=12.0)

@@ -69,10 +69,10 @@ def evaluate(
       pointlk evaluate sites --ablation
       pointlk evaluate ModelNet40 --model igcn-classifier --model igcn-modelnet
     """
+    from ...data.datasets.shapenet_part import is_shapenet_part
     from ...data.modelnet import is_modelnet
-    from ...data.shapenet_part import is_shapenet_part
-    from ..columns import printable
-    from ..progress import progress_display
+    from ..terminal.columns import printable
+    from ..terminal.progress import progress_display
 
     if check_only and (csv or plot or sheet):
         raise InputError("--check-only aligns nothing, so there is no --csv, --plot or --sheet")

@@ -46,10 +46,10 @@ def finetune(
     """
     began = time.monotonic()
     from ...backbones import DEFAULT_MODEL
-    from ..progress import progress_display
+    from ..terminal.progress import progress_display
+    from ..training import distributed
     from ..training import finetune as finetuning
-    from ..training import team
-    from ..training.field_data import SCAN_TERMS, Reading
+    from ..training.data.field_data import SCAN_TERMS, Reading
 
     with progress_display() as report:
         result = finetuning.finetune(
@@ -67,13 +67,13 @@ def finetune(
             device=device,
             progress=report,
         )
-    if team.is_first():
+    if distributed.is_first():
         print("\n".join(_lines(result, start or DEFAULT_MODEL, output)))
 
 
 def _lines(result: "Finetuned", start: str, output: Path) -> list[str]:
-    from ..columns import in_columns, printable
-    from ..training.lk_task import LKTask
+    from ..terminal.columns import in_columns, printable
+    from ..training.tasks.lk import LKTask
 
     scores = result.before, result.after
     rows = [["", "before", "after"]]

@@ -26,7 +26,7 @@ def models(
       pointlk models site.safetensors --json
     """
     from ...backbones import DEFAULT_MODEL, load_model, shipped_models
-    from ..columns import in_columns, printable
+    from ..terminal.columns import in_columns, printable
 
     records = [_record(each, load_model(each)) for each in ([name] if name else shipped_models())]
     if as_json:

@@ -35,8 +35,8 @@ def pretrain(
       pointlk pretrain ModelNet40 --backbone igcn --set fusion=pre --set depths=3,2 -o a.safetensors
       pointlk pretrain shapenetcore_partanno --backbone igcn -o parts.safetensors
     """
-    from ..progress import progress_display
-    from ..training import pretraining, team
+    from ..terminal.progress import progress_display
+    from ..training import distributed, pretraining
 
     chosen = dict(map(_parse_setting, settings or []))
     recipe = pretraining.Recipe(backbone, chosen, minutes, steps, seed, up, start)
@@ -44,7 +44,7 @@ def pretrain(
         metric, outcome = pretraining.pretrain(folder, output, recipe, device, report, resume)
     if outcome.diverged:
         raise InputError(f"the loss stopped being finite; {output} holds the last good weights")
-    if team.is_first():
+    if distributed.is_first():
         change = f"{outcome.before:.1%} -> {outcome.after:.1%}"
         print(f"{metric}: {change} held out, {outcome.steps} steps\nWrote {output}")
 

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Exit, Option
 
 from ...data import InputError, read_pair_list
-from ..drawing_options import TOLERANCE_MM, check_png, check_report
-from ..progress import progress_display
+from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
+from .drawing_options import TOLERANCE_MM, check_png, check_report
 from .options import NOT_ALIGNED, AsJson, Device, ModelName, Units
 from .view import ColourBlind
 
@@ -116,7 +116,7 @@ def survey(
 
 def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) -> None:
     """The survey stands even if Open3D cannot draw."""
-    from ...registration.loading import load
+    from ...registration.preprocess.streaming import load
     from ..viewing import view_clouds
     from ..viewing.thinning import thin
     from ..viewing.viewer import SHOWN

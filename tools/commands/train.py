@@ -32,13 +32,13 @@ def train(
       pointlk train modelnet40_ply_hdf5_2048 --model igcn-classifier -o objects.safetensors
       pointlk train sites --backbone pointnet -o tunnel.safetensors --minutes 5
     """
-    from ..progress import progress_display
-    from ..training import recipes, team
+    from ..terminal.progress import progress_display
+    from ..training import distributed, recipes
 
     settings = recipes.Settings(parts.replace(",", " ").split(), minutes, steps, seed, backbone)
     with progress_display() as report:
         outcomes = recipes.train(data, output, settings, start, device, report, resume)
-    if not team.is_first():
+    if not distributed.is_first():
         return
     for name, outcome in outcomes.items():
         print(

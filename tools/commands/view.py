@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from ...data import Cloud, atomic_output, check_output, read_matrix
 from ...data.formats import open_stream
-from ..drawing_options import check_png
+from .drawing_options import check_png
 from .options import Units
 
 ColourBlind = Annotated[
@@ -42,7 +42,7 @@ def view(
     """
     import numpy as np
 
-    from ..progress import progress_display
+    from ..terminal.progress import progress_display
 
     if png:
         check_png(png, [source, target, matrix])
@@ -76,7 +76,7 @@ def read_pair(
     for file in files:
         open_stream(*file)  # a wrong name or header is refused before the slow imports
     say(f"reading {source.name} and {target.name}")
-    from ...registration.loading import load
-    from ...registration.parallel import in_parallel
+    from ...registration.geometry.threads import in_parallel
+    from ...registration.preprocess.streaming import load
 
     return in_parallel(lambda file: load(*file), files)

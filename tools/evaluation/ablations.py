@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from ...backbones import BACKBONES, shipped_models
-from ..columns import cell, printable
+from ..terminal.columns import cell, printable
 from .run import Method, ScoredPair
 from .scoring import summarise
 

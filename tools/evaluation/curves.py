@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ...data.site import Limits
-from ..columns import printable
+from ...data.datasets.site import Limits
+from ..terminal.columns import printable
 from .run import Method, ScoredPair
 from .scoring import recall
 

@@ -5,12 +5,12 @@ from scipy.spatial import KDTree
 
 from ...backbones import Model
 from ...data import Cloud
-from ...registration import se3
-from ...registration.pair import Pair
-from ...registration.patches import KEYPOINT_SPACING
-from ...registration.reference import reference_pairs
-from ...registration.search import QUERIES, describe
-from ...registration.voxels import choose_voxel
+from ...registration.geometry import se3
+from ...registration.geometry.voxels import choose_voxel
+from ...registration.preprocess.pair import Pair
+from ...registration.preprocess.up_axis import reference_pairs
+from ...registration.search.descriptors import QUERIES, describe
+from ...registration.search.patches import KEYPOINT_SPACING
 
 
 def prepared(source: Cloud, target: Cloud) -> Pair:

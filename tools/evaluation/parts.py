@@ -5,7 +5,7 @@ import torch
 
 from ...backbones import Model
 from ...backbones.shapes import whole_shapes
-from ...data.shapenet_part import CATEGORY_OF_PART, PART_COUNTS, PartShapes
+from ...data.datasets.shapenet_part import CATEGORY_OF_PART, PART_COUNTS, PartShapes
 
 BATCH = 8
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 import numpy as np
 
-from ...data.site import Limits
+from ...data.datasets.site import Limits
 from ...registration import Result
 from .scoring import PoseError
 

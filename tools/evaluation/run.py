@@ -12,8 +12,8 @@ import numpy as np
 from ... import registration
 from ...backbones import DEFAULT_MODEL, Model
 from ...data import Cloud, InputError, common_unit
+from ...data.datasets.site import Limits, PosedPair, Site
 from ...data.formats import open_stream
-from ...data.site import Limits, PosedPair, Site
 from ...registration.inputs import STAGES, as_cloud, as_model, as_stages
 from .copies import rotated_copy
 from .matches import prepared, right_matches

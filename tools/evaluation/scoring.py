@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from scipy.spatial.transform import Rotation
 
-from ...data.site import Limits
+from ...data.datasets.site import Limits
 
 TIGHT = Limits(0.1, 0.1)
 

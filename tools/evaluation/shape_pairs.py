@@ -7,10 +7,11 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from ...backbones import Model
+from ...data.datasets.object_pairs import PROTOCOLS, SEEN_CLASSES, Protocol, two_views
+from ...data.datasets.site import Limits
 from ...data.modelnet import Shapes
-from ...data.object_pairs import PROTOCOLS, SEEN_CLASSES, Protocol, two_views
-from ...data.site import Limits
-from ...registration import align, align_batch, se3
+from ...registration import align, align_batch
+from ...registration.geometry import se3
 
 DEGREES = 40.0
 MAX_SHIFT = 0.5  # along each axis. Lengths are in a shape's longest side

@@ -9,10 +9,10 @@ import numpy as np
 
 from ...backbones import Model, shipped_models
 from ...data import InputError
+from ...data.datasets.shapenet_part import is_shapenet_part, list_shapes, load_shapes
 from ...data.modelnet import NAMES, Shapes, load_modelnet
-from ...data.shapenet_part import is_shapenet_part, list_shapes, load_shapes
 from ...registration.inputs import as_model, as_stages
-from ..columns import cell, in_columns, printable
+from ..terminal.columns import cell, in_columns, printable
 from .classes import class_accuracy, classify, mean_average_precision
 from .parts import mean_ious, segment
 from .shape_pairs import PairTest

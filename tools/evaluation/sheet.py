@@ -6,7 +6,7 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...data import Cloud
-from ..columns import printable
+from ..terminal.columns import printable
 from ..viewing.plots import Palette, add_legend, draw_pair
 from ..viewing.thinning import thin
 from .run import ScoredPair

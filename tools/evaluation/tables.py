@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ..columns import cell, in_columns, printable
+from ..terminal.columns import cell, in_columns, printable
 from .records import by_scene
 from .run import Method, ScoredPair
 from .scoring import summarise

@@ -11,8 +11,8 @@ import polars as pl
 from ...data import Cloud, InputError, check_output, write_moved
 from ...data.formats import open_stream
 from ...data.rigid import move_points
+from ...registration.geometry.voxels import voxelise
 from ...registration.survey import Survey
-from ...registration.voxels import voxelise
 
 TILE = 256  # cubes along an edge
 NUDGE = 1e-6  # cubes; round coordinates lie on their faces, and must all fall to one side

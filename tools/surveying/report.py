@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 
 from ...data.rigid import move_points
 from ...data.units import unit_name
+from ...registration.geometry.voxels import sample
 from ...registration.survey import Survey
-from ...registration.voxels import sample
-from ..drawing_options import TOLERANCE_MM, check_report
-from ..route import Route
+from ..commands.drawing_options import TOLERANCE_MM, check_report
 from ..viewing.page import Page
 from ..viewing.plots import PLOTTED, draw_clouds, fit_height, station_colours
+from ..viewing.route import Route
 from .summary import figures, headline, warnings
 
 LINK_STYLES = {"used": ("black", "solid"), "rejected": ("#d55e00", "dashed")}

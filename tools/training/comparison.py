@@ -6,12 +6,12 @@ from statistics import fmean
 
 from ...backbones import Model
 from ...registration.api import align_prepared
-from ...registration.pair import Pair
+from ...registration.preprocess.pair import Pair
 from ..evaluation.matches import right_matches
 from ..evaluation.scoring import PoseError, Trial
 from .budget import Budget
-from .field_sites import FieldSite, Progress
-from .scan_pairs import ScanPair
+from .data.field_sites import FieldSite, Progress
+from .data.scan_pairs import ScanPair
 
 MOST_PAIRS = 24
 

@@ -14,16 +14,16 @@ from ...backbones import DEFAULT_MODEL, Model, find_checkpoint, load_model, save
 from ...data import InputError, check_output
 from ...registration.inputs import STAGES
 from ..evaluation import copies
-from . import team
+from . import distributed
 from .budget import Budget
 from .comparison import Score, mean_right_matches, score
-from .field_data import SCAN_TERMS, FieldData, Reading, gather
-from .field_sites import Progress
+from .data.field_data import SCAN_TERMS, FieldData, Reading, gather
+from .data.field_sites import Progress
+from .data.scan_pairs import LK_BATCH
 from .journal import Journal
-from .lk_task import LKTask
 from .loop import Outcome, Task, check_length, fit
 from .parts import add_terms, for_scans, note_outcome, open_run, scan_tasks
-from .scan_pairs import LK_BATCH
+from .tasks.lk import LKTask
 
 LK_SHARE = 0.3
 SCORING = 0.08  # of the time that is left, for the figures before; as much again for those after
@@ -90,7 +90,7 @@ def finetune(
     stages = copies.STAGES if on_copies else STAGES
     recipe = {"data": names, "protocol": protocol, "shares": shares, "steps": steps, "seed": seed}
     ours = recipe | {"model": Path(model).name, "scenes": reading.scenes, "poses": reading.poses}
-    with team.joined(device) as chosen, Journal(output, ours, resume) as journal:
+    with distributed.joined(device) as chosen, Journal(output, ours, resume) as journal:
         torch.manual_seed(seed)
         given, rng = load_model(model).to(chosen), np.random.default_rng(seed)
         if given.describer is None and not on_copies:
@@ -140,7 +140,7 @@ def finetune(
         improved = _is_better(after, before, None if renewed else outcomes.get(LKTask.name))
         add_terms(trained, terms)
         trained.card["measured"] = {"held_out": {"before": asdict(before), "after": asdict(after)}}
-        if team.is_first():
+        if distributed.is_first():
             save_model(trained if improved else given, output)
     return Finetuned(improved, before, after, outcomes, field.record["held_out"], field.notes)
 
@@ -154,7 +154,7 @@ def _affordable_batch(task: Task, budget: Budget) -> int:
     with torch.no_grad():
         task.loss(np.random.default_rng(0))
     problems = 60 * budget.minutes / (time.monotonic() - began)
-    affordable = team.from_first(problems / VALIDATION_COST)
+    affordable = distributed.from_first(problems / VALIDATION_COST)
     return 0 if affordable < 2.5 else int(np.clip(affordable / 8, 1, LK_BATCH))
 
 

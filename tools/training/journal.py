@@ -14,7 +14,7 @@ from safetensors.torch import save
 from torch import Tensor, nn
 
 from ...data import InputError, atomic_output, check_output
-from . import team
+from . import distributed
 from .curves import draw_curves
 
 FORMAT_VERSION = 1
@@ -80,7 +80,7 @@ class Journal:
         return self
 
     def __exit__(self, error: type[BaseException] | None, *details: object) -> None:
-        if self._output and self._tasks and team.is_first():
+        if self._output and self._tasks and distributed.is_first():
             draw_curves({name: task["rows"] for name, task in self._tasks.items()}, self.curves)
             if error is None:
                 self.state.unlink(missing_ok=True)
@@ -88,7 +88,7 @@ class Journal:
     def save(
         self, name: str, state: State, network: nn.Module, optimiser: torch.optim.Optimizer
     ) -> None:
-        if not (self._output and team.is_first()):
+        if not (self._output and distributed.is_first()):
             return
         moments = optimiser.state_dict()["state"]
         task = vars(state) | {"weights": network.state_dict(), "optimiser": moments}

@@ -13,7 +13,7 @@ import torch
 from torch import Tensor, nn
 
 from ...data import InputError
-from . import team
+from . import distributed
 from .journal import Journal, State
 
 VALIDATIONS = 8
@@ -70,10 +70,12 @@ def fit(
     A `journal` logs the run, and takes it up where it was stopped.
     """
     network, journal = task.network, journal or Journal()
-    objective, optimiser = team.shared(Objective(task)), optimiser_for(task)
+    objective, optimiser = distributed.shared(Objective(task)), optimiser_for(task)
     peaks = [group["lr"] for group in optimiser.param_groups]
     state = journal.restore(task.name, network, optimiser) or _first_state(task)
-    seconds = team.from_first(60 * minutes) - state.validation_seconds  # leaves time for the last
+    seconds = (
+        distributed.from_first(60 * minutes) - state.validation_seconds
+    )  # leaves time for the last
     affordable = VALIDATION_SHARE * seconds / max(state.validation_seconds, 1e-9)
     validations = VALIDATIONS if steps else int(np.clip(affordable, 1, VALIDATIONS))
     began, saved, losses = time.monotonic() - state.seconds, state.seconds, []
@@ -82,7 +84,7 @@ def fit(
             group["lr"] = peak * _schedule(state.done)
         losses.append(loss := take_step(objective, optimiser, _seeded(seed, state.step)))
         state.bad_steps = 0 if math.isfinite(loss) else state.bad_steps + 1
-        state.step, state.seconds = state.step + 1, team.from_first(time.monotonic() - began)
+        state.step, state.seconds = state.step + 1, distributed.from_first(time.monotonic() - began)
         validated = int(state.done * validations)
         state.done = min(1, state.step / steps if steps else state.seconds / max(seconds, 1e-9))
         if due := int(state.done * validations) > validated:
@@ -91,12 +93,12 @@ def fit(
             highest = max(row["score"] for row in state.rows)
             if score >= max(state.before, highest - getattr(task, "slack", 0)):
                 state.best, state.best_weights = score, copy.deepcopy(network.state_dict())
-                if team.is_first():
+                if distributed.is_first():
                     on_best(Outcome(state.step, state.before, score, diverged=False))
         if due or state.seconds - saved > SAVE_EVERY:
             journal.save(task.name, state, network, optimiser)
             saved = state.seconds
-        if team.is_first():
+        if distributed.is_first():
             left = timedelta(seconds=round(state.seconds * (1 / max(state.done, 1e-9) - 1)))
             status = f"{task.name}: loss {loss:.3f}, {task.metric} {state.best:.1%}, {left} left"
             on_step(status, state.done)
@@ -134,7 +136,7 @@ def take_step(
     optimiser.zero_grad()
     loss = objective(rng)
     loss.backward()
-    loss = team.mean(loss.detach())  # so that all processes skip the same batches
+    loss = distributed.mean(loss.detach())  # so that all processes skip the same batches
     length = nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
     # The loop's one wait for a GPU. The update then runs while the next batch is drawn.
     if math.isfinite(value := loss.where(length.isfinite(), math.nan).item()):
@@ -157,7 +159,7 @@ def _schedule(done: float) -> float:
 
 def _seeded(seed: int, step: int) -> np.random.Generator:
     """Each step of each process has its own stream, so no generator's state needs saving."""
-    rng = np.random.default_rng([seed, team.rank(), step])
+    rng = np.random.default_rng([seed, distributed.rank(), step])
     torch.manual_seed(rng.integers(2**62))
     return rng
 
@@ -165,7 +167,7 @@ def _seeded(seed: int, step: int) -> np.random.Generator:
 def _first_state(task: Task) -> State:
     began = time.monotonic()
     score = _validate(task)
-    seconds = team.from_first(time.monotonic() - began)
+    seconds = distributed.from_first(time.monotonic() - began)
     weights = copy.deepcopy(task.network.state_dict())
     state = State(task.metric, score, score, weights, seconds, seconds)
     state.record(score, [])
@@ -175,4 +177,4 @@ def _first_state(task: Task) -> State:
 @torch.no_grad()
 def _validate(task: Task) -> float:
     task.network.eval()
-    return team.from_first(task.validate() if team.is_first() else 0.0)
+    return distributed.from_first(task.validate() if distributed.is_first() else 0.0)

@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from ...backbones.precision import quick_dtype
+from ...backbones.ops.precision import quick_dtype
 
 MOMENTUM, SQUARES = 0.9, 0.99
 NARROWEST = 16  # thinner matrices have too few directions to even out

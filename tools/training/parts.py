@@ -10,10 +10,10 @@ from ...backbones import Model, PointNet, create_backbone
 from ...backbones.model import SCAN_CELLS
 from ...backbones.presets import presets
 from ...data import InputError
-from .lk_task import LKTask, Sampler
+from .data.scan_pairs import LK_BATCH, ScanPair, copy_problem, scan_problem
 from .loop import Outcome, Task
-from .patch_task import PatchTask
-from .scan_pairs import LK_BATCH, ScanPair, copy_problem, scan_problem
+from .tasks.descriptor import PatchTask
+from .tasks.lk import LKTask, Sampler
 
 PARTS = ("lk", "patches")
 CELL_CHANNELS = 128  # as many as a cell has points

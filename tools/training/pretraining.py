@@ -10,15 +10,15 @@ import torch
 
 from ...backbones import Architecture, Model, find_checkpoint, load_model, save_model
 from ...data import InputError, check_output
+from ...data.datasets.shapenet_part import PART_COUNTS, is_shapenet_part, list_shapes, load_shapes
 from ...data.modelnet import Shapes, load_modelnet
-from ...data.shapenet_part import PART_COUNTS, is_shapenet_part, list_shapes, load_shapes
-from . import team
-from .class_task import ClassTask
+from . import distributed
 from .journal import Journal
 from .loop import Outcome, check_length, fit
-from .part_task import PartTask
 from .parts import add_terms, note_outcome, open_run
 from .recipes import MODELNET_TERMS
+from .tasks.classification import ClassTask
+from .tasks.segmentation import PartTask
 
 HELD_OUT = 25  # one in this many training shapes
 TERMS = {
@@ -56,7 +56,7 @@ def pretrain(
     _model(Architecture.for_classes(recipe.backbone, ["any"]), recipe)  # refuses before reading
     names = [folder.resolve().name]
     settings = asdict(recipe) | {"data": names}
-    with team.joined(device) as chosen, Journal(output, settings, resume) as journal:
+    with distributed.joined(device) as chosen, Journal(output, settings, resume) as journal:
         progress(f"reading {folder.name}", 0)
         torch.manual_seed(recipe.seed)
         task = (_part_task if data == "ShapeNetPart" else _class_task)(folder, recipe)
@@ -80,7 +80,7 @@ def pretrain(
             on_step=progress,
             journal=journal,
         )
-        if team.is_first():
+        if distributed.is_first():
             save(outcome)
     return task.metric, outcome
 

@@ -11,15 +11,16 @@ import torch
 
 from ...backbones import Architecture, Model, find_checkpoint, load_model, save_model
 from ...data import InputError, check_output
+from ...data.datasets.object_pairs import SEEN_CLASSES
 from ...data.modelnet import is_modelnet, load_modelnet
-from ...data.object_pairs import SEEN_CLASSES
-from . import team
+from . import distributed
 from .budget import Budget
-from .field_data import SCAN_TERMS, Reading, gather
-from .field_sites import Progress
+from .data.field_data import SCAN_TERMS, Reading, gather
+from .data.field_sites import Progress
+from .data.objects import object_problem, varied
+from .data.scan_pairs import ScanPair, pairs_of_shapes
 from .journal import Journal
 from .loop import Outcome, Task, check_length, fit
-from .objects import object_problem, varied
 from .parts import (
     PARTS,
     Tasks,
@@ -30,9 +31,8 @@ from .parts import (
     open_run,
     scan_tasks,
 )
-from .patch_task import PAIRS, VALIDATION_BATCHES, PatchTask
-from .scan_pairs import ScanPair, pairs_of_shapes
-from .shape_task import ShapeTask, restart_last_layer
+from .tasks.descriptor import PAIRS, VALIDATION_BATCHES, PatchTask
+from .tasks.lk_on_shapes import ShapeTask, restart_last_layer
 
 HELD_OUT = 10  # one in this many shapes
 SHAPE_PAIRS = 4000  # at most
@@ -67,7 +67,7 @@ def train(
     check_output(output, [*inputs, find_checkpoint(start) if start else None])
     names = [path.resolve().name for path in data]
     recipe = asdict(settings) | {"data": names, "model": start and Path(start).name}
-    with team.joined(device) as chosen, Journal(output, recipe, resume) as journal:
+    with distributed.joined(device) as chosen, Journal(output, recipe, resume) as journal:
         torch.manual_seed(settings.seed)
         model = _first_model(start, settings, on_objects).to(chosen)
         rng = np.random.default_rng(settings.seed)
@@ -86,7 +86,7 @@ def train(
 
         def save(task: Task, outcome: Outcome) -> None:
             note_outcome(run, task, outcome)
-            if team.is_first():
+            if distributed.is_first():
                 save_model(model, output)
 
         outcomes = {}

@@ -4,9 +4,9 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..route import Route, extent, in_frame
 from ..window.paint import RESIDUAL_COLOURS, UNMEASURED, round_up
 from .plots import Palette, add_legend, draw_dots, fit_height, frame_on
+from .route import Route, extent, in_frame
 
 SECTIONS = 6
 IN_A_ROW = 3

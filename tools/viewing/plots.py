@@ -17,8 +17,8 @@ from matplotlib.lines import Line2D
 
 from ...data import Cloud, InputError, atomic_output
 from ...data.rigid import move_points
-from ..drawing_options import check_png
-from ..route import Route, extent
+from ..commands.drawing_options import check_png
+from .route import Route, extent
 from .subject import Subject
 from .thinning import pose_before, thin
 

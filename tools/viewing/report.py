@@ -12,15 +12,15 @@ from ...data import Cloud
 from ...data.rigid import move_points
 from ...data.units import unit_name
 from ...registration import Result
-from ...registration.contact import find_contact
-from ...registration.loading import point_count
-from ...registration.pair import Pair
-from ..drawing_options import TOLERANCE_MM, check_report
-from ..route import Route
-from ..summary import describe_weakest
+from ...registration.icp.plane_pairs import find_contact
+from ...registration.preprocess.pair import Pair
+from ...registration.preprocess.streaming import point_count
+from ..commands.drawing_options import TOLERANCE_MM, check_report
+from ..terminal.summary import describe_weakest
 from .fit_plots import cross_sections, histogram, residual_map
 from .page import Page
 from .plots import PLOTTED, before_and_after, choose_palette
+from .route import Route
 from .subject import Subject, file_name
 from .thinning import thin
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...data import Cloud, as_rigid, common_unit
 from ...registration import Result
+from ...registration.geometry.voxels import middle
 from ...registration.inputs import as_cloud
-from ...registration.prior import given_pose
-from ...registration.voxels import middle
+from ...registration.verify.prior import given_pose
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,9 @@
 import numpy as np
 
 from ...data import Cloud
-from ...registration.loading import Condensed, voxels_of
-from ...registration.voxels import WANTED_VOXELS, choose_voxel, middle, sample, voxelise
-from ..route import extent
+from ...registration.geometry.voxels import WANTED_VOXELS, choose_voxel, middle, sample, voxelise
+from ...registration.preprocess.streaming import Condensed, voxels_of
+from .route import extent
 
 LOOKED_AT = 25  # points for each that is kept: more change nothing that can be seen
 OUT_OF_SIGHT = 3.0  # scan lengths between two scans that would be specks in one picture

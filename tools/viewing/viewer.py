@@ -11,17 +11,17 @@ import numpy as np
 from ...data import Cloud, InputError, as_rigid, atomic_output
 from ...data.rigid import move_points
 from ...registration import Result
-from ...registration.grid import build_grid
+from ...registration.geometry.neighbours import build_grid
+from ...registration.geometry.planes import fit_planes
+from ...registration.geometry.threads import in_parallel
+from ...registration.geometry.voxels import choose_voxel, middle, sample
 from ...registration.inputs import as_cloud
-from ...registration.parallel import in_parallel
-from ...registration.planes import fit_planes
-from ...registration.prior import given_pose
-from ...registration.voxels import choose_voxel, middle, sample
-from ..drawing_options import check_png
-from ..route import Route
+from ...registration.verify.prior import given_pose
+from ..commands.drawing_options import check_png
 from ..window.launch import launch
 from ..window.scene import Arrangement, Layer, PointPairs, Scene
 from .plots import PLOTTED, Palette, choose_palette, station_colours
+from .route import Route
 from .subject import Subject, file_name
 from .thinning import pose_before, thin
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..route import extent
+from ..viewing.route import extent
 
 RADIANS_A_PIXEL = 0.006
 ZOOM_A_NOTCH = 1.2

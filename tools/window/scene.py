@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..route import Route
+from ..viewing.route import Route
 
 PointPairs = tuple[np.ndarray, np.ndarray]  # (K, 3) in the source, (K, 3) in the target
 

@@ -7,7 +7,7 @@ from functools import cache, partial
 import numpy as np
 
 from ...data.rigid import move_points
-from ..route import Route, extent
+from ..viewing.route import Route, extent
 from . import paint
 from .camera import Camera
 from .scene import Arrangement, PointPairs, Scene

@@ -6,11 +6,11 @@ from itertools import combinations
 import numpy as np
 import pytest
 
-from pointlk.registration import se3
+from pointlk.registration.geometry import se3
 from pointlk.registration.survey.link import Link
 from pointlk.registration.survey.loops import find_loops
 from pointlk.registration.survey.motion import adjoint
-from pointlk.registration.survey.network import Network
+from pointlk.registration.survey.pose_graph import Network
 
 VOXEL = 0.2
 ONE_MM = np.diag([1e8] * 3 + [1e6] * 3)

@@ -8,8 +8,9 @@ import pytest
 
 from pointlk.data import Cloud, InputError, write_points
 from pointlk.data.simulation import simulate
-from pointlk.registration import se3
-from pointlk.registration.survey import shelf, sources, stations, store, survey
+from pointlk.registration.geometry import se3
+from pointlk.registration.survey import scan_cache as shelf
+from pointlk.registration.survey import sources, stations, store, survey
 from pointlk.registration.survey.link import Link
 
 SLIP = se3.translation(np.array([1.5, 1.5, 0]))

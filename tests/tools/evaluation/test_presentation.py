@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from pointlk.data import Cloud
-from pointlk.data.site import Limits, PosedPair, Site
+from pointlk.data.datasets.site import Limits, PosedPair, Site
 from pointlk.tools.evaluation.curves import recall_by_overlap, recall_figure
 from pointlk.tools.evaluation.pose_check import PoseCheck
 from pointlk.tools.evaluation.records import write_csv

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy.spatial.transform import Rotation
 
-from pointlk.data.site import Limits
+from pointlk.data.datasets.site import Limits
 from pointlk.tools.evaluation.scoring import PoseError, Trial, summarise
 
 

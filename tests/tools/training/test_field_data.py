@@ -15,11 +15,11 @@ from pointlk.data import read_cloud, write_points
 from pointlk.data.rigid import move_points
 from pointlk.data.simulation import simulate, write_site
 from pointlk.registration.survey.sources import Source
-from pointlk.tools.training import field_data, reduced
 from pointlk.tools.training.budget import Budget
-from pointlk.tools.training.field_data import Reading, gather
-from pointlk.tools.training.field_sites import reduce_sites, self_aligned, with_chained_links
-from pointlk.tools.training.holdout import hold_out
+from pointlk.tools.training.data import field_data, reduced
+from pointlk.tools.training.data.field_data import Reading, gather
+from pointlk.tools.training.data.field_sites import reduce_sites, self_aligned, with_chained_links
+from pointlk.tools.training.data.holdout import hold_out
 
 
 def quiet(status, done):

@@ -12,9 +12,9 @@ import torch
 from pointlk.backbones import Architecture, Model, load_model, save_model
 from pointlk.data import InputError
 from pointlk.data.simulation import simulate, write_site
-from pointlk.tools.training import field_data
 from pointlk.tools.training import finetune as finetuning
 from pointlk.tools.training.comparison import Score
+from pointlk.tools.training.data import field_data
 from pointlk.tools.training.finetune import finetune
 from pointlk.tools.training.parts import for_scans
 

@@ -14,7 +14,7 @@ import torch
 from torch import nn
 
 from pointlk.data import InputError
-from pointlk.tools.training import loop, team
+from pointlk.tools.training import distributed, loop
 from pointlk.tools.training.journal import Journal
 
 
@@ -145,10 +145,13 @@ def test_two_processes_share_their_gradients_and_skip_the_same_batches(tmp_path,
 
 
 if __name__ == "__main__":
-    with team.joined("cpu"):
+    with distributed.joined("cpu"):
         group = weakref.ref(torch.distributed.group.WORLD)
-        folder, task = Path(sys.argv[1]), Regression(lambda step: step == 3 and team.rank() == 1)
+        folder, task = (
+            Path(sys.argv[1]),
+            Regression(lambda step: step == 3 and distributed.rank() == 1),
+        )
         fit(task, journal=Journal(folder / "m.safetensors"))
         learnt = nn.utils.parameters_to_vector(task.network.parameters())
-        np.save(folder / f"{team.rank()}.npy", learnt.detach().numpy())
+        np.save(folder / f"{distributed.rank()}.npy", learnt.detach().numpy())
     assert group() is None, "the group's threads run on, and now and then abort the exit"

@@ -9,8 +9,10 @@ import torch
 
 from pointlk.backbones import BACKBONES, Architecture, Model, load_model, save_model
 from pointlk.data import InputError
-from pointlk.tools.training import lk_task, objects, recipes
+from pointlk.tools.training import recipes
+from pointlk.tools.training.data import objects
 from pointlk.tools.training.recipes import Settings, train
+from pointlk.tools.training.tasks import lk as lk_task
 
 
 @pytest.fixture(autouse=True)

@@ -1,0 +1,1 @@
+"""What is made of a backbone's features: descriptors, classes and parts."""

@@ -1,0 +1,75 @@
+"""IGCN's graph convolution and pooling."""
+
+from typing import Literal
+
+import torch
+from torch import nn
+
+from ..ops.graphs import Balls
+from ..ops.jet import Jet, MovingCells
+from .messages import Terms, all_messages, at_neighbours, find_winners, messages_along
+
+Fusion = Literal["post", "pre"]
+Aggregation = Literal["max", "sum", "mean"]
+LEAK = 0.1
+
+
+class InterpolatedConvolution(nn.Module):
+    """Each neighbour's mapped features, times a weight interpolated on the direction to it."""
+
+    def __init__(self, inputs: int, outputs: int, fusion: Fusion, aggregation: Aggregation) -> None:
+        super().__init__()
+        self.fusion, self.aggregation = fusion, aggregation
+        self.has_winners = fusion == "post" and aggregation == "max"
+        self.linear = nn.Linear(inputs, outputs)
+        # The weights at the cube's corners A, B, C and D.
+        self.corners = nn.Parameter(torch.randn(4, outputs if fusion == "post" else inputs))
+
+    def forward(self, features: Jet, cells: MovingCells, balls: Balls) -> Jet:
+        """(B, N, inputs) to (B, N, outputs)."""
+        terms = self._terms(features, cells)
+        if self.has_winners:
+            largest, *edges = find_winners(terms, balls)
+            if features.slopes is None and not torch.is_grad_enabled():
+                return _activated(Jet(largest), cells)
+            return _activated(messages_along(terms, terms.along, *edges), cells)
+        messages = all_messages(terms, balls)
+        if self.fusion == "pre":
+            messages = messages.affine(self.linear.weight, self.linear.bias)
+            messages = messages * at_neighbours(cells.weights, balls)
+        if self.aggregation == "max":
+            messages = messages.pick(messages.value.argmax(-2, keepdim=True))
+        share = 1 / balls.neighbours.shape[-1] if self.aggregation == "mean" else 1
+        return _activated(messages.map(lambda part: part.sum(-2) * share), cells)
+
+    def strongest(self, features: Jet, cells: MovingCells, balls: Balls) -> Jet:
+        """(B, outputs): the maximum of `forward` over the points, from one edge a channel."""
+        if not self.has_winners:
+            return cells.max(self(features, cells, balls))
+        terms = self._terms(features, cells)
+        largest, *edges = find_winners(terms, balls)
+        rows = cells.best_points(largest)
+        chosen = (each.gather(1, rows) for each in edges)
+        messages = messages_along(terms, terms.along.pick(rows), *chosen)
+        return cells.weighted_at(_activated(messages, cells), rows)
+
+    def _terms(self, features: Jet, cells: MovingCells) -> Terms:
+        if self.fusion == "post":
+            features = cells.fade(features.affine(self.linear.weight, self.linear.bias))
+        gradient = (self.corners[1:] - self.corners[0]) / 2  # Equation 3
+        # Edges subtract these, which half precision would not survive.
+        with torch.autocast("cuda", enabled=False):
+            along = cells.xyz.affine(gradient.T)
+        return Terms(features, along, self.corners[0] + gradient.sum(0))
+
+
+def local_max(features: Jet, cells: MovingCells, balls: Balls) -> Jet:
+    """(B, M, C) the largest of (B, N, C) features in each ball."""
+    sent = cells.fade(features)
+    flat = torch.zeros_like(sent.value)
+    return sent.pick(find_winners(Terms(sent, Jet(flat), flat[0, 0] + 1), balls).neighbours)
+
+
+def _activated(messages: Jet, cells: MovingCells) -> Jet:
+    # A neighbour on the rim sends 0. Only if nothing lies below 0 can it leave unnoticed.
+    return messages.rectified(0 if cells.faded else LEAK)

@@ -1,0 +1,1 @@
+"""MG-SAGC (Wu and Lang, 2020)."""

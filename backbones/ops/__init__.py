@@ -1,0 +1,1 @@
+"""Operations that the backbones share, in their fast forms."""

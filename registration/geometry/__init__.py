@@ -1,0 +1,1 @@
+"""Rigid motions, voxels, neighbours and planes: what every stage is built from."""

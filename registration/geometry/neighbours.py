@@ -1,0 +1,188 @@
+"""Neighbour search on a hashed grid.
+
+Each row of cells along x hashes to one place in a table and its cells follow from there, so a
+query reads a few contiguous runs of points. A collision only adds points that are then too far.
+Runs are read in float32 blocks of a fixed length, which compile to vector instructions. Kernels
+index with unsigned numbers for the same reason: a signed index may wrap, and is checked.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ...backbones.ops.compiled import helper, kernel, trailing_zeros
+
+BLOCK = 16
+MOST_BLOCKS = 1024  # in one ball
+FAR = 1e18
+
+
+class Grid(NamedTuple):
+    """For balls of up to six cells' radius, whose rows never collide with each other."""
+
+    points: np.ndarray  # (N, 3), sorted by slot
+    lanes: (
+        np.ndarray
+    )  # (4, N + BLOCK) the same and their weights in float32, padded with far points
+    starts: np.ndarray  # where each slot's points begin
+    per_length: float  # cells
+    first_column: int
+    columns: int
+    bits: int
+
+    @property
+    def weights(self) -> np.ndarray:
+        """(N,) how many of a scan's points each of these stands for."""
+        return self.lanes[3, :-BLOCK]
+
+    def within(self, centre: np.ndarray, radius: float) -> np.ndarray:
+        """(N,) whether each point is in one ball, of any size."""
+        offsets = self.lanes[:3, :-BLOCK] - centre.astype(np.float32)[:, None]
+        return np.einsum("ij,ij->j", offsets, offsets) < radius**2
+
+
+def build_grid(
+    points: np.ndarray, cell: float, weights: np.ndarray | None = None
+) -> tuple[Grid, np.ndarray]:
+    """A grid for radii of about `cell`, and the (N,) order in which it holds the points."""
+    ends = np.array([points[:, 0].min(initial=0), points[:, 0].max(initial=0)])
+    first, last = (np.floor(ends * (1 / cell)).astype(int) + np.array([-1, 1])).tolist()
+    bits = max(14, len(points).bit_length())
+    starts = np.zeros((1 << bits) + last - first + 3, np.uint32)
+    lanes = np.full((4, len(points) + BLOCK), FAR, np.float32)
+    grid = Grid(np.empty((len(points), 3)), lanes, starts, 1 / cell, first, last - first + 1, bits)
+    order = np.empty(len(points), np.int64)
+    _sort_into_slots(np.ascontiguousarray(points, np.float64), grid, order)
+    grid.weights[:] = 1 if weights is None else weights[order]
+    return grid, order
+
+
+def nearest(grid: Grid, queries: np.ndarray, radius: float) -> np.ndarray:
+    """(Q,) indices of the point nearest each of (Q, 3) queries, or -1 for none within `radius`."""
+    indices = np.empty(len(queries), np.int64)
+    _nearest(grid, np.ascontiguousarray(queries), float(radius), block_list(), indices)
+    return indices
+
+
+def neighbours(grid: Grid, centres: np.ndarray, radius: float, most: int) -> np.ndarray:
+    """(Q, most) indices of points within `radius` of (Q, 3) centres, padded with -1.
+
+    A ball with too many is thinned evenly.
+    """
+    indices = np.full((len(centres), most), -1, np.int32)
+    found = np.empty(MOST_BLOCKS * BLOCK, np.uint32)
+    _neighbours(grid, np.ascontiguousarray(centres), float(radius), block_list(), found, indices)
+    return indices
+
+
+def block_list() -> np.ndarray:
+    """Room for `find_blocks`."""
+    return np.empty((MOST_BLOCKS + 1, 2), np.uint64)
+
+
+@helper
+def find_blocks(grid: Grid, x: float, y: float, z: float, radius: float, blocks: np.ndarray) -> int:
+    """Count the blocks that a ball may touch, and list where each starts and its run ends."""
+    first = max(_cell(grid, x - radius) - grid.first_column, 0)
+    last = min(_cell(grid, x + radius) - grid.first_column, grid.columns - 1)
+    count = np.uint64(0)
+    if first <= last:
+        for j in range(_cell(grid, y - radius), _cell(grid, y + radius) + 1):
+            for k in range(_cell(grid, z - radius), _cell(grid, z + radius) + 1):
+                row = _row_slot(grid, j, k)
+                start = np.uint64(grid.starts[np.uint64(row + first)])
+                stop = np.uint64(grid.starts[np.uint64(row + last + 1)])
+                while True:  # an empty run is written and not counted: a branch is unpredictable
+                    blocks[count, 0], blocks[count, 1] = start, stop
+                    count += np.uint64((start < stop) & (count < MOST_BLOCKS))
+                    start += np.uint64(BLOCK)
+                    if start >= stop:
+                        break
+    return int(np.int64(count))
+
+
+@helper
+def offset_to(grid: Grid, i: int, x: float, y: float, z: float) -> tuple:
+    """In float32, from a place to the grid's point `i`: x, y, z and the squared length."""
+    lanes = grid.lanes
+    dx, dy, dz = (
+        lanes[0, i] - np.float32(x),
+        lanes[1, i] - np.float32(y),
+        lanes[2, i] - np.float32(z),
+    )
+    return dx, dy, dz, dx * dx + dy * dy + dz * dz
+
+
+@helper
+def _cell(grid: Grid, coordinate: float) -> int:
+    return int(np.floor(coordinate * grid.per_length))
+
+
+@helper
+def _row_slot(grid: Grid, j: int, k: int) -> int:
+    # The multipliers are the R2 sequence's, which keeps nearby rows far apart in the table.
+    return (j * 0xC13FA9A9 + k * 0x91E10DA5 & 0xFFFFFFFF) >> 32 - grid.bits
+
+
+@kernel
+def _nearest(
+    grid: Grid, queries: np.ndarray, radius: float, blocks: np.ndarray, indices: np.ndarray
+) -> None:
+    # Positive floats sort as their bits do, so one integer holds a distance and its index.
+    limit = np.int64(np.float32(radius * radius).view(np.int32)) << 32
+    for q in range(len(queries)):
+        x, y, z, best = queries[q, 0], queries[q, 1], queries[q, 2], limit
+        for block in range(find_blocks(grid, x, y, z, radius, blocks)):
+            start = blocks[block, 0]
+            for lane in range(BLOCK):
+                i = start + np.uint64(lane)
+                squared = np.float32(offset_to(grid, i, x, y, z)[3])
+                best = min(best, np.int64(squared.view(np.int32)) << 32 | np.int64(i))
+        indices[q] = best & 0xFFFFFFFF if best < limit else -1
+
+
+@kernel
+def _neighbours(
+    grid: Grid,
+    centres: np.ndarray,
+    radius: float,
+    blocks: np.ndarray,
+    found: np.ndarray,
+    indices: np.ndarray,
+) -> None:
+    most, limit = indices.shape[1], np.float32(radius * radius)
+    for q in range(len(centres)):
+        x, y, z, count = centres[q, 0], centres[q, 1], centres[q, 2], 0
+        for block in range(find_blocks(grid, x, y, z, radius, blocks)):
+            start, stop, inside = blocks[block, 0], blocks[block, 1], np.int64(0)
+            for lane in range(BLOCK):
+                i = start + np.uint64(lane)
+                inside |= np.int64((offset_to(grid, i, x, y, z)[3] < limit) & (i < stop)) << lane
+            while inside:
+                found[np.uint64(count)] = start + np.uint64(trailing_zeros(inside))
+                count, inside = count + 1, inside & inside - 1
+        stride = max(1.0, count / most)
+        for n in range(min(count, most)):
+            indices[q, n] = found[np.uint64(n * stride)]
+
+
+@kernel
+def _sort_into_slots(points: np.ndarray, grid: Grid, order: np.ndarray) -> None:
+    """A counting sort, which fills the grid and `order`."""
+    starts = grid.starts
+    for i in range(len(points)):
+        starts[_slot(grid, points, i)] += 1
+    for slot in range(1, len(starts)):
+        starts[slot] += starts[slot - 1]
+    for i in range(len(points) - 1, -1, -1):
+        slot = _slot(grid, points, i)
+        starts[slot] -= 1
+        order[starts[slot]] = i
+        for axis in range(3):
+            grid.points[starts[slot], axis] = grid.lanes[axis, starts[slot]] = points[i, axis]
+
+
+@helper
+def _slot(grid: Grid, points: np.ndarray, i: int) -> int:
+    row = _row_slot(grid, _cell(grid, points[i, 1]), _cell(grid, points[i, 2]))
+    return row + _cell(grid, points[i, 0]) - grid.first_column

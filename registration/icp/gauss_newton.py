@@ -1,0 +1,99 @@
+"""The linear algebra of fitting planes to planes, shared by the coarse and the fine solver."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...backbones.ops.compiled import kernel
+from ..geometry import se3
+from ..geometry.vec3 import cross, row_of
+
+
+@dataclass(frozen=True)
+class Motions:
+    """Coordinates for small motions, in which one unit moves a set of points by one, as an RMS.
+
+    In them turns and shifts compare fairly, and so do long tunnels and small rooms.
+    """
+
+    twists: np.ndarray  # (..., 6, F): each column is one coordinate's twist
+
+    @classmethod
+    def of(cls, points: np.ndarray, weights: np.ndarray, levelled: bool) -> "Motions":
+        """From (..., N, 3) points with (..., N) weights."""
+        shares = (weights / (weights.sum(-1, keepdims=True) + 1e-300))[..., None, :]
+        centre = shares @ points
+        offsets = np.subtract(points.mT, centre.mT, order="C")  # NumPy is slow on rows of three
+        spread = (shares * offsets) @ offsets.mT
+        size = spread.trace(axis1=-2, axis2=-1)[..., None, None]
+        inertia = (1.000001 * size + 1e-12) * np.eye(3) - spread
+        free = slice(2 if levelled else 0, 3)
+        turns = np.eye(3)[:, free] @ np.linalg.inv(np.linalg.cholesky(inertia[..., free, free])).mT
+        twists = np.zeros((*turns.shape[:-2], 6, turns.shape[-1] + 3))
+        twists[..., :3, :-3], twists[..., 3:, :-3] = turns, se3.crossing(centre[..., 0, :]) @ turns
+        twists[..., 3:, -3:] = np.eye(3)
+        return cls(twists)
+
+    def without(self, held: np.ndarray | None) -> "Motions":
+        """The motions at right angles to the (6, H) twists `held`."""
+        if held is None:
+            return self
+        across = np.linalg.svd(np.linalg.pinv(self.twists) @ held).U[..., held.shape[1] :]
+        return Motions(self.twists @ across)
+
+    def step(self, normal: np.ndarray, gradient: np.ndarray, damping: float) -> np.ndarray:
+        """The (..., 6) twist that solves the normal equations within these motions."""
+        reduced = self.twists.mT @ normal @ self.twists
+        scale = damping * reduced.trace(axis1=-2, axis2=-1)[..., None, None] + 1e-30
+        damped = reduced + scale * np.eye(reduced.shape[-1])
+        step = np.linalg.solve(damped, -self.twists.mT @ gradient[..., None])
+        return (self.twists @ step)[..., 0]
+
+
+def plane_rows(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    """(N, 6): how a twist changes the heights of (N, 3) points along their normals."""
+    rows = np.empty((len(points), 6))
+    _fill_rows(np.ascontiguousarray(points), np.ascontiguousarray(normals), rows)
+    return rows
+
+
+def normal_equations(
+    rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """(G, 6, 6) and (G, 6), from (N, 6) rows with (N,) residuals, weights and group numbers."""
+    groups = np.zeros(len(rows), int) if groups is None else groups
+    sums = np.zeros((groups.max(initial=0) + 1, 6, 7))
+    _accumulate(rows, residuals, weights, groups, sums)
+    return sums[..., :6], sums[..., 6]
+
+
+@kernel
+def _fill_rows(points: np.ndarray, normals: np.ndarray, rows: np.ndarray) -> None:
+    for n in range(len(rows)):
+        rows[n, 0], rows[n, 1], rows[n, 2] = cross(row_of(points, n), row_of(normals, n))
+        rows[n, 3], rows[n, 4], rows[n, 5] = row_of(normals, n)
+
+
+@kernel
+def _accumulate(
+    rows: np.ndarray,
+    residuals: np.ndarray,
+    weights: np.ndarray,
+    groups: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    for n in range(len(rows)):
+        if weights[n]:
+            group, weight = np.uint64(groups[n]), weights[n]
+            row = (
+                rows[n, 0],
+                rows[n, 1],
+                rows[n, 2],
+                rows[n, 3],
+                rows[n, 4],
+                rows[n, 5],
+                residuals[n],
+            )
+            for a in range(6):
+                for b in range(7):
+                    sums[group, a, b] += weight * row[a] * row[b]

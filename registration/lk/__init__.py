@@ -1,0 +1,1 @@
+"""PointNetLK: Lucas-Kanade iterations on a backbone's features."""

@@ -1,0 +1,139 @@
+"""One pass over a scan's points, giving everything that the later stages look at."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ...data import Cloud
+from ..geometry.neighbours import Grid, build_grid, nearest, neighbours
+from ..geometry.planes import fit_planes
+from ..geometry.range_image import RangeImage
+from ..geometry.voxels import middle, sample, voxelise
+from .sensor_origin import DUST, locate_scanner
+from .streaming import voxels_of
+
+FINE = 0.25  # lengths in this package's constants are in voxels
+NORMAL_RADIUS = 1.0
+LARGEST_NORMAL_RADIUS = 4.5
+FLAT = 0.15  # thickness over radius
+FULL = 0.33  # of the density that a surface in its place would have
+FEWEST_POINTS = 8
+EXCERPT = 2048
+SURROUNDINGS = 16.0
+RAREST = 0.003  # the share of normals below which rarity counts no more
+
+
+@dataclass(frozen=True)
+class Level:
+    """The surface at one voxel size."""
+
+    grid: Grid
+    normals: np.ndarray  # (N, 3) towards the open space; shorter than 1 where they were averaged
+    areas: np.ndarray  # (N,) in working voxels
+
+    @property
+    def points(self) -> np.ndarray:
+        return self.grid.points
+
+
+@dataclass
+class Scan:
+    """A scan in local coordinates, which are the file's less `origin`."""
+
+    origin: np.ndarray  # (3,)
+    voxel: float
+    excerpt: np.ndarray  # (E, 3) a few of the scan's own points, for LK on the whole cloud
+    fine: Grid
+    surface: Level  # at `voxel`, without dust and stray points
+    flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
+    lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
+    eye: np.ndarray | None  # (3,) the scanner, if it stood still
+    _levels: dict[float, Level] = field(default_factory=dict, init=False, repr=False)
+    memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # for later stages
+    _probes: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+
+    def level(self, voxels: float) -> Level:
+        """The surface thinned to `voxels` times the working size."""
+        if voxels not in self._levels:
+            surface, size = self.surface, voxels * self.voxel
+            means, areas = voxelise(np.c_[surface.points, surface.normals], size)
+            grid, order = build_grid(means[:, :3], 3 * size)
+            self._levels[voxels] = Level(grid, means[order, 3:], areas[order])
+        return self._levels[voxels]
+
+    @cached_property
+    def salience(self) -> np.ndarray:
+        """(N,) how much each point says about position, with a mean of 1.
+
+        A normal counts by its rarity: in a tunnel, the few that face along it count the most.
+        """
+        normals = self.surface.normals
+        spread = np.einsum("ni,nj->ij", normals, normals) / len(normals) + RAREST * np.eye(3)
+        leverage = np.einsum("ni,ni->n", normals @ np.linalg.inv(spread), normals)
+        leverage = np.where(self.flat, leverage, np.minimum(leverage, 3))
+        return leverage / leverage.mean()
+
+    def probes(self, count: int) -> np.ndarray:
+        """`count` rows of the surface, drawn by salience."""
+        if count not in self._probes:
+            places = (np.arange(count) + 0.5) * len(self.salience) / count
+            self._probes[count] = self.salience.cumsum().searchsorted(places)
+        return self._probes[count]
+
+    @cached_property
+    def centre(self) -> np.ndarray:
+        """(3,) the centroid of the scan's points, leaving out far outliers."""
+        reach = 2 * np.sqrt(np.einsum("ij,ij->i", self.surface.points, self.surface.points).max())
+        weights = (self.fine.weights * self.fine.within(np.zeros(3), reach)).astype(float)
+        return weights @ self.fine.points / weights.sum()
+
+    @cached_property
+    def range_image(self) -> RangeImage | None:
+        if self.eye is None:
+            return None
+        # Dust by the scanner would hide half the view, so there only flat surfaces count.
+        points, close = self.fine.points, np.flatnonzero(self.fine.within(self.eye, 8 * self.voxel))
+        owners = nearest(self.surface.grid, points[close], 0.8 * self.voxel)
+        solid = np.ones(len(points), bool)
+        solid[close[(owners < 0) | ~self.flat[owners]]] = False
+        return RangeImage.of(points.compress(solid, axis=0), self.eye, 0.3 * self.voxel)
+
+
+def prepare(cloud: Cloud, voxel: float) -> Scan:
+    origin = middle(cloud.points)
+    fine = voxels_of(cloud, FINE * voxel, origin)
+    fine_grid, order = build_grid(fine.points, voxel, fine.weights)
+    centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
+    planes = fit_planes(fine_grid, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel)
+    flat = planes.thickness < FLAT * planes.radii
+    offsets = np.abs(np.einsum("ij,ij->i", centres - planes.centroids, planes.normals))
+    on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
+    kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
+    densities = np.log(planes.support[kept] / planes.radii[kept] ** 2)
+    hint = -origin if cloud.scanner is None else cloud.scanner - origin
+    eye, fullness = locate_scanner(
+        centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel
+    )
+    # One scan line over a rail or a corner makes a fine plane, but too thinly filled a one.
+    flat[kept[fullness < FULL]] = False
+    kept = kept[fullness > DUST]
+    if len(kept) < FEWEST_POINTS:  # no surface to speak of, which the verdict will say
+        kept, planes.normals[:] = np.arange(len(centres)), (0, 0, 1)
+    grid, order = build_grid(centres[kept], 2 * voxel)
+    normals, flat = planes.normals[kept[order]], flat[kept[order]]
+    open_space = _middle_of_surroundings(grid.points, voxel) if eye is None else eye
+    normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
+    surface = Level(grid, normals, np.ones(len(normals)))
+    excerpt, lone = sample(cloud.points, EXCERPT) - origin, centres[planes.support == 0]
+    return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, eye)
+
+
+def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:
+    """(N, 3) for each point. It lies inside a tunnel, and above the ground."""
+    grid, _ = build_grid(voxelise(points, 4 * voxel).points, SURROUNDINGS * voxel / 2)
+    around = neighbours(grid, grid.points, SURROUNDINGS * voxel, 128)
+    present = (around >= 0)[:, None]
+    middles = (present @ grid.points[around])[:, 0] / present.sum(2)
+    return middles[nearest(grid, points, 7 * voxel)]

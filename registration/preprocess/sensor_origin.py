@@ -1,0 +1,120 @@
+"""Where the scanner stood, from how the density of its points falls off.
+
+A still scanner puts down points in proportion to cos(incidence) / range^2, up to whatever
+ceiling later thinning has set.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...backbones.ops.compiled import kernel
+from ..geometry.range_image import hidden_share
+from ..geometry.vec3 import dot, row_of
+from ..geometry.voxels import sample
+
+ITERATIONS = 12
+GRAZING = 0.05  # the least cosine of incidence that the model allows
+SNAP = 0.2  # how far off the fit may be, in median ranges
+FEWEST_POINTS = 500
+DUST = 0.04  # of the density that a surface in its place would have
+MOST_HIDDEN = 0.13
+SURE, HOPELESS = 0.03, 0.16  # between these hidden shares, a better place is looked for...
+STEPS = 3, 3, 1.5, 1.5, 0.7, 0.7  # ...in steps of so many voxels
+
+
+@dataclass(frozen=True)
+class Falloff:
+    eye: np.ndarray  # (3,)
+    strength: float  # log density, square on at unit range
+    ceiling: float  # log density
+
+    def predict(
+        self, points: np.ndarray, normals: np.ndarray, grazing: float = GRAZING
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """(N,) log densities, and their (N, 5) derivatives by eye, strength and ceiling."""
+        logs, slopes = np.empty(len(points)), np.empty((len(points), 5))
+        _predict(points, normals, self.eye, self.strength, self.ceiling, grazing, logs, slopes)
+        return logs, slopes
+
+
+def locate_scanner(
+    points: np.ndarray,
+    normals: np.ndarray,
+    flat: np.ndarray,
+    logs: np.ndarray,
+    hint: np.ndarray,
+    voxel: float,
+) -> tuple[np.ndarray | None, np.ndarray]:
+    """The (3,) scanner, or None if it moved, and (N,) densities as shares of what it would give.
+
+    `logs` are the (N,) log densities. The `hint` is taken as exact if the scan bears it out.
+    """
+    unknown = np.ones(len(points))
+    if flat.sum() < FEWEST_POINTS:
+        return None, unknown
+    few = sample(np.flatnonzero(flat), 1500)
+    falloff, reach = _fit(points[few], normals[few], logs[few])
+    # Dust has random normals, and must not pass as a surface seen edge on.
+    fullness = np.exp(logs - falloff.predict(points, normals, grazing=0.2)[0])
+    solid = fullness > DUST
+    points, normals = (each.compress(flat & solid, axis=0) for each in (points, normals))
+
+    def hidden(eye: np.ndarray) -> float:
+        return hidden_share(points, normals, eye, voxel)
+
+    # Thinning flattens the density, and then the fit may be far off; shadows tell which is right.
+    miss, share = np.linalg.norm(hint - falloff.eye) / reach, hidden(falloff.eye)
+    if miss < 2 and hidden(hint) < (
+        MOST_HIDDEN if miss < SNAP else min(MOST_HIDDEN, share - 0.002)
+    ):
+        return hint, fullness
+    eye = falloff.eye
+    for step in STEPS if SURE < share < HOPELESS else ():
+        trials = eye + step * voxel * np.r_[np.eye(3), -np.eye(3)]
+        shares = [hidden(trial) for trial in trials]
+        if min(shares) < 0.97 * share:
+            eye, share = trials[np.argmin(shares)], min(shares)
+    return (eye, fullness) if share < 0.6 * MOST_HIDDEN else (None, unknown)
+
+
+def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Falloff, float]:
+    """The model that best gives (N,) log densities, and the scan's median range."""
+    ceiling = np.quantile(logs, 0.97)
+    eye = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
+    reach = np.median(np.linalg.norm(points - eye, axis=1))
+    model = Falloff(eye, np.median(logs) + 2 * np.log(reach) + 1, ceiling + 0.3)
+    units = np.r_[np.full(3, reach / 10), 1, 1]
+    for _ in range(ITERATIONS):
+        predicted, slopes = model.predict(points, normals)
+        misfit = logs - predicted
+        weighted = np.divide(slopes.T, 1 + (misfit / 0.4) ** 2, order="C")
+        step = np.linalg.solve(weighted @ slopes + np.diag(units**-2), weighted @ misfit)
+        step /= max(1, np.abs(step / units).max())
+        model = Falloff(model.eye + step[:3], model.strength + step[3], model.ceiling + step[4])
+    return model, float(reach)
+
+
+@kernel
+def _predict(
+    points: np.ndarray,
+    normals: np.ndarray,
+    eye: np.ndarray,
+    strength: float,
+    ceiling: float,
+    grazing: float,
+    logs: np.ndarray,
+    slopes: np.ndarray,
+) -> None:
+    """Inverse squares of the densities add, which rounds off the corner at the ceiling."""
+    unit, least = np.exp(-2 * strength), np.exp(-2 * ceiling)
+    for n in range(len(points)):
+        ray = eye[0] - points[n, 0], eye[1] - points[n, 1], eye[2] - points[n, 2]
+        squared, height = dot(ray, ray) + 1e-12, dot(ray, row_of(normals, n))
+        softened = height * height + grazing * grazing * squared
+        unthinned = unit * squared**3 / softened
+        logs[n], share = -np.log(unthinned + least) / 2, unthinned / (unthinned + least)
+        along = grazing * grazing / softened - 3 / squared
+        for k in range(3):
+            slopes[n, k] = share * (height / softened * normals[n, k] + along * ray[k])
+        slopes[n, 3], slopes[n, 4] = share, 1 - share

@@ -1,0 +1,178 @@
+"""Keypoints, and the patches around them that the descriptor looks at.
+
+A patch's frame is its normal and a reference direction, "up". Any direction serves, so long as
+it is the same in both scans.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+import torch
+
+from ...backbones import Cells
+from ...backbones.heads.describer import PATCH_CHANNELS
+from ...backbones.ops.compiled import helper, kernel
+from ..geometry import se3
+from ..geometry.neighbours import neighbours
+from ..preprocess.scan import Scan
+
+KEYPOINT_SPACING = 2.0
+FACING_RADIUS = 4.0
+SIZES = ((1.5, 8.0, 96), (5.0, 20.0, 64))  # each patch's level, radius and number of points
+STEEPEST = 0.9  # the cosine between normal and up beyond which they make no frame
+QUIETEST = 2e-4  # relief below this share of the radius is noise, and is not amplified
+
+
+class Keypoints(NamedTuple):
+    points: np.ndarray  # (K, 3)
+    normals: np.ndarray  # (K, 3)
+
+    def take(self, rows: np.ndarray | slice) -> "Keypoints":
+        return Keypoints(self.points[rows], self.normals[rows])
+
+    def framed_by(self, up: np.ndarray) -> np.ndarray:
+        """(K,) whether each has a frame with the (3,) direction `up`."""
+        return np.abs(self.normals @ up) < STEEPEST
+
+    def frames(self, up: np.ndarray) -> np.ndarray:
+        """(K, 3, 3) with the rows normal, sideways and upwards."""
+        slopes = (self.normals @ up)[:, None]
+        sines = np.sqrt(1 - slopes**2)
+        sideways = self.normals @ se3.crossing(-up) / sines
+        return np.stack([self.normals, sideways, (up - slopes * self.normals) / sines], 1)
+
+
+def find_keypoints(scan: Scan) -> Keypoints:
+    level = scan.level(KEYPOINT_SPACING)
+    points = level.points[level.areas > 1]
+    around = neighbours(level.grid, points, FACING_RADIUS * scan.voxel, 32)
+    facing = np.zeros_like(points)
+    _add_normals(level.points, level.normals, level.areas, points, around, scan.voxel, facing)
+    lengths = np.sqrt(np.einsum("ij,ij->i", facing, facing))
+    return Keypoints(points, facing / (lengths[:, None] + 1e-30)).take(lengths > 0)
+
+
+def cut_patches(scan: Scan, keypoints: Keypoints, up: np.ndarray) -> list[np.ndarray]:
+    """For each size, (K, N, PATCH_CHANNELS) float32. Padding lies outside the unit ball."""
+    frames, slopes, patches = keypoints.frames(up), keypoints.normals @ up, []
+    for voxels, radius, count in SIZES:
+        level, reach = scan.level(voxels), radius * scan.voxel
+        around = neighbours(level.grid, keypoints.points, reach, count)
+        patch = np.empty((*around.shape, PATCH_CHANNELS), np.float32)
+        rows = np.empty((PATCH_CHANNELS + 7, count), np.float32)
+        _fill(
+            level.points,
+            level.normals,
+            around,
+            keypoints.points,
+            frames,
+            slopes,
+            reach,
+            rows,
+            patch,
+        )
+        patches.append(patch)
+    return patches
+
+
+def as_cells(patches: list[np.ndarray], device: torch.device) -> list[Cells]:
+    tensors = [torch.from_numpy(patch).to(device) for patch in patches]
+    return [Cells(points, points[..., 0] < 1, faded=True) for points in tensors]
+
+
+@kernel
+def _add_normals(
+    points: np.ndarray,
+    normals: np.ndarray,
+    areas: np.ndarray,
+    centres: np.ndarray,
+    around: np.ndarray,
+    voxel: float,
+    sums: np.ndarray,
+) -> None:
+    """Onto (K, 3) `sums`, those around each centre, faded with distance."""
+    for k in range(len(centres)):
+        for n in range(around.shape[1]):
+            i = around[k, n]
+            if i >= 0:
+                fade = (FACING_RADIUS * voxel) ** 2
+                for axis in range(3):
+                    fade -= (points[i, axis] - centres[k, axis]) ** 2
+                for axis in range(3):
+                    sums[k, axis] += fade * areas[i] * normals[i, axis]
+
+
+@kernel
+def _fill(
+    points: np.ndarray,
+    normals: np.ndarray,
+    around: np.ndarray,
+    centres: np.ndarray,
+    frames: np.ndarray,
+    slopes: np.ndarray,
+    radius: float,
+    rows: np.ndarray,
+    patches: np.ndarray,
+) -> None:
+    """Each patch is made in `rows`, a channel to a row, so that the loops are vectorised."""
+    count = around.shape[1]
+    for k in range(len(centres)):
+        for n in range(count):
+            i = np.uint32(max(around[k, n], 0))
+            for axis in range(3):
+                rows[8 + axis, n] = (points[i, axis] - centres[k, axis]) / radius
+                rows[11 + axis, n] = normals[i, axis]
+        for channel in range(6):
+            axis, first = channel % 3, np.uint32(8 + channel // 3 * 3)
+            a, b, c = (
+                np.float32(frames[k, axis, 0]),
+                np.float32(frames[k, axis, 1]),
+                np.float32(frames[k, axis, 2]),
+            )
+            for n in range(count):
+                turned = a * rows[first, n] + b * rows[first + 1, n] + c * rows[first + 2, n]
+                rows[channel, n] = turned if around[k, n] >= 0 else np.float32(1)
+        _add_relief(rows)
+        for n in range(count):
+            for channel in range(7):
+                patches[k, n, channel] = rows[channel, n]
+            patches[k, n, 7] = slopes[k]
+
+
+@helper
+def _add_relief(rows: np.ndarray) -> None:
+    """Row 6: the height over a fitted quadric, in units of its own RMS. Later rows are scratch.
+
+    This makes a centimetre of shotcrete as plain to the network as a metre of rock.
+    """
+    count, zero, one = rows.shape[1], np.float32(0), np.float32(1)
+    for n in range(count):
+        x, y, z = rows[0, n], rows[1, n], rows[2, n]
+        # Surfaces that face another way, such as the floor below a wall, are not its relief.
+        weight = max(one - x * x - y * y - z * z, zero) * max(rows[3, n] - np.float32(0.6), zero)
+        rows[7, n] = np.sqrt(weight)
+    for n in range(count):
+        rows[8, n], rows[9, n], rows[10, n] = (
+            rows[7, n],
+            rows[7, n] * rows[1, n],
+            rows[7, n] * rows[2, n],
+        )
+    for n in range(count):
+        rows[11, n], rows[12, n] = rows[9, n] * rows[1, n], rows[9, n] * rows[2, n]
+        rows[13, n], rows[14, n] = rows[10, n] * rows[2, n], rows[7, n] * rows[0, n]
+    total = squares = zero
+    for first in range(8, 15):  # Gram-Schmidt leaves the weighted misfit in the last row
+        squares = np.float32(1e-9)
+        for n in range(count):
+            squares += rows[first, n] * rows[first, n]
+        total = squares if first == 8 else total
+        for later in range(first + 1, 15):
+            shared = zero
+            for n in range(count):
+                shared += rows[first, n] * rows[later, n]
+            shared /= squares + np.float32(1e-5) * total
+            for n in range(count):
+                rows[later, n] -= shared * rows[first, n]
+    gain, most = np.float32(0.5 / (np.sqrt(squares / total) + QUIETEST)), np.float32(1.5)
+    for n in range(count):
+        rows[6, n] = min(max(gain * rows[14, n] / rows[7, n], -most), most) if rows[7, n] else zero

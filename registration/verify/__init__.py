@@ -1,0 +1,1 @@
+"""What the scans say of a pose, and the verdict that follows."""

@@ -1,0 +1,46 @@
+"""A result as a few lines for a terminal."""
+
+import numpy as np
+
+from ...registration.result import Result, Uncertainty
+
+
+def summary_lines(result: Result) -> list[str]:
+    first, *more = result.reasons
+    overlap, movement = result.overlap, result.movement
+    rows = [("overlap", f"{overlap.source:.0%} of the source, {overlap.target:.0%} of the target")]
+    if gaps := result.residuals:
+        text = f"RMS {gaps.rms_mm:.1f} mm, median {gaps.median_mm:.1f} mm, 95% {gaps.p95_mm:.1f} mm"
+        rows.append(("residuals", text))
+    if result.uncertainty:
+        rows.append(("weakest", describe_weakest(result.uncertainty)))
+    rows.append(
+        ("movement", f"{movement.degrees:.3f} degrees, {movement.metres:.4f} m at the centre")
+    )
+    rows += [
+        (
+            "rival",
+            f"{rival.metres_apart:.2f} m and {rival.degrees_apart:.1f} degrees from this pose",
+        )
+        for rival in result.rivals
+    ]
+    stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in result.seconds.items())
+    rows.append(("seconds", f"{sum(result.seconds.values()):.2f} ({stages})"))
+    matrix = [" ".join(map(repr, row)) for row in result.transform.tolist()]
+    heading = "transform" if result.status == "aligned" else "best guess, not to be relied on"
+    return [
+        f"{result.status}: {first}",
+        *(f"  {reason}" for reason in more),
+        *(f"{name:10} {text}" for name, text in rows),
+        f"{heading} (source into target):",
+        *matrix,
+    ]
+
+
+def describe_weakest(uncertainty: Uncertainty) -> str:
+    weakest = uncertainty.weakest
+    axis = ", ".join(f"{value:.2f}" for value in np.round(weakest.axis, 2) + 0.0)
+    motion = "a shift along" if weakest.kind == "shift" else "a turn about"
+    if weakest.bound_mm is None:
+        return f"{motion} ({axis}), which the scans do not pin down"
+    return f"{motion} ({axis}), good to {weakest.bound_mm:.2f} mm (95%)"

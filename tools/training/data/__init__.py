@@ -1,0 +1,1 @@
+"""From scans and shapes to training batches."""

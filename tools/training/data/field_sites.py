@@ -1,0 +1,122 @@
+"""Sites to train on: reduced scans, and the poses that are given or can be found between them."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+from statistics import median
+from typing import Literal
+
+import numpy as np
+
+from ....backbones import Model
+from ....data import InputError
+from ....data.datasets.site import Limits, Site
+from ....registration import align
+from ..budget import Budget
+from .reduced import ReducedScan, reduce_scans
+
+FEWEST_SCANS = 3  # that are read however little time there is
+TRIES_A_SCAN = 3
+
+Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
+
+
+@dataclass(frozen=True)
+class Link:
+    source: int  # places in the site's scans
+    target: int
+    truth: np.ndarray  # (4, 4) target_from_source
+    basis: Literal["given", "aligned", "chained"]
+
+    def reversed(self) -> "Link":
+        return Link(self.target, self.source, np.linalg.inv(self.truth), self.basis)
+
+
+@dataclass(frozen=True)
+class FieldSite:
+    name: str
+    scans: dict[int, ReducedScan]
+    links: list[Link]
+    limits: Limits
+    posed: bool  # whether it came with its poses
+
+    @property
+    def voxel(self) -> float:
+        return median(scan.voxel for scan in self.scans.values())
+
+    @property
+    def unit(self) -> float:
+        return next(iter(self.scans.values())).unit
+
+    def only(self, places: Iterable[int]) -> "FieldSite":
+        scans = {place: self.scans[place] for place in places}
+        links = [link for link in self.links if link.source in scans and link.target in scans]
+        return replace(self, scans=scans, links=links)
+
+
+def reduce_sites(
+    sites: Sequence[Site], cache: Path, units: str | None, budget: Budget, progress: Progress
+) -> tuple[list[FieldSite], int]:
+    """The sites as far as there is time to read them, and how many files were left out."""
+    cache.mkdir(parents=True, exist_ok=True)
+    reduced, read, total = [], 0, sum(len(site.scans) for site in sites)
+    for site in sites:
+        scans: list[ReducedScan] = []
+        for path in site.scans:
+            if budget.spent and read >= FEWEST_SCANS:
+                break
+            progress(f"reading {site.name}: {path.name}", read / total)
+            scans += reduce_scans(path, cache, units, apart=not site.pairs)
+            read += 1
+        if odd := [
+            each for each in scans if not math.isclose(each.unit, scans[0].unit, rel_tol=1e-5)
+        ]:
+            raise InputError(
+                f"{site.name}: {scans[0].name} and {odd[0].name} differ in their units"
+            )
+        places = {path: place for place, path in enumerate(site.scans)}
+        links = [
+            Link(places[pair.source], places[pair.target], pair.target_from_source, "given")
+            for pair in site.pairs
+            if pair.solvable
+        ]
+        if scans and (links or not site.pairs):
+            whole = FieldSite(site.name, dict(enumerate(scans)), links, site.limits, bool(links))
+            reduced.append(whole.only(whole.scans))
+    return reduced, total - read
+
+
+def self_aligned(site: FieldSite, model: Model, budget: Budget, progress: Progress) -> FieldSite:
+    """With the links that `align` accepts. Stations near each other by name are tried first."""
+    count, links = len(site.scans), list[Link]()
+    groups = np.arange(count)  # equal for scans that are joined already
+    pairs = ((first + gap, first) for gap in range(1, count) for first in range(count - gap))
+    apart = (pair for pair in pairs if groups[pair[0]] != groups[pair[1]])
+    for source, target in islice(apart, TRIES_A_SCAN * count):
+        if budget.spent:
+            break
+        ours, theirs = site.scans[source], site.scans[target]
+        progress(f"aligning {ours.name} to {theirs.name}", len(links) / count)
+        result = align(ours.read(), theirs.read(), model=model)
+        if result.status == "aligned":
+            links.append(Link(source, target, result.transform, "aligned"))
+            groups[groups == groups[source]] = groups[target]
+    return replace(site, links=links)
+
+
+def with_chained_links(site: FieldSite) -> FieldSite:
+    """Also each pair that two links join. These overlap least, so they have the most to teach."""
+    links = {frozenset((link.source, link.target)): link for link in site.links}
+    both_ways = [*site.links, *(link.reversed() for link in site.links)]
+    leaving = defaultdict[int, list[Link]](list)
+    for link in both_ways:
+        leaving[link.source].append(link)
+    for first in both_ways:
+        for second in leaving[first.target]:
+            if len(ends := frozenset((first.source, second.target))) == 2 and ends not in links:
+                truth = second.truth @ first.truth
+                links[ends] = Link(first.source, second.target, truth, "chained")
+    return replace(site, links=list(links.values()))

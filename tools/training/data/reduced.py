@@ -1,0 +1,76 @@
+"""Scans made small enough to train on, read once and then kept on disk."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from ....data import Cloud, InputError, common_unit
+from ....data.formats import open_stream
+from ....registration.geometry.voxels import choose_voxel, middle, sample
+from ....registration.preprocess.scan import FINE
+from ....registration.preprocess.streaming import point_count, voxels_of
+from ....registration.survey.sources import Source, digest, fingerprints
+from ....registration.survey.store import Record, Store
+
+MOST_POINTS = 1_000_000
+RECIPE = 2  # part of each key: raise it when `_reduce` changes
+
+
+@dataclass(frozen=True)
+class ReducedScan:
+    """Holds no points: `read` fetches them from the cache."""
+
+    name: str
+    voxel: float  # the working size that suits the full scan
+    unit: float  # metres per length
+    store: Store
+    key: str
+    plane: np.ndarray | None = None  # (4,) if only the points on its positive side count
+
+    def read(self) -> Cloud:
+        if (record := self.store.load(self.key)) is None:
+            raise InputError(f"{self.store.folder}: the cache lost {self.name} during the run")
+        points = record["offsets"] + record["origin"]
+        if self.plane is not None:
+            points = points[points @ self.plane[:3] + self.plane[3] > 0]
+        return Cloud(points, record.get("scanner"), self.unit)
+
+    def beyond(self, plane: np.ndarray) -> "ReducedScan":
+        return replace(self, plane=plane)
+
+
+def reduce_scans(path: Path, cache: Path, units: str | None, apart: bool) -> list[ReducedScan]:
+    """A file's scan or, with `apart`, each of its several scans."""
+    numbers = open_stream(path).scans
+    sources = [Source(path.name, path)]
+    if apart and len(numbers) > 1:
+        sources = [Source(f"{path.name}#{number}", path, number) for number in numbers]
+    store, scans = Store(cache), []
+    for source, content in zip(sources, fingerprints(sources), strict=True):
+        key = digest(RECIPE, MOST_POINTS, content, units)
+        record = store.load(key)
+        if record is None:
+            store.save(key, record := _reduce(source.read(), units))
+        scans.append(ReducedScan(source.name, record["voxel"], record["unit"], store, key))
+    return scans
+
+
+def _reduce(cloud: Cloud, units: str | None) -> Record:
+    """An even share of the points, and a centroid wherever that leaves a fine voxel empty.
+
+    The share keeps the fall of density with range, by which the scanner is found. The centroids
+    keep the far walls, where another station's overlap lies.
+    """
+    points, origin, voxel = cloud.points, middle(cloud.points), choose_voxel([cloud.points])
+    offsets = sample(points, MOST_POINTS) - origin
+    if (stride := point_count(cloud) / len(offsets)) > 1:
+        centroids, counts = voxels_of(cloud, FINE * voxel, origin)
+        offsets = np.r_[offsets, centroids[counts < stride]]
+    return {
+        "offsets": offsets.astype(np.float32),
+        "origin": origin,
+        "voxel": voxel,
+        "unit": common_unit(cloud, cloud, units),
+        **({} if cloud.scanner is None else {"scanner": cloud.scanner}),
+    }

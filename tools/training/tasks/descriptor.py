@@ -1,0 +1,83 @@
+"""Teaching the descriptor to tell a place from its neighbours, contrastively."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from ....backbones.heads.describer import Describer
+from ....registration.search.patches import as_cells, cut_patches
+from ..data.scan_pairs import ScanPair
+from ..muon import Muon
+
+PAIRS = 3  # in a batch
+MATCHES = 64  # from each
+TEMPERATURE = 0.07
+SAME_PLACE = 4.0  # voxels within which two keypoints are not taught apart
+VALIDATION_BATCHES = 24
+WEIGHT_DECAY = 0.05
+
+
+@dataclass
+class PatchTask:
+    network: Describer
+    training: list[ScanPair]
+    validation: list[ScanPair]
+    name: str = "patch descriptor"
+    metric: str = "matched"
+    learning_rate: float = 5e-2
+    mixed_precision: bool = True
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
+
+    def loss(self, rng: np.random.Generator) -> Tensor:
+        scores = self._similarities(self.training, rng) / TEMPERATURE
+        return -(scores.log_softmax(0) + scores.log_softmax(1)).diagonal().mean() / 2
+
+    def validate(self) -> float:
+        rng, hits = np.random.default_rng(0), []
+        for _ in range(VALIDATION_BATCHES):
+            scores = self._similarities(self.validation, rng)
+            hits.append(scores.diagonal() == scores.amax(1))
+        return torch.cat(hits).float().mean().item()
+
+    def _similarities(self, pairs: list[ScanPair], rng: np.random.Generator) -> Tensor:
+        """(K, K) between source and target patches. The true matches are on the diagonal."""
+        device = next(self.network.parameters()).device
+        drawn = [_draw(pairs[index], rng) for index in rng.integers(len(pairs), size=PAIRS)]
+        sources, targets, nearby = zip(*drawn, strict=True)
+        patches = [np.concatenate(size) for size in zip(*sources, *targets, strict=True)]
+        source, target = self.network(as_cells(patches, device)).float().chunk(2)
+        excused = torch.block_diag(*nearby).fill_diagonal_(False).to(device)
+        with torch.autocast("cuda", enabled=False):  # the temperature would magnify its rounding
+            return (source @ target.T).masked_fill(excused, -2)
+
+
+def _draw(
+    pair: ScanPair, rng: np.random.Generator
+) -> tuple[list[np.ndarray], list[np.ndarray], Tensor]:
+    """Matching patches of both scans, and (K, K) which of them nearly coincide."""
+    source = pair.source_keypoints.take(pair.matches[:, 0])
+    target = pair.target_keypoints.take(pair.matches[:, 1])
+    framed = np.empty(0, int)
+    while len(framed) < 2:
+        # Mostly the vertical, sometimes any direction, and never quite the same in both scans.
+        up = _unit(rng.normal((0, 0, 1), rng.choice([0.05, 3], p=[0.85, 0.15])))
+        source_up = _unit(rng.normal(up @ pair.truth[:3, :3], rng.choice([0.005, 0.05])))
+        framed = np.flatnonzero(source.framed_by(source_up) & target.framed_by(up))
+    rows = rng.permutation(framed)[:MATCHES]
+    sides = (
+        cut_patches(pair.source, source.take(rows), source_up),
+        cut_patches(pair.target, target.take(rows), up),
+    )
+    if rng.random() < 0.5:  # the site's mirror image
+        for patch in (*sides[0], *sides[1]):
+            patch[..., 1:5:3] *= -1
+    places = torch.from_numpy(target.points[rows])
+    return *sides, torch.cdist(places, places) < SAME_PLACE * pair.target.voxel
+
+
+def _unit(vector: np.ndarray) -> np.ndarray:
+    return vector / np.linalg.norm(vector)
