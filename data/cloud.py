@@ -18,6 +18,7 @@ class Cloud:
     crs: Crs | None = None
     path: Path | None = None
     scan: int | None = None  # the scan picked from the file; None for all of them
+    columns: str | None = None  # what the user said the columns of a text file are
 
 
 def bounds(points: np.ndarray, so_far: np.ndarray | None = None) -> np.ndarray:

@@ -16,9 +16,9 @@ from .rigid import require_rigid
 MAX_POINTS = 500_000_000  # 12 GB of coordinates
 
 
-def read_cloud(path: str | Path, scan: int | None = None) -> Cloud:
+def read_cloud(path: str | Path, scan: int | None = None, columns: str | None = None) -> Cloud:
     """The valid points of a file: of scan number `scan` (from 0), or of all its scans."""
-    stream = open_stream(Path(path), scan)
+    stream = open_stream(Path(path), scan, columns)
     buffer = bytearray()  # grows in place, where joining a list of chunks would need twice the room
     for points in valid_chunks(stream):
         buffer += points.reshape(-1).data
@@ -39,7 +39,15 @@ def cloud_of(stream: Stream, points: np.ndarray) -> Cloud:
     """(N, 3) points that were read from `stream`, with what the file says about them."""
     box = bounds(points[:: len(points) // 100_000 + 1])
     scanner = stream.scanner(stream.scans[0], box) if len(stream.scans) == 1 else None
-    return Cloud(points, scanner, stream.metres_per_unit, stream.crs, stream.path, stream.scan)
+    return Cloud(
+        points,
+        scanner,
+        stream.metres_per_unit,
+        stream.crs,
+        stream.path,
+        stream.scan,
+        stream.columns,
+    )
 
 
 def write_moved(
@@ -49,16 +57,18 @@ def write_moved(
     *,
     target: Cloud | str | Path | None = None,
     scan: int | None = None,
+    columns: str | None = None,
 ) -> list[str]:
     """Stream the file behind `source` to `output`, moved by a 4x4 exactly as given.
 
     The output has the CRS of `target`, if there is a target, and else its own. `scan` picks a scan
-    where `source` is a path. Returns the names of what the output's format could not hold.
+    where `source` is a path, and `columns` speaks for the paths of text files. Returns the names of
+    what the output's format could not hold.
     """
-    stream = replace(_stream_of(source, scan), transform=require_rigid(transform))
+    stream = replace(_stream_of(source, scan, columns), transform=require_rigid(transform))
     inputs = [stream.path]
     if target is not None:
-        frame = target if isinstance(target, Cloud) else open_stream(Path(target))
+        frame = target if isinstance(target, Cloud) else open_stream(Path(target), None, columns)
         stream = replace(stream, crs=frame.crs)
         inputs.append(frame.path)
     check_output(output, inputs, cloud=True)
@@ -71,11 +81,11 @@ def write_points(path: str | Path, points: np.ndarray) -> None:
     write_moved(Cloud(points), np.eye(4), path)
 
 
-def _stream_of(source: Cloud | str | Path, scan: int | None) -> Stream:
+def _stream_of(source: Cloud | str | Path, scan: int | None, columns: str | None) -> Stream:
     if not isinstance(source, Cloud):
-        return open_stream(Path(source), scan)
+        return open_stream(Path(source), scan, columns)
     if source.path is not None:
-        return open_stream(source.path, source.scan)
+        return open_stream(source.path, source.scan, source.columns)
     return Stream.of(source)
 
 

@@ -10,9 +10,11 @@ from .formats import open_stream
 from .units import unit_name
 
 
-def summarise(path: str | Path, scan: int | None = None) -> dict[str, Any]:
+def summarise(
+    path: str | Path, scan: int | None = None, columns: str | None = None
+) -> dict[str, Any]:
     """Plain values, ready for JSON. `points` counts the valid ones among the `records`."""
-    stream = open_stream(Path(path), scan)
+    stream = open_stream(Path(path), scan, columns)
     records, nothing = 0, bounds(np.empty((0, 3)))
     counts, boxes = dict.fromkeys(stream.scans, 0), dict.fromkeys(stream.scans, nothing)
     for chunk in stream.chunks(attributes=()):

@@ -27,14 +27,17 @@ WRITTEN = {
 READ = WRITTEN | {".ptx": "leica", ".pts": "leica", ".off": "off", ".bin": "kitti"}
 
 
-def open_stream(path: Path, scan: int | None = None) -> Stream:
+def open_stream(path: Path, scan: int | None = None, columns: str | None = None) -> Stream:
+    """`columns` is for text. Formats that name their own coordinates leave it unused."""
     with reading(path):
         if path.suffix.lower() not in READ:
             raise ContentError(f"unknown kind of file; clouds are read from {' '.join(READ)}")
-        stream = import_module(f".{READ[path.suffix.lower()]}", __name__).open_stream(path)
+        name = READ[path.suffix.lower()]
+        options = {"columns": columns} if columns is not None and name in ("text", "leica") else {}
+        stream = import_module(f".{name}", __name__).open_stream(path, **options)
         if scan is not None and scan not in stream.scans:
             raise ContentError(f"has no scan {scan}: it holds {len(stream.scans)}, numbered from 0")
-        return replace(stream, scan=scan)
+        return replace(stream, scan=scan, columns=columns)
 
 
 def writer_for(path: Path) -> Callable[[Stream, Path], list[str]]:

@@ -31,11 +31,11 @@ class _Scan:
     pose: np.ndarray | None
 
 
-def open_stream(path: Path) -> Stream:
+def open_stream(path: Path, **options: str) -> Stream:
     is_ptx = path.suffix.lower() == ".ptx"
     with text_lines(path) as lines:
         if not is_ptx and not next(lines, "").strip().isdigit():
-            return text.open_stream(path)  # many programs leave the count out
+            return text.open_stream(path, **options)  # many programs leave the count out
     found = list(_find_scans(path, is_ptx))
     if not found:
         raise ContentError("the file is empty")

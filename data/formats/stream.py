@@ -67,6 +67,7 @@ class Stream:
     header: Any = None  # for a writer of the same format
     extras: Sequence[str] = ()  # names of what only such a writer keeps, such as "faces"
     scan: int | None = None  # the one scan to read; None for all
+    columns: str | None = None  # what the user said the columns of a text file are
     transform: np.ndarray | None = None  # 4x4, applied while reading
 
     @classmethod

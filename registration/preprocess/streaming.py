@@ -26,9 +26,9 @@ class Condensed(Cloud):
     count: int
 
 
-def load(path: str | Path, scan: int | None = None) -> Cloud:
+def load(path: str | Path, scan: int | None = None, columns: str | None = None) -> Cloud:
     """`read_cloud`, but a large file is condensed while it is read."""
-    stream = open_stream(Path(path), scan)
+    stream = open_stream(Path(path), scan, columns)
     chunks, head, count = valid_chunks(stream), deque[np.ndarray](), 0
     for points in chunks:
         head.append(points)
@@ -60,7 +60,7 @@ def voxels_of(cloud: Cloud, size: float, origin: np.ndarray) -> Voxels:
     if cloud.size > size:  # beside a far smaller scan, more detail is needed than was kept
         assert cloud.path is not None
         sums = _Sums(size / 2)
-        for points in valid_chunks(open_stream(cloud.path, cloud.scan)):
+        for points in valid_chunks(open_stream(cloud.path, cloud.scan, cloud.columns)):
             sums.add(points)
         parts = sums.parts
     means, weights = _joined([voxelise(points, size, weights, origin) for points, weights in parts])

@@ -139,6 +139,11 @@ def test_what_is_no_cloud_is_named(tmp_path, save):
             read_cloud(path)
 
 
+def test_columns_are_remembered_and_leave_other_formats_alone(make_las, utm_points):
+    cloud = read_cloud(make_las("a.las"), columns="y,x,z")
+    assert cloud.columns == "y,x,z" and np.abs(cloud.points - utm_points).max() < 0.01
+
+
 def test_too_many_points_are_refused(make_las, monkeypatch):
     monkeypatch.setattr(files, "MAX_POINTS", 199)
     with pytest.raises(InputError, match="limit of 199 points"):
