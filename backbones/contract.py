@@ -21,6 +21,14 @@ class Cells:
     present: Tensor  # (B, N) bool, False for padding
     faded: bool = False  # whether the cell is the unit ball, cut from a larger cloud
 
+    @classmethod
+    def of(cls, points: Tensor) -> "Cells":
+        """(B, N, D) points with no padding, neither moved nor scaled."""
+        if points.ndim != 3 or points.shape[-1] < 3 or not points.is_floating_point():
+            found = f"{tuple(points.shape)} of {points.dtype}"
+            raise InputError(f"points are a (B, N, 3) tensor of floats, not {found}")
+        return cls(points, torch.ones_like(points[..., 0], dtype=torch.bool))
+
     def weights(self) -> Tensor:
         """(B, N) in [0, 1]. They fade to zero at the rim, so that crossing it makes no jump."""
         if not self.faded:
@@ -45,8 +53,10 @@ class Backbone(nn.Module, ABC):
     # Whether training may normalise by a batch. A classifier's does; LK compares across batches.
     batch_statistics = False
 
-    def forward(self, cells: Cells) -> Tensor:
-        """(B, width) features of cells that are seen once."""
+    def forward(self, cells: Cells | Tensor) -> Tensor:
+        """(B, width) features of cells that are seen once, or of (B, N, D) points as they are."""
+        if isinstance(cells, Tensor):
+            cells = Cells.of(cells)
         return self.encode(cells, self.build_graph(cells))
 
     def glance(self, cells: Cells) -> Tensor:

@@ -1,6 +1,5 @@
 """Whole shapes as cells."""
 
-import torch
 from torch import Tensor
 
 from .contract import Cells
@@ -15,4 +14,4 @@ def whole_cell(points: Tensor) -> tuple[Tensor, Tensor]:
 def whole_shapes(points: Tensor) -> Cells:
     """(B, N, 3) shapes, as LK sees an object."""
     centre, radius = whole_cell(points)
-    return Cells((points - centre) / radius, torch.ones_like(points[..., 0], dtype=torch.bool))
+    return Cells.of((points - centre) / radius)

@@ -2,14 +2,27 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from typing import Any, cast
 
+from llvmlite import ir
 from numba import njit
 from numba.core import event
-from numba.core.caching import FunctionCache
-from numba.cpython.unsafe import numbers
+from numba.extending import intrinsic
+
+from ...data.kernel_cache import cached, tune_loading
+
+
+def _can_drop_reference_counts() -> bool:
+    """The option is private. Without it kernels give the same results, more slowly."""
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return False
+    return hasattr(CPUTargetOptions, "_nrt")
+
+
+UNCOUNTED = {"_nrt": False} if _can_drop_reference_counts() else {}
 
 _compile: Any = partial(
     cast(Any, njit),
@@ -19,9 +32,7 @@ _compile: Any = partial(
 )
 
 # A helper is called by kernels only.
-helper = _compile(forceinline=True, no_cpython_wrapper=True, _nrt=False)
-leading_zeros: Any = numbers.leading_zeros
-trailing_zeros: Any = numbers.trailing_zeros
+helper = partial(_compile, forceinline=True, no_cpython_wrapper=True, **UNCOUNTED)
 
 
 def kernel(function: Callable) -> Any:
@@ -29,28 +40,27 @@ def kernel(function: Callable) -> Any:
 
     It fills the arrays that it is given and makes none, so that no loop counts references.
     """
-    return _cached(_compile(nogil=True, _nrt=False)(function), _BareCache)
+    dispatcher = cached(function, partial(_compile, nogil=True, **UNCOUNTED), __file__)
+    return tune_loading(dispatcher, allocates=not UNCOUNTED)
 
 
 def allocating_kernel(function: Callable) -> Any:
-    return _cached(_compile(nogil=True)(function), FunctionCache)
+    return tune_loading(cached(function, partial(_compile, nogil=True), __file__), allocates=True)
 
 
-def _cached(dispatcher: Any, cache: type[FunctionCache]) -> Any:
-    with suppress(RuntimeError):  # neither the package nor the user's cache folder is writable
-        dispatcher._cache = cache(dispatcher.py_func)
-    return dispatcher
+def _bit_count(instruction: str) -> Any:
+    """An LLVM instruction on an integer, for kernels. It gives the integer's width for 0."""
+
+    def count(typing_context: Any, integer: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return getattr(builder, instruction)(arguments[0], ir.Constant(ir.IntType(1), 0))
+
+        return integer(integer), generate
+
+    return intrinsic(count)
 
 
-class _BareCache(FunctionCache):
-    """Numba readies its compiler, and SciPy, before it loads code. That takes half a second.
-
-    Code that allocates nothing needs neither.
-    """
-
-    def load_overload(self, sig: Any, target_context: Any) -> Any:
-        with self._guard_against_spurious_io_errors():
-            return self._load_overload(sig, target_context)
+leading_zeros, trailing_zeros = _bit_count("ctlz"), _bit_count("cttz")
 
 
 class _Notice(event.Listener):

@@ -1,9 +1,12 @@
 """A simulated site: passages cut out of rock, solids that stand in them, and a ray caster."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 from numba import njit
+
+from ..kernel_cache import cached
 
 BOX, CYLINDER, FOLIAGE = range(3)
 LATTICE = 32  # side of the table of random heights
@@ -27,7 +30,7 @@ class Solids(NamedTuple):
     reaches: np.ndarray  # (S,) radii of bounding spheres
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@partial(cached, jit=partial(njit, nogil=True, fastmath=True))
 def cast(
     rock: Rock, solids: Solids, eye: np.ndarray, rays: np.ndarray, chance: np.ndarray, reach: float
 ) -> np.ndarray:

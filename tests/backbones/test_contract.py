@@ -137,3 +137,12 @@ def test_unknown_names_and_settings_are_refused():
         create_backbone("dgcnn")
     with pytest.raises(InputError, match="max, sum, mean, not 'median'"):
         create_backbone("igcn", aggregation="median")
+
+
+@pytest.mark.parametrize("name", ["pointnet", "igcn", "mgsagc"])
+def test_a_plain_tensor_is_a_batch_without_padding(name):
+    torch.manual_seed(0)
+    backbone, points = create_backbone(name).eval(), torch.rand(2, 64, 3)
+    assert torch.equal(backbone(points), backbone(Cells(points, torch.ones(2, 64, dtype=bool))))
+    with pytest.raises(InputError, match=r"\(B, N, 3\)"):
+        backbone(points[0])
