@@ -13,17 +13,16 @@ from ..data import InputError, common_unit
 from .contest import Contest
 from .geometry.threads import serial_blas
 from .geometry.voxels import choose_voxel
-from .inputs import STAGES, as_clouds, as_model, as_stages
+from .icp.plane_pairs import find_contact
+from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages
 from .pipeline import decide
 from .preprocess.pair import Pair
-from .result import Movement, Overlap, Residuals, Result, Rival, Step
+from .result import MOST_RIVALS, Movement, Overlap, Residuals, Result, Rival, Step
 from .stopwatch import Stopwatch
 from .verify.covariance import estimate_uncertainty
 from .verify.evidence import Candidate
-from .verify.prior import Prior, given_pose
+from .verify.prior import Prior
 from .verify.verdict import Verdict
-
-MOST_RIVALS = 5
 
 
 @serial_blas()
@@ -63,7 +62,7 @@ def align(
     """
     clock, network = Stopwatch(progress), as_model(model, device)
     chosen = as_stages(stages, network)
-    pose = given_pose(init, point_pairs, levelled)
+    pose = as_pose(init, point_pairs, levelled)
     if cells is not None and cells < 1:
         raise InputError("LK needs at least one cell")
     with clock("read"):
@@ -99,6 +98,14 @@ def align_prepared(
         "voxel_metres": pair.voxel * unit,
     }
     return summarise(pair, best, verdict, unit, clock, settings)
+
+
+def measure_residuals(
+    pair: Pair, transform: np.ndarray, count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """About `count` (M, 3) places in the target's file, and the (M,) residuals there."""
+    contact = find_contact(pair, pair.to_local(transform), count).plain()
+    return contact.source.centroids + pair.target.origin, contact.gaps
 
 
 def summarise(

@@ -87,7 +87,9 @@ def take_out_tilt(contest: Contest, best: Candidate, verdict: Verdict) -> tuple[
         )
     pair = contest.pair
     points = best.contact.source.centroids if len(best.contact) > 2 else pair.target.surface.points
-    pose = se3.fit(se3.apply(np.linalg.inv(best.pose), points), points, np.ones(len(points)), True)
+    pose = se3.kabsch(
+        se3.apply(np.linalg.inv(best.pose), points), points, np.ones(len(points)), True
+    )
     return Candidate.assess(
         pair, (*best.track, ("refine", pose)), find_contact(pair, pose, BALLS)
     ), verdict

@@ -8,7 +8,7 @@ from .conclusion import conclude, take_out_tilt, unless_unsettled
 from .contest import Contest
 from .geometry import se3
 from .geometry.threads import in_parallel
-from .preprocess.movable_objects import without_movers
+from .preprocess.movable_objects import without_movable_objects
 from .preprocess.pair import Pair
 from .preprocess.scan import Scan
 from .search.consensus import Proposals
@@ -44,8 +44,8 @@ def decide(contest: Contest, prior: Prior, unit: float) -> tuple[Pair, Candidate
 
 
 def _made_ready(scan: Scan) -> Scan:
-    scan = without_movers(scan)
-    _ = scan.range_image, scan.salience  # now, while both scans are worked on at once
+    scan = without_movable_objects(scan)
+    _ = scan.range_image, scan.normal_space_weights  # now, while both scans are worked on at once
     return scan
 
 

@@ -6,6 +6,7 @@ from typing import Any, Literal
 import numpy as np
 
 FORMAT_VERSION = 1
+MOST_RIVALS = 5
 
 Status = Literal["aligned", "ambiguous", "failed"]
 

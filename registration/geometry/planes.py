@@ -9,7 +9,7 @@ from ...backbones.ops.compiled import helper, kernel
 from . import se3
 from .neighbours import BLOCK, MOST_BLOCKS, Grid, block_list, find_blocks, offset_to
 from .threads import in_parts
-from .vec3 import Triple
+from .vec3 import Vec3
 
 FEWEST_POINTS = 5
 NARROWEST = 0.16  # RMS width over radius; a full disc has 0.41, and one scan line no normal
@@ -65,7 +65,7 @@ def fit_planes(
 
 
 @helper
-def _gather(grid: Grid, centre: Triple, radius: float, blocks: np.ndarray, ball: np.ndarray) -> int:
+def _gather(grid: Grid, centre: Vec3, radius: float, blocks: np.ndarray, ball: np.ndarray) -> int:
     """Fill four rows with offsets and with weights that fade to the rim, and give their length."""
     count = find_blocks(grid, centre[0], centre[1], centre[2], radius, blocks)
     zero, one, fading = np.float32(0), np.float32(1), np.float32(1 / (radius * radius))

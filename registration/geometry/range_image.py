@@ -15,29 +15,31 @@ NOTHING = np.float32(1e30)
 
 @dataclass(frozen=True)
 class RangeImage:
-    eye: np.ndarray  # (3,)
+    sensor: np.ndarray  # (3,)
     ranges: np.ndarray  # (6, PIXELS, PIXELS) the nearest return around each direction
 
     @classmethod
-    def of(cls, points: np.ndarray, eye: np.ndarray, footprint: float) -> "RangeImage":
+    def of(cls, points: np.ndarray, sensor: np.ndarray, footprint: float) -> "RangeImage":
         """Each point blocks a ball of radius `footprint`, and at least the pixels next to it."""
         ranges = np.full((6, PIXELS, PIXELS), NOTHING)
-        _draw(ranges, points, eye, footprint)
-        return cls(eye, ranges)
+        _draw(ranges, points, sensor, footprint)
+        return cls(sensor, ranges)
 
     def sees_through(self, points: np.ndarray, normals: np.ndarray, margin: float) -> np.ndarray:
         """(N,) whether beams went on by more than `margin` behind the surface at each point."""
         through = np.empty(len(points), bool)
-        _sees_through(self.ranges, points, normals, self.eye, margin, through)
+        _sees_through(self.ranges, points, normals, self.sensor, margin, through)
         return through
 
 
-def hidden_share(points: np.ndarray, normals: np.ndarray, eye: np.ndarray, voxel: float) -> float:
-    """How much of a surface the rest of it hides from `eye`: next to none from its scanner."""
-    rays = sample(points, 2000) - eye
+def hidden_share(
+    points: np.ndarray, normals: np.ndarray, sensor: np.ndarray, voxel: float
+) -> float:
+    """How much of a surface the rest of it hides from `sensor`: next to none from its scanner."""
+    rays = sample(points, 2000) - sensor
     heads = np.full((6, SEARCH_PIXELS, SEARCH_PIXELS), -1, np.int32)  # a linked list a pixel
     links, hidden = np.empty(len(rays), np.int32), np.zeros(len(rays), bool)
-    _mark_hidden(rays, points, normals, eye, voxel, heads, links, hidden)
+    _mark_hidden(rays, points, normals, sensor, voxel, heads, links, hidden)
     return np.count_nonzero(hidden) / max(len(rays), 1)
 
 
@@ -54,9 +56,9 @@ def _pixel(x: float, y: float, z: float, pixels: int) -> tuple[int, float, float
 
 
 @kernel
-def _draw(ranges: np.ndarray, points: np.ndarray, eye: np.ndarray, footprint: float) -> None:
+def _draw(ranges: np.ndarray, points: np.ndarray, sensor: np.ndarray, footprint: float) -> None:
     for i in range(len(points)):
-        x, y, z = points[i, 0] - eye[0], points[i, 1] - eye[1], points[i, 2] - eye[2]
+        x, y, z = points[i, 0] - sensor[0], points[i, 1] - sensor[1], points[i, 2] - sensor[2]
         length = np.sqrt(x * x + y * y + z * z) + 1e-30
         distance = np.float32(length)
         face, u, v = _pixel(x, y, z, PIXELS)
@@ -72,12 +74,12 @@ def _sees_through(
     ranges: np.ndarray,
     points: np.ndarray,
     normals: np.ndarray,
-    eye: np.ndarray,
+    sensor: np.ndarray,
     margin: float,
     through: np.ndarray,
 ) -> None:
     for i in range(len(points)):
-        x, y, z = points[i, 0] - eye[0], points[i, 1] - eye[1], points[i, 2] - eye[2]
+        x, y, z = points[i, 0] - sensor[0], points[i, 1] - sensor[1], points[i, 2] - sensor[2]
         distance = np.sqrt(x * x + y * y + z * z) + 1e-30
         face, u, v = _pixel(x, y, z, PIXELS)
         beyond = ranges[face, int(u), int(v)] - distance
@@ -90,19 +92,19 @@ def _mark_hidden(
     rays: np.ndarray,
     points: np.ndarray,
     normals: np.ndarray,
-    eye: np.ndarray,
+    sensor: np.ndarray,
     voxel: float,
     heads: np.ndarray,
     links: np.ndarray,
     hidden: np.ndarray,
 ) -> None:
-    """The (R, 3) rays from `eye` that pass through a disc around one of `points`."""
+    """The (R, 3) rays from `sensor` that pass through a disc around one of `points`."""
     disc = DISC * voxel
     for p in range(len(rays)):
         face, u, v = _pixel(rays[p, 0], rays[p, 1], rays[p, 2], SEARCH_PIXELS)
         links[p], heads[face, int(u), int(v)] = heads[face, int(u), int(v)], p
     for i in range(len(points)):
-        x, y, z = points[i, 0] - eye[0], points[i, 1] - eye[1], points[i, 2] - eye[2]
+        x, y, z = points[i, 0] - sensor[0], points[i, 1] - sensor[1], points[i, 2] - sensor[2]
         nx, ny, nz = normals[i, 0], normals[i, 1], normals[i, 2]
         if x * nx + y * ny + z * nz < 0:
             nx, ny, nz = -nx, -ny, -nz

@@ -41,9 +41,29 @@ def _basis_on(device: torch.device, dtype: torch.dtype) -> Any:
     return torch.tensor(_BASIS, device=device, dtype=dtype)
 
 
-def crossing(vectors: np.ndarray) -> np.ndarray:
+def hat(vectors: np.ndarray) -> np.ndarray:
     """(..., 3, 3) matrices that take the cross product of (..., 3) vectors with another."""
     return (vectors @ _BASIS[:3]).reshape(*vectors.shape[:-1], 4, 4)[..., :3, :3]
+
+
+def log(poses: np.ndarray) -> np.ndarray:
+    """(4, 4) or (P, 4, 4) poses to (..., 6) twists: the inverse of `exp`."""
+    from scipy.spatial.transform import Rotation  # slow to import, and a pair needs no logarithm
+
+    turns = Rotation.from_matrix(poses[..., :3, :3]).as_rotvec()
+    first, half = hat(turns), np.linalg.norm(turns, axis=-1)[..., None, None] / 2 + 1e-30
+    inverse_jacobian = (
+        np.eye(3) - first / 2 + (1 - half / np.tan(half)) / (2 * half) ** 2 * first @ first
+    )
+    return np.concatenate([turns, (inverse_jacobian @ poses[..., :3, 3:])[..., 0]], -1)
+
+
+def adjoint(poses: np.ndarray) -> np.ndarray:
+    """(..., 6, 6) matrices that restate twists in the frames that (..., 4, 4) poses lead to."""
+    turns, matrices = poses[..., :3, :3], np.zeros((*poses.shape[:-2], 6, 6))
+    matrices[..., :3, :3] = matrices[..., 3:, 3:] = turns
+    matrices[..., 3:, :3] = hat(poses[..., :3, 3]) @ turns
+    return matrices
 
 
 def apply(poses: Array, points: Array) -> Array:
@@ -83,22 +103,21 @@ def tilt(pose: np.ndarray) -> float:
     return float(np.arctan2(np.linalg.norm(pose[:2, 2]), pose[2, 2]))
 
 
-def recentring(centre: np.ndarray) -> np.ndarray:
-    """The (6, 6) matrix that restates a twist about the origin as one about the (3,) `centre`."""
-    matrix = np.eye(6)
-    matrix[3:, :3] = -crossing(centre)
-    return matrix
+def pose_error(pose: np.ndarray, other: np.ndarray, at: np.ndarray) -> tuple[float, float]:
+    """The degrees between two (4, 4) poses, and how far apart they put the (3,) point `at`."""
+    shift = (pose - other)[:3] @ np.append(at, 1)
+    return float(np.degrees(angle(pose[:3, :3] @ other[:3, :3].T))), float(np.linalg.norm(shift))
 
 
 def screw(twist: np.ndarray, centre: np.ndarray) -> tuple[Literal["shift", "turn"], np.ndarray]:
     """What a (6,) twist that moves points around `centre` by one unit mostly is, and its axis."""
-    turn, shift = np.split(recentring(centre) @ twist, 2)
+    turn, shift = np.split(adjoint(translation(-centre)) @ twist, 2)
     shifts = np.linalg.norm(shift) > 0.7
     axis = shift if shifts else turn
     return "shift" if shifts else "turn", axis / np.linalg.norm(axis) * np.sign(max(axis, key=abs))
 
 
-def fit(
+def kabsch(
     source: np.ndarray, target: np.ndarray, weights: np.ndarray, levelled: bool = False
 ) -> np.ndarray:
     """The (..., 4, 4) poses that best take (..., N, 3) points to others, by (..., N) weights."""

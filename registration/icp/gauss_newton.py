@@ -30,7 +30,7 @@ class Motions:
         free = slice(2 if levelled else 0, 3)
         turns = np.eye(3)[:, free] @ np.linalg.inv(np.linalg.cholesky(inertia[..., free, free])).mT
         twists = np.zeros((*turns.shape[:-2], 6, turns.shape[-1] + 3))
-        twists[..., :3, :-3], twists[..., 3:, :-3] = turns, se3.crossing(centre[..., 0, :]) @ turns
+        twists[..., :3, :-3], twists[..., 3:, :-3] = turns, se3.hat(centre[..., 0, :]) @ turns
         twists[..., 3:, -3:] = np.eye(3)
         return cls(twists)
 

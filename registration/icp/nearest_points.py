@@ -48,7 +48,7 @@ def settle(
     held: np.ndarray | None = None,
 ) -> np.ndarray:
     """(P, 4, 4) poses after one step for each of `reaches`, not moving along (6, H) `held`."""
-    sites, motions = pair.source.probes(probes), None
+    sites, motions = pair.source.samples(probes), None
     owners = np.arange(len(poses)).repeat(probes)
     for reach in reaches:
         partners = find_partners(pair, poses, sites, reach)

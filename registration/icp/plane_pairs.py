@@ -110,8 +110,10 @@ def find_contact(pair: Pair, pose: np.ndarray, balls: int) -> Contact:
 
 def _back_to_back(pair: Pair, pose: np.ndarray, planes: Planes) -> np.ndarray:
     """(M,) planes with a scanner on either side: two faces of a rib, which must not be joined."""
-    assert pair.source.eye is not None and pair.target.eye is not None
-    eyes = np.stack([se3.apply(pose, pair.source.eye[None])[0], pair.target.eye])
+    assert pair.source.sensor_origin is not None and pair.target.sensor_origin is not None
+    eyes = np.stack(
+        [se3.apply(pose, pair.source.sensor_origin[None])[0], pair.target.sensor_origin]
+    )
     rays = np.subtract(eyes[..., None], planes.centroids.T, order="C")  # (2, 3, M)
     heights = np.einsum("eim,mi->em", rays, planes.normals)
     clear = heights**2 > CLEARLY**2 * np.einsum("eim,eim->em", rays, rays)
@@ -122,7 +124,7 @@ def _sites(pair: Pair, pose: np.ndarray, balls: int) -> np.ndarray:
     """(M, 3) of the source's points, in the overlap."""
     source, target, voxel = pair.source, pair.target, pair.voxel
     if balls <= len(source.flat):
-        probes = source.probes(3 * balls)
+        probes = source.samples(3 * balls)
         sites = source.surface.points[probes[np.diff(probes, prepend=-1) > 0]]
     else:  # between the surface's points too, so that few fine points go unused
         sites = sample(source.fine.points, 2 * balls)

@@ -21,7 +21,7 @@ LARGEST = 0.05  # of the surface
 SWAY = 0.02  # the share of the salience from which such things matter
 
 
-def without_movers(scan: Scan) -> Scan:
+def without_movable_objects(scan: Scan) -> Scan:
     """The scan less what may have moved, or the scan itself where that cannot sway a pose."""
     if "without movers" not in scan.memo:
         normals = scan.surface.normals
@@ -29,7 +29,7 @@ def without_movers(scan: Scan) -> Scan:
             normals
         )
         standing = _standing(scan) if smooth else np.zeros(len(normals), bool)
-        matters = (scan.salience * standing).mean() > SWAY and standing.mean() < 0.25
+        matters = (scan.normal_space_weights * standing).mean() > SWAY and standing.mean() < 0.25
         scan.memo["without movers"] = _less(scan, standing) if matters else None
     return scan.memo["without movers"] or scan
 

@@ -30,12 +30,12 @@ class Pair:
     @cached_property
     def oriented(self) -> bool:
         """Whether the normals' signs are sure, so that a wall's two faces can be told apart."""
-        return self.source.eye is not None and self.target.eye is not None
+        return self.source.sensor_origin is not None and self.target.sensor_origin is not None
 
     @cached_property
     def _corners(self) -> np.ndarray:
         """(4, 4) columns with the source's second moments, which any pose moves by as much."""
-        points = self.source.surface.points[self.source.probes(32)]
+        points = self.source.surface.points[self.source.samples(32)]
         return np.linalg.qr(np.c_[points, np.ones(len(points))]).R.T / np.sqrt(len(points))
 
     def reversed(self) -> "Pair":
@@ -56,10 +56,7 @@ class Pair:
 
     def difference(self, pose: np.ndarray, other: np.ndarray) -> tuple[float, float]:
         """Between two (4, 4) poses: the degrees, and the distance at the source's centre."""
-        shift = (pose - other)[:3] @ np.r_[self.source.centre, 1]
-        return float(np.degrees(se3.angle(pose @ np.linalg.inv(other)))), float(
-            np.linalg.norm(shift)
-        )
+        return se3.pose_error(pose, other, self.source.centre)
 
     def distinct(self, poses: np.ndarray, voxels: float) -> np.ndarray:
         """The rows of (P, 4, 4) poses that have no earlier one within `voxels`."""

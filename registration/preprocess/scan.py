@@ -49,10 +49,10 @@ class Scan:
     surface: Level  # at `voxel`, without dust and stray points
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
     lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
-    eye: np.ndarray | None  # (3,) the scanner, if it stood still
+    sensor_origin: np.ndarray | None  # (3,) the scanner, if it stood still
     _levels: dict[float, Level] = field(default_factory=dict, init=False, repr=False)
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # for later stages
-    _probes: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
+    _samples: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     def level(self, voxels: float) -> Level:
         """The surface thinned to `voxels` times the working size."""
@@ -64,7 +64,7 @@ class Scan:
         return self._levels[voxels]
 
     @cached_property
-    def salience(self) -> np.ndarray:
+    def normal_space_weights(self) -> np.ndarray:
         """(N,) how much each point says about position, with a mean of 1.
 
         A normal counts by its rarity: in a tunnel, the few that face along it count the most.
@@ -75,12 +75,12 @@ class Scan:
         leverage = np.where(self.flat, leverage, np.minimum(leverage, 3))
         return leverage / leverage.mean()
 
-    def probes(self, count: int) -> np.ndarray:
-        """`count` rows of the surface, drawn by salience."""
-        if count not in self._probes:
-            places = (np.arange(count) + 0.5) * len(self.salience) / count
-            self._probes[count] = self.salience.cumsum().searchsorted(places)
-        return self._probes[count]
+    def samples(self, count: int) -> np.ndarray:
+        """`count` rows of the surface, drawn by their normal-space weights."""
+        if count not in self._samples:
+            places = (np.arange(count) + 0.5) * len(self.normal_space_weights) / count
+            self._samples[count] = self.normal_space_weights.cumsum().searchsorted(places)
+        return self._samples[count]
 
     @cached_property
     def centre(self) -> np.ndarray:
@@ -91,14 +91,17 @@ class Scan:
 
     @cached_property
     def range_image(self) -> RangeImage | None:
-        if self.eye is None:
+        if self.sensor_origin is None:
             return None
         # Dust by the scanner would hide half the view, so there only flat surfaces count.
-        points, close = self.fine.points, np.flatnonzero(self.fine.within(self.eye, 8 * self.voxel))
+        points, close = (
+            self.fine.points,
+            np.flatnonzero(self.fine.within(self.sensor_origin, 8 * self.voxel)),
+        )
         owners = nearest(self.surface.grid, points[close], 0.8 * self.voxel)
         solid = np.ones(len(points), bool)
         solid[close[(owners < 0) | ~self.flat[owners]]] = False
-        return RangeImage.of(points.compress(solid, axis=0), self.eye, 0.3 * self.voxel)
+        return RangeImage.of(points.compress(solid, axis=0), self.sensor_origin, 0.3 * self.voxel)
 
 
 def prepare(cloud: Cloud, voxel: float) -> Scan:
@@ -113,7 +116,7 @@ def prepare(cloud: Cloud, voxel: float) -> Scan:
     kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
     densities = np.log(planes.support[kept] / planes.radii[kept] ** 2)
     hint = -origin if cloud.scanner is None else cloud.scanner - origin
-    eye, fullness = locate_scanner(
+    sensor_origin, fullness = locate_scanner(
         centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel
     )
     # One scan line over a rail or a corner makes a fine plane, but too thinly filled a one.
@@ -123,11 +126,13 @@ def prepare(cloud: Cloud, voxel: float) -> Scan:
         kept, planes.normals[:] = np.arange(len(centres)), (0, 0, 1)
     grid, order = build_grid(centres[kept], 2 * voxel)
     normals, flat = planes.normals[kept[order]], flat[kept[order]]
-    open_space = _middle_of_surroundings(grid.points, voxel) if eye is None else eye
+    open_space = (
+        _middle_of_surroundings(grid.points, voxel) if sensor_origin is None else sensor_origin
+    )
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
     excerpt, lone = sample(cloud.points, EXCERPT) - origin, centres[planes.support == 0]
-    return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, eye)
+    return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, sensor_origin)
 
 
 def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:

@@ -25,16 +25,16 @@ STEPS = 3, 3, 1.5, 1.5, 0.7, 0.7  # ...in steps of so many voxels
 
 @dataclass(frozen=True)
 class Falloff:
-    eye: np.ndarray  # (3,)
+    sensor: np.ndarray  # (3,)
     strength: float  # log density, square on at unit range
     ceiling: float  # log density
 
     def predict(
         self, points: np.ndarray, normals: np.ndarray, grazing: float = GRAZING
     ) -> tuple[np.ndarray, np.ndarray]:
-        """(N,) log densities, and their (N, 5) derivatives by eye, strength and ceiling."""
+        """(N,) log densities, and their (N, 5) derivatives by sensor, strength and ceiling."""
         logs, slopes = np.empty(len(points)), np.empty((len(points), 5))
-        _predict(points, normals, self.eye, self.strength, self.ceiling, grazing, logs, slopes)
+        _predict(points, normals, self.sensor, self.strength, self.ceiling, grazing, logs, slopes)
         return logs, slopes
 
 
@@ -60,30 +60,30 @@ def locate_scanner(
     solid = fullness > DUST
     points, normals = (each.compress(flat & solid, axis=0) for each in (points, normals))
 
-    def hidden(eye: np.ndarray) -> float:
-        return hidden_share(points, normals, eye, voxel)
+    def hidden(sensor: np.ndarray) -> float:
+        return hidden_share(points, normals, sensor, voxel)
 
     # Thinning flattens the density, and then the fit may be far off; shadows tell which is right.
-    miss, share = np.linalg.norm(hint - falloff.eye) / reach, hidden(falloff.eye)
+    miss, share = np.linalg.norm(hint - falloff.sensor) / reach, hidden(falloff.sensor)
     if miss < 2 and hidden(hint) < (
         MOST_HIDDEN if miss < SNAP else min(MOST_HIDDEN, share - 0.002)
     ):
         return hint, fullness
-    eye = falloff.eye
+    sensor = falloff.sensor
     for step in STEPS if SURE < share < HOPELESS else ():
-        trials = eye + step * voxel * np.r_[np.eye(3), -np.eye(3)]
+        trials = sensor + step * voxel * np.r_[np.eye(3), -np.eye(3)]
         shares = [hidden(trial) for trial in trials]
         if min(shares) < 0.97 * share:
-            eye, share = trials[np.argmin(shares)], min(shares)
-    return (eye, fullness) if share < 0.6 * MOST_HIDDEN else (None, unknown)
+            sensor, share = trials[np.argmin(shares)], min(shares)
+    return (sensor, fullness) if share < 0.6 * MOST_HIDDEN else (None, unknown)
 
 
 def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Falloff, float]:
     """The model that best gives (N,) log densities, and the scan's median range."""
     ceiling = np.quantile(logs, 0.97)
-    eye = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
-    reach = np.median(np.linalg.norm(points - eye, axis=1))
-    model = Falloff(eye, np.median(logs) + 2 * np.log(reach) + 1, ceiling + 0.3)
+    sensor = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
+    reach = np.median(np.linalg.norm(points - sensor, axis=1))
+    model = Falloff(sensor, np.median(logs) + 2 * np.log(reach) + 1, ceiling + 0.3)
     units = np.r_[np.full(3, reach / 10), 1, 1]
     for _ in range(ITERATIONS):
         predicted, slopes = model.predict(points, normals)
@@ -91,7 +91,7 @@ def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Fal
         weighted = np.divide(slopes.T, 1 + (misfit / 0.4) ** 2, order="C")
         step = np.linalg.solve(weighted @ slopes + np.diag(units**-2), weighted @ misfit)
         step /= max(1, np.abs(step / units).max())
-        model = Falloff(model.eye + step[:3], model.strength + step[3], model.ceiling + step[4])
+        model = Falloff(model.sensor + step[:3], model.strength + step[3], model.ceiling + step[4])
     return model, float(reach)
 
 
@@ -99,7 +99,7 @@ def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Fal
 def _predict(
     points: np.ndarray,
     normals: np.ndarray,
-    eye: np.ndarray,
+    sensor: np.ndarray,
     strength: float,
     ceiling: float,
     grazing: float,
@@ -109,7 +109,7 @@ def _predict(
     """Inverse squares of the densities add, which rounds off the corner at the ceiling."""
     unit, least = np.exp(-2 * strength), np.exp(-2 * ceiling)
     for n in range(len(points)):
-        ray = eye[0] - points[n, 0], eye[1] - points[n, 1], eye[2] - points[n, 2]
+        ray = sensor[0] - points[n, 0], sensor[1] - points[n, 1], sensor[2] - points[n, 2]
         squared, height = dot(ray, ray) + 1e-12, dot(ray, row_of(normals, n))
         softened = height * height + grazing * grazing * squared
         unthinned = unit * squared**3 / softened

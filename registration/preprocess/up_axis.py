@@ -16,7 +16,7 @@ MODES = 4
 TRUST_IN_Z = 2.0  # how much more a direction counts for pointing up
 
 
-def reference_pairs(
+def up_axis_pairs(
     source: Scan, target: Scan, levelled: bool
 ) -> list[tuple[np.ndarray, np.ndarray]]:
     """(source's, target's) directions to try, the likeliest first."""

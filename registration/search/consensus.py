@@ -63,7 +63,7 @@ def _fitted(
     source, target = (each.take(members, axis=0).reshape(len(members), -1, 3) for each in ends)
     weights = present = np.repeat(members >= 0, 2, axis=1).astype(float)
     for scale in (4, 2, 1, 1):
-        poses = se3.fit(source, target, weights, levelled)
+        poses = se3.kabsch(source, target, weights, levelled)
         misses = (se3.apply(poses, source) - target) / (scale * voxel)
         weights = present / (1 + np.einsum("pni,pni->pn", misses, misses)) ** 2
     return poses

@@ -14,7 +14,7 @@ from ...backbones.ops.pointwise import argmax_over_points, pointwise
 from ..geometry.threads import serial_torch, tensors_in_parallel
 from ..preprocess.pair import Pair
 from ..preprocess.scan import Scan
-from ..preprocess.up_axis import reference_pairs
+from ..preprocess.up_axis import up_axis_pairs
 from .consensus import Proposals, consensus
 from .patches import Keypoints, as_cells, cut_patches, find_keypoints
 
@@ -36,7 +36,7 @@ class Description(NamedTuple):
 
 def propose(model: Model, pair: Pair) -> Iterator[Proposals]:
     """Proposals for each reference direction in turn, worked out only when asked for."""
-    references = reference_pairs(pair.source, pair.target, pair.levelled)
+    references = up_axis_pairs(pair.source, pair.target, pair.levelled)
     if min(len(pair.source.flat), len(pair.target.flat)) > WORTH_A_GLIMPSE:
         glimpse = next(_tiers(model, pair, references[0], GLIMPSE), None)
         if glimpse and glimpse.contested(pair, glimpse.poses[0]) < ONE_SIDED:

@@ -38,7 +38,7 @@ class Keypoints(NamedTuple):
         """(K, 3, 3) with the rows normal, sideways and upwards."""
         slopes = (self.normals @ up)[:, None]
         sines = np.sqrt(1 - slopes**2)
-        sideways = self.normals @ se3.crossing(-up) / sines
+        sideways = self.normals @ se3.hat(-up) / sines
         return np.stack([self.normals, sideways, (up - slopes * self.normals) / sines], 1)
 
 

@@ -25,7 +25,7 @@ def slide(
     allows: Callable[[np.ndarray], np.ndarray] | None = None,
 ) -> np.ndarray:
     """The (P, 4, 4) least doubtful poses along a (6,) twist that moves the overlap by one unit."""
-    partners = find_partners(pair, pose[None], pair.source.probes(PROBES), 2.0)
+    partners = find_partners(pair, pose[None], pair.source.samples(PROBES), 2.0)
     if not partners.alike.any():
         return pose[None]
     centre = partners.points[partners.alike].mean(0)
@@ -37,7 +37,7 @@ def slide(
     going = np.arange(len(poses))
     for _ in range(MOST_STRIDES):
         poses = settle(pair, poses, PROBES, (2.5, 1.0), held=twist[:, None])
-        reached = find_partners(pair, poses, pair.source.probes(PROBES), 1.0).alike.mean(1)
+        reached = find_partners(pair, poses, pair.source.samples(PROBES), 1.0).alike.mean(1)
         poses, going = poses[reached > LEAST_OVERLAP], going[reached > LEAST_OVERLAP]
         if not len(going):
             break

@@ -33,7 +33,7 @@ class Sketch(NamedTuple):
         descriptors = sample(descriptors, DESCRIPTORS)
         cosines = np.sort(_cosines(descriptors, descriptors).numpy())[:, -LOOKALIKES:]
         return cls(
-            scan.origin + (scan.centre if scan.eye is None else scan.eye),
+            scan.origin + (scan.centre if scan.sensor_origin is None else scan.sensor_origin),
             scan.origin + sample(scan.surface.points, OUTLINE),
             descriptors,
             _unlikeness(cosines.min(1, initial=1)),

@@ -8,9 +8,9 @@ from itertools import combinations, islice, pairwise
 
 import numpy as np
 
-from ..api import MOST_RIVALS
 from ..geometry import se3
 from ..geometry.threads import tensors_in_parallel
+from ..result import MOST_RIVALS
 from .link import TELLING_OVERLAP, Basis, Link
 from .link_cache import Logbook
 from .pose_graph import Network

@@ -14,9 +14,8 @@ import numpy as np
 from ...data import Cloud, InputError, read_pair_list
 from ...data.formats import open_stream
 from ...data.reading import reading
-from ..inputs import as_cloud
+from ..inputs import as_cloud, as_pose
 from ..preprocess.streaming import load
-from ..verify.prior import given_pose
 
 Listed = dict[tuple[int, int], np.ndarray | None]  # (source, target) to a rough 4x4, if given
 
@@ -60,7 +59,7 @@ def gather(scans: Any, links: Any) -> tuple[list[Source], Listed | None]:
             raise InputError(f"{source}: is linked to itself")
         if matrix is not None or not {pair, pair[::-1]} & listed.keys():
             listed.pop(pair[::-1], None)
-            listed[pair] = given_pose(matrix, None, False)
+            listed[pair] = as_pose(matrix)
     return sources, listed
 
 

@@ -41,7 +41,7 @@ def estimate_uncertainty(pair: Pair, candidate: Candidate, unit: float) -> Uncer
     ]
     covariance += np.outer(bias, bias)
 
-    about_centre = se3.recentring(contact.centre)
+    about_centre = se3.adjoint(se3.translation(-contact.centre))
     centre = contact.centre + pair.target.origin
     coordinates = np.linalg.pinv(about_centre @ constraint.directions)[~constraint.loose]
     information = coordinates.T @ np.linalg.inv(covariance) @ coordinates
@@ -52,7 +52,9 @@ def estimate_uncertainty(pair: Pair, candidate: Candidate, unit: float) -> Uncer
     twists = pinned @ covariance @ pinned.T
     in_motions = np.linalg.pinv(constraint.motions.twists)
     variances, axes = np.linalg.eigh(in_motions @ twists @ in_motions.T)
-    at_source = se3.recentring(se3.apply(candidate.pose, pair.source.centre[None])[0])
+    at_source = se3.adjoint(
+        se3.translation(-se3.apply(candidate.pose, pair.source.centre[None])[0])
+    )
     diagonal = (at_source @ twists @ at_source.T).diagonal()
     millimetres = 1000 * unit * BOUND
     weakest = WeakestDirection(
@@ -71,7 +73,7 @@ def _bias(contact: Contact, twist: np.ndarray) -> np.ndarray:
     and it moves the pose as far as the two scans' normals disagree.
     """
     source, target, weights = contact.source, contact.target, contact.weights
-    motions = source.centroids @ se3.crossing(-twist[:3]) + twist[3:]
+    motions = source.centroids @ se3.hat(-twist[:3]) + twist[3:]
     drawn, disagreement, resistance = (
         np.einsum("ij,ij->i", motions, vectors)
         for vectors in (

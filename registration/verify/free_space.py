@@ -43,7 +43,7 @@ def testify(pair: Pair, poses: np.ndarray, probes: int) -> Testimony:
 
 def _one_way(pair: Pair, poses: np.ndarray, probes: int) -> Testimony:
     source, voxel, image = pair.source, pair.voxel, pair.target.range_image
-    rows = source.probes(probes)
+    rows = source.samples(probes)
     partners = find_partners(pair, poses, rows, 1.0 if image else 2.5)
     near, heights = partners.distances < voxel, np.abs(partners.heights)
     confirmed = near & partners.alike & (heights < ON_SURFACE * voxel)
@@ -54,7 +54,7 @@ def _one_way(pair: Pair, poses: np.ndarray, probes: int) -> Testimony:
         squarely = partners.distances**2 - heights**2 < (0.7 * voxel) ** 2
         contradicted = partners.alike & squarely & (heights > FREE_MARGIN * voxel)
     contradicted &= source.flat[rows] & ~confirmed
-    areas = 1 / source.salience[rows]
+    areas = 1 / source.normal_space_weights[rows]
     overlap = np.einsum("pn,n->p", near, areas) / areas.sum()
     votes = confirmed[0].view(np.int8) - contradicted[0].view(np.int8)
     return Testimony(overlap, confirmed.mean(1), contradicted.mean(1), partners.normals[0], votes)

@@ -1,20 +1,15 @@
 """What the user knows about the pose. It settles what the data cannot, and nothing else."""
 
 from dataclasses import dataclass
-from os import PathLike
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from ...data import InputError, as_rigid, read_matrix
+from ...data import InputError, as_rigid
 from ..geometry import se3
-from ..inputs import as_array
 from ..preprocess.pair import Pair
 
 DISTANCE_SLACK = 0.05  # as a share of the distance, and at least...
 LEAST_SLACK = 0.5  # ...this many metres
-WORST_PICK = 0.2  # as a share of the picked points' spread
 
 
 @dataclass(frozen=True)
@@ -53,7 +48,7 @@ class Prior:
     def restore(self, pose: np.ndarray, free: np.ndarray) -> np.ndarray:
         """The (4, 4) pose, taken along (6, H) `free` twists to where the prior has it."""
         assert self.pose is not None
-        points = self.pair.source.surface.points[self.pair.source.probes(200)]
+        points = self.pair.source.surface.points[self.pair.source.samples(200)]
         for _ in range(3):
             moved = se3.apply(pose, points)
             motions = np.stack([np.cross(twist[:3], moved) + twist[3:] for twist in free.T], -1)
@@ -63,40 +58,8 @@ class Prior:
         return pose
 
     def _baselines(self, poses: np.ndarray) -> np.ndarray:
-        assert self.pair.source.eye is not None
-        return se3.apply(poses, self.pair.source.eye[None])[..., 0, :] - self.pair.target.eye
-
-
-def given_pose(init: Any, point_pairs: Any, levelled: bool) -> np.ndarray | None:
-    """The (4, 4) pose that a matrix, its file, or (source, target) picked points stand for."""
-    if init is not None and point_pairs is not None:
-        raise InputError("give a starting matrix or point pairs, not both")
-    if point_pairs is not None:
-        sides = [as_array(side, "point pairs must be numbers") for side in point_pairs]
-        return _from_points(*sides, levelled=levelled)
-    if init is None:
-        return None
-    given = read_matrix(Path(init)) if isinstance(init, str | PathLike) else init
-    pose = as_array(given, "the matrix must be 4x4 numbers")
-    as_rigid(pose)  # refused now, before the long work
-    return pose
-
-
-def _from_points(*points: np.ndarray, levelled: bool) -> np.ndarray:
-    shapes = {each.shape for each in points}
-    if len(points) != 2 or shapes != {(len(points[0]), 3)} or len(points[0]) < 3:
-        raise InputError("point pairs need three or more places, each as x y z in both scans")
-    source, target = points
-    if not np.isfinite(points).all():
-        raise InputError("the point pairs hold NaN or infinity")
-    spreads = np.linalg.svd(source - source.mean(0), compute_uv=False) / np.sqrt(len(source))
-    if spreads[1] <= 0.01 * spreads[0]:
-        raise InputError("the picked points lie on a line; pick one well off it")
-    pose = se3.fit(source, target, np.ones(len(source)), levelled)
-    misses = np.linalg.norm(se3.apply(pose, source) - target, axis=1)
-    if misses.max() > WORST_PICK * spreads[0]:
-        raise InputError(
-            f"the point pairs do not fit one pose: pair {misses.argmax() + 1} "
-            f"is {misses.max():.3g} off; check that each marks the same place in both scans"
+        assert self.pair.source.sensor_origin is not None
+        return (
+            se3.apply(poses, self.pair.source.sensor_origin[None])[..., 0, :]
+            - self.pair.target.sensor_origin
         )
-    return pose

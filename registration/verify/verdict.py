@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..geometry import se3
-from ..preprocess.movable_objects import without_movers
+from ..preprocess.movable_objects import without_movable_objects
 from ..preprocess.pair import Pair
 from ..result import Status
 from .evidence import NOISE_ALONE, Candidate
@@ -95,7 +95,7 @@ def _outshone(other: Candidate, best: Candidate) -> bool:
 def _on_a_landmark(pair: Pair, candidate: Candidate) -> bool:
     """Whether both scans show the same thing across the weak axis, and it cannot have moved."""
     confirmed, contradicted = candidate.facing
-    fixed = all(without_movers(scan) is scan for scan in (pair.source, pair.target))
+    fixed = all(without_movable_objects(scan) is scan for scan in (pair.source, pair.target))
     return fixed and confirmed > max(LANDMARK, 20 * contradicted)
 
 

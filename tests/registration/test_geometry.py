@@ -38,7 +38,7 @@ def test_exp_has_a_gradient_at_zero():
 
 def test_a_recentred_twist_moves_points_alike(rng):
     twist, centre, point = rng.normal(size=6), *rng.normal(size=(2, 3))
-    turn, shift = np.split(se3.recentring(centre) @ twist, 2)
+    turn, shift = np.split(se3.adjoint(se3.translation(-centre)) @ twist, 2)
     assert np.allclose(np.cross(turn, point - centre) + shift, np.cross(turn, point) + twist[3:])
 
 
@@ -48,7 +48,7 @@ def test_fit_recovers_a_pose_and_never_a_mirror(rng, random_pose, thickness):
         pose, points = random_pose(100), rng.normal(size=(9, 3)) * [1, 1, thickness]
         moved = se3.apply(pose, points)
         moved[0] += 50
-        assert np.allclose(se3.fit(points, moved, np.r_[0, np.ones(8)]), pose)
+        assert np.allclose(se3.kabsch(points, moved, np.r_[0, np.ones(8)]), pose)
 
 
 @pytest.mark.parametrize("radius", [0.2, 0.7, 1.5])
@@ -98,7 +98,7 @@ def test_the_scanner_is_found_from_the_points_alone(scanned, random_pose):
     pose = random_pose(1000)
     points = se3.apply(pose, scanned("drift").source)
     scan = prepare(Cloud(points), choose_voxel([points]))
-    assert np.linalg.norm(scan.eye + scan.origin - pose[:3, 3]) < 0.3
+    assert np.linalg.norm(scan.sensor_origin + scan.origin - pose[:3, 3]) < 0.3
 
 
 @pytest.mark.parametrize("count", [3, 95, 1000])

@@ -14,8 +14,7 @@ from ...backbones import Architecture, Model, load_model, shipped_models
 from ...data import Cloud
 from ...data.simulation import simulate
 from ...registration import align
-from ...registration.geometry import se3
-from ...registration.geometry.voxels import choose_voxel
+from ...registration.geometry import choose_voxel, se3
 from ..training.data.scan_pairs import ScanPair, View
 from ..training.loop import Objective
 from ..training.parts import PARTS, scan_tasks

@@ -105,7 +105,7 @@ def evaluate(
         inputs = [path for site in sites for path in site.files]
         check_outputs([csv, plot, sheet], [*inputs, *map(Path, model or [])])
         report("loading the model")
-        from ...registration.inputs import as_stages
+        from ...registration import as_stages
         from ..evaluation import ablations, copies, records, run, tables
         from ..evaluation.sheet import Sheet
 

@@ -116,7 +116,7 @@ def survey(
 
 def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) -> None:
     """The survey stands even if Open3D cannot draw."""
-    from ...registration.preprocess.streaming import load
+    from ...registration.preprocess import load
     from ..viewing import view_clouds
     from ..viewing.thinning import thin
     from ..viewing.viewer import SHOWN

@@ -76,7 +76,7 @@ def read_pair(
     for file in files:
         open_stream(*file)  # a wrong name or header is refused before the slow imports
     say(f"reading {source.name} and {target.name}")
-    from ...registration.geometry.threads import in_parallel
-    from ...registration.preprocess.streaming import load
+    from ...registration.geometry import in_parallel
+    from ...registration.preprocess import load
 
     return in_parallel(lambda file: load(*file), files)

@@ -8,8 +8,7 @@ from ...data import Cloud, InputError
 from ...data.datasets.object_pairs import random_rotations
 from ...data.datasets.site import PosedPair, Site
 from ...data.rigid import move_points
-from ...registration.geometry import se3
-from ...registration.geometry.voxels import sample
+from ...registration.geometry import sample, se3
 
 PROTOCOLS = ("overlap", "copy")
 MAX_DEGREES = 45.0  # the paper gives no range; PointNetLK's twists of up to 0.8 come to this

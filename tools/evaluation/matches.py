@@ -5,12 +5,9 @@ from scipy.spatial import KDTree
 
 from ...backbones import Model
 from ...data import Cloud
-from ...registration.geometry import se3
-from ...registration.geometry.voxels import choose_voxel
-from ...registration.preprocess.pair import Pair
-from ...registration.preprocess.up_axis import reference_pairs
-from ...registration.search.descriptors import QUERIES, describe
-from ...registration.search.patches import KEYPOINT_SPACING
+from ...registration.geometry import choose_voxel, se3
+from ...registration.preprocess import Pair, up_axis_pairs
+from ...registration.search import KEYPOINT_SPACING, QUERIES, describe
 
 
 def prepared(source: Cloud, target: Cloud) -> Pair:
@@ -22,7 +19,7 @@ def right_matches(model: Model, pair: Pair, truth: np.ndarray) -> float:
 
     All of the target's keypoints compete. The (4, 4) `truth` is between local coordinates.
     """
-    source_up, target_up = reference_pairs(pair.source, pair.target, pair.levelled)[0]
+    source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
     source = describe(model, pair.source, source_up, QUERIES)
     target = describe(model, pair.target, target_up)
     if not (len(source.points) and len(target.points)):

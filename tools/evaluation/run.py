@@ -14,7 +14,7 @@ from ...backbones import DEFAULT_MODEL, Model
 from ...data import Cloud, InputError, common_unit
 from ...data.datasets.site import Limits, PosedPair, Site
 from ...data.formats import open_stream
-from ...registration.inputs import STAGES, as_cloud, as_model, as_stages
+from ...registration import STAGES, as_cloud, as_model, as_stages
 from .copies import rotated_copy
 from .matches import prepared, right_matches
 from .pose_check import PoseCheck, check_pose

@@ -11,7 +11,7 @@ from ...backbones import Model, shipped_models
 from ...data import InputError
 from ...data.datasets.shapenet_part import is_shapenet_part, list_shapes, load_shapes
 from ...data.modelnet import NAMES, Shapes, load_modelnet
-from ...registration.inputs import as_model, as_stages
+from ...registration import as_model, as_stages
 from ..terminal.columns import cell, in_columns, printable
 from .classes import class_accuracy, classify, mean_average_precision
 from .parts import mean_ious, segment

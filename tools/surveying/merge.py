@@ -11,7 +11,7 @@ import polars as pl
 from ...data import Cloud, InputError, check_output, write_moved
 from ...data.formats import open_stream
 from ...data.rigid import move_points
-from ...registration.geometry.voxels import voxelise
+from ...registration.geometry import voxelise
 from ...registration.survey import Survey
 
 TILE = 256  # cubes along an edge

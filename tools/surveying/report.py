@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from ...data.rigid import move_points
 from ...data.units import unit_name
-from ...registration.geometry.voxels import sample
+from ...registration.geometry import sample
 from ...registration.survey import Survey
 from ..commands.drawing_options import TOLERANCE_MM, check_report
 from ..viewing.page import Page

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...registration.result import Result, Uncertainty
+from ...registration import Result, Uncertainty
 
 
 def summary_lines(result: Result) -> list[str]:

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from statistics import fmean
 
 from ...backbones import Model
-from ...registration.api import align_prepared
-from ...registration.preprocess.pair import Pair
+from ...registration import align_prepared
+from ...registration.preprocess import Pair
 from ..evaluation.matches import right_matches
 from ..evaluation.scoring import PoseError, Trial
 from .budget import Budget

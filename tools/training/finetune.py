@@ -12,7 +12,7 @@ import torch
 
 from ...backbones import DEFAULT_MODEL, Model, find_checkpoint, load_model, save_model
 from ...data import InputError, check_output
-from ...registration.inputs import STAGES
+from ...registration import STAGES
 from ..evaluation import copies
 from . import distributed
 from .budget import Budget

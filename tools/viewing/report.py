@@ -11,10 +11,8 @@ import numpy as np
 from ...data import Cloud
 from ...data.rigid import move_points
 from ...data.units import unit_name
-from ...registration import Result
-from ...registration.icp.plane_pairs import find_contact
-from ...registration.preprocess.pair import Pair
-from ...registration.preprocess.streaming import point_count
+from ...registration import Result, measure_residuals
+from ...registration.preprocess import Pair, point_count
 from ..commands.drawing_options import TOLERANCE_MM, check_report
 from ..terminal.summary import describe_weakest
 from .fit_plots import cross_sections, histogram, residual_map
@@ -107,8 +105,8 @@ def _residuals(clouds: tuple[Cloud, Cloud], result: Result) -> tuple[np.ndarray,
     unit = result.settings["metres_per_unit"]
     voxel = result.settings["voxel_metres"] / unit
     pair = Pair.of(*clouds, voxel)
-    contact = find_contact(pair, pair.to_local(result.transform), MEASURED).plain()
-    return contact.source.centroids + pair.target.origin, 1000 * unit * np.abs(contact.gaps)
+    places, residuals = measure_residuals(pair, result.transform, MEASURED)
+    return places, 1000 * unit * np.abs(residuals)
 
 
 def _fit_rows(

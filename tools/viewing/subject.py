@@ -7,10 +7,8 @@ from typing import Any
 import numpy as np
 
 from ...data import Cloud, as_rigid, common_unit
-from ...registration import Result
-from ...registration.geometry.voxels import middle
-from ...registration.inputs import as_cloud
-from ...registration.verify.prior import given_pose
+from ...registration import Result, as_cloud, as_pose
+from ...registration.geometry import middle
 
 
 @dataclass(frozen=True)
@@ -25,7 +23,7 @@ class Subject:
     def of(cls, source: Any, target: Any, alignment: Any, units: str | None = None) -> "Subject":
         """From two scans as `align` takes them, and a `Result`, a 4x4, its file or None."""
         result = alignment if isinstance(alignment, Result) else None
-        pose = result.transform if result else given_pose(alignment, None, False)
+        pose = result.transform if result else as_pose(alignment)
         source, target = as_cloud(source, "source"), as_cloud(target, "target")
         unit = result.settings["metres_per_unit"] if result else common_unit(source, target, units)
         transform = None if pose is None else as_rigid(pose, at=middle(source.points))

@@ -3,8 +3,8 @@
 import numpy as np
 
 from ...data import Cloud
-from ...registration.geometry.voxels import WANTED_VOXELS, choose_voxel, middle, sample, voxelise
-from ...registration.preprocess.streaming import Condensed, voxels_of
+from ...registration.geometry import WANTED_VOXELS, choose_voxel, middle, sample, voxelise
+from ...registration.preprocess import Condensed, voxels_of
 from .route import extent
 
 LOOKED_AT = 25  # points for each that is kept: more change nothing that can be seen

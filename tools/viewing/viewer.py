@@ -10,13 +10,15 @@ import numpy as np
 
 from ...data import Cloud, InputError, as_rigid, atomic_output
 from ...data.rigid import move_points
-from ...registration import Result
-from ...registration.geometry.neighbours import build_grid
-from ...registration.geometry.planes import fit_planes
-from ...registration.geometry.threads import in_parallel
-from ...registration.geometry.voxels import choose_voxel, middle, sample
-from ...registration.inputs import as_cloud
-from ...registration.verify.prior import given_pose
+from ...registration import Result, as_cloud, as_pose
+from ...registration.geometry import (
+    build_grid,
+    choose_voxel,
+    fit_planes,
+    in_parallel,
+    middle,
+    sample,
+)
 from ..commands.drawing_options import check_png
 from ..window.launch import launch
 from ..window.scene import Arrangement, Layer, PointPairs, Scene
@@ -59,7 +61,7 @@ def view(
     scene = _pair_scene(subject, choose_palette(colour_blind))
     while picked := _show(scene, png):
         try:
-            given_pose(None, picked, False)
+            as_pose(None, picked, False)
         except InputError as error:  # back to the window, with the marks still there
             scene = replace(scene, picked=picked, complaint=str(error))
         else:

@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial import KDTree
 
 from ....data.rigid import move_points
-from ....registration.geometry.voxels import middle, voxelise
+from ....registration.geometry import middle, voxelise
 from .field_sites import FieldSite
 
 MANY_SITES = 5

@@ -7,9 +7,8 @@ import numpy as np
 
 from ....data import Cloud, InputError, common_unit
 from ....data.formats import open_stream
-from ....registration.geometry.voxels import choose_voxel, middle, sample
-from ....registration.preprocess.scan import FINE
-from ....registration.preprocess.streaming import point_count, voxels_of
+from ....registration.geometry import choose_voxel, middle, sample
+from ....registration.preprocess import FINE, point_count, voxels_of
 from ....registration.survey.sources import Source, digest, fingerprints
 from ....registration.survey.store import Record, Store
 

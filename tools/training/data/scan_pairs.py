@@ -12,13 +12,11 @@ from ....backbones.shapes import whole_cell
 from ....data import Cloud
 from ....data.datasets.object_pairs import random_rotations, two_views
 from ....data.rigid import move_points
-from ....registration.geometry import se3
-from ....registration.geometry.neighbours import build_grid, nearest
-from ....registration.geometry.voxels import choose_voxel
+from ....registration.geometry import build_grid, choose_voxel, nearest, se3
 from ....registration.lk import cells
 from ....registration.lk import solver as lk
-from ....registration.preprocess.scan import Scan, prepare
-from ....registration.search.patches import KEYPOINT_SPACING, Keypoints, find_keypoints
+from ....registration.preprocess import Scan, prepare
+from ....registration.search import KEYPOINT_SPACING, Keypoints, find_keypoints
 from ...evaluation import copies
 
 FEWEST_MATCHES = 24

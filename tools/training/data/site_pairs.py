@@ -8,8 +8,8 @@ import numpy as np
 
 from ....data import Cloud
 from ....registration.contest import HOPELESS
-from ....registration.geometry.voxels import choose_voxel, voxelise
-from ....registration.preprocess.pair import Pair
+from ....registration.geometry import choose_voxel, voxelise
+from ....registration.preprocess import Pair
 from ....registration.verify.free_space import testify
 from ...evaluation.copies import random_turn
 from .field_sites import FieldSite

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ....backbones.heads.describer import Describer
-from ....registration.search.patches import as_cells, cut_patches
+from ....registration.search import as_cells, cut_patches
 from ..data.scan_pairs import ScanPair
 from ..muon import Muon
 
