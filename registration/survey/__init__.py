@@ -2,5 +2,6 @@
 
 from .api import survey
 from .result import Survey
+from .sources import gather
 
-__all__ = ["Survey", "survey"]
+__all__ = ["Survey", "gather", "survey"]

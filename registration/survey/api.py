@@ -29,6 +29,7 @@ def survey(
     model: Model | str | Path = DEFAULT_MODEL,
     levelled: bool = False,
     units: str | None = None,
+    columns: str | None = None,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
 ) -> Survey:
@@ -42,13 +43,14 @@ def survey(
         reference: the name or path of the station that stays fixed; by default the first.
         resume: a folder in which finished work is kept, and from which it is taken up again.
         model, levelled, units, device: as for `align`.
+        columns: the order of the columns in text files, as for `read_cloud`.
         progress: called with what is being done, and the share of that step that is finished.
 
     Raises:
         InputError: for input that cannot be used. An unplaced station is a result, not an error.
     """
     progress = progress or (lambda doing, done: None)
-    sources, listed = gather(scans, links)
+    sources, listed = gather(scans, links, columns)
     fixed = 0 if reference is None else find(sources, reference)
     weights, folder = as_model(model, device), None
     if resume is not None:

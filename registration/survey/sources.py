@@ -26,16 +26,19 @@ class Source:
     path: Path | None = None
     scan: int | None = None  # in a file that holds several
     given: Any = None  # the points, where there is no file
+    columns: str | None = None  # of a text file
 
     def read(self) -> Cloud:
-        cloud = self.given if self.path is None else load(self.path, self.scan)
+        cloud = self.given if self.path is None else load(self.path, self.scan, self.columns)
         try:
             return as_cloud(cloud, f"scan {self.name!r}")
         except InputError as error:
             raise InputError(f"{error}{'' if self.scan is None else f' ({self.name})'}") from None
 
 
-def gather(scans: Any, links: Any) -> tuple[list[Source], Listed | None]:
+def gather(
+    scans: Any, links: Any, columns: str | None = None
+) -> tuple[list[Source], Listed | None]:
     """The stations in the caller's order, and the links between them if any are listed."""
     if isinstance(links, str | os.PathLike):
         links = [(row.source, row.target, row.matrix) for row in read_pair_list(Path(links))]
@@ -45,7 +48,7 @@ def gather(scans: Any, links: Any) -> tuple[list[Source], Listed | None]:
     else:
         given = [scans] if isinstance(scans, str | os.PathLike) else list(scans)
         named = _named(given or _files_of(rows or []))
-    sources = [source for name, scan in named for source in _stations_in(str(name), scan)]
+    sources = [source for name, scan in named for source in _stations_in(str(name), scan, columns)]
     if len(sources) < 2:
         raise InputError("a survey needs two or more scans, or one file that holds several")
     if twice := [name for name, count in Counter(s.name for s in sources).items() if count > 1]:
@@ -83,7 +86,7 @@ def fingerprints(sources: list[Source]) -> list[str]:
     of_file, seen, keys = cache(_file_digest), Counter[str](), []
     for source in sources:
         if source.path:
-            content = digest(of_file(source.path), source.scan)
+            content = digest(of_file(source.path), source.scan, *filter(None, [source.columns]))
         else:
             cloud = source.read()
             content = digest(cloud.points, cloud.scanner, cloud.metres_per_unit)
@@ -124,11 +127,11 @@ def _named(scans: list) -> list[tuple[str, Any]]:
     ]
 
 
-def _stations_in(name: str, scan: Any) -> list[Source]:
+def _stations_in(name: str, scan: Any, columns: str | None) -> list[Source]:
     if not isinstance(scan, str | os.PathLike):
         return [Source(name, given=scan)]
-    whole = Source(name, Path(scan))
-    numbers = open_stream(Path(scan)).scans
+    whole = Source(name, Path(scan), columns=columns)
+    numbers = open_stream(Path(scan), columns=columns).scans
     if len(numbers) < 2:
         return [whole]
     return [replace(whole, name=_numbered(name, number), scan=number) for number in numbers]

@@ -1,6 +1,10 @@
 """Names and figures as columns of text, safe to print on a terminal."""
 
-from rich.cells import cell_len
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+NEVER_WRAPS = 1_000_000  # characters
 
 
 def printable(text: str) -> str:
@@ -14,10 +18,10 @@ def cell(value: float | None, form: str = ".1f") -> str:
 
 def in_columns(rows: list[list[str]], labels: int) -> list[str]:
     """The first `labels` columns to the left, the rest to the right. Nothing is cut or wrapped."""
-    widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
-
-    def padded(column: int, text: str) -> str:
-        gap = " " * (widths[column] - cell_len(text))
-        return text + gap if column < labels else gap + text
-
-    return ["  ".join(padded(*each) for each in enumerate(row)) for row in rows]
+    table = Table.grid(padding=(0, 2))
+    for column in range(max(map(len, rows), default=0)):
+        table.add_column(justify="left" if column < labels else "right")
+    for row in rows:
+        table.add_row(*(Text(printable(text)) for text in row))  # a `Text` is not read as markup
+    lines = Console(width=NEVER_WRAPS, force_terminal=False).render_lines(table, pad=False)
+    return ["".join(segment.text for segment in line).rstrip() for line in lines]
