@@ -5,8 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, cast
 
-from llvmlite import ir
-from numba import njit
+from numba import boolean, njit
 from numba.core import event
 from numba.extending import intrinsic
 
@@ -53,7 +52,7 @@ def _bit_count(instruction: str) -> Any:
 
     def count(typing_context: Any, integer: Any) -> Any:
         def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-            return getattr(builder, instruction)(arguments[0], ir.Constant(ir.IntType(1), 0))
+            return getattr(builder, instruction)(arguments[0], context.get_constant(boolean, 0))
 
         return integer(integer), generate
 
