@@ -1,7 +1,8 @@
 """ModelNet10 and ModelNet40: the usual HDF5 packs, the official meshes, or resampled text."""
 
+import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
@@ -10,12 +11,16 @@ import numpy as np
 
 from .datasets.folders import entries
 from .datasets.shape_text import read_lines, read_numbers
+from .datasets.upright import to_official_axes, up_axis
 from .errors import InputError
 from .reading import ContentError, reading
 
 POINTS = 1024
 NAMES = "shape_names.txt"
+AXES = "xyz"
 Split = Literal["train", "test"]
+
+_log = logging.getLogger("pointlk")
 
 
 @dataclass(frozen=True)
@@ -26,20 +31,39 @@ class Shapes:
 
 
 def is_modelnet(path: Path) -> bool:
-    return any(
-        _packs(path, split) or _meshes(path, split) or _text_list(path, split)
-        for split in ("train", "test")
-    )
+    return _holds(path, "train") or _holds(path, "test")
 
 
-def load_modelnet(path: str | Path, split: Split, up: str = "z") -> Shapes:
+def load_modelnet(path: str | Path, split: Split, up: str = "auto") -> Shapes:
     """`path` is a folder or, to choose among resampled sets, a `modelnet10_shape_names.txt`.
 
-    The shapes are turned so that their axis `up` becomes z.
+    The shapes are turned so that their axis `up` becomes z. With "auto" that axis is measured.
     """
     path = Path(path)
-    if up not in ("x", "y", "z"):
-        raise InputError(f"up is x, y or z, not {up!r}")
+    if up not in ("auto", *AXES):
+        raise InputError(f"up is auto, x, y or z, not {up!r}")
+    shapes = _read(path, split)
+    axis, clear = up_axis(shapes.points)
+    if up != "auto":
+        if clear and AXES[axis] != up:
+            _log.warning("%s: %s seems to be up, not %s; try --up auto", path, AXES[axis], up)
+        return replace(shapes, points=np.roll(shapes.points, "zyx".index(up), axis=2))
+    if AXES[axis] == "z":
+        return shapes
+    if not clear:
+        _log.warning("%s: the shapes do not show which axis is up; taking z, or give --up", path)
+        return shapes
+    _log.info("%s: %s is up in these shapes, so they are turned", path, AXES[axis])
+    # Both splits must face one way, and training must not read the test split.
+    examples = _read(path, "train") if split == "test" and _holds(path, "train") else shapes
+    return replace(shapes, points=shapes.points @ to_official_axes(examples.points, axis))
+
+
+def _holds(path: Path, split: str) -> bool:
+    return bool(_packs(path, split) or _meshes(path, split) or _text_list(path, split))
+
+
+def _read(path: Path, split: Split) -> Shapes:
     if packs := _packs(path, split):
         shapes = _from_packs(path, packs)
     elif meshes := _meshes(path, split):
@@ -50,7 +74,7 @@ def load_modelnet(path: str | Path, split: Split, up: str = "z") -> Shapes:
         raise InputError(
             f"{path}: found no *{split}*.h5, <class>/{split}/*.off or modelnet*_{split}.txt"
         )
-    points = np.roll(shapes.points, "zyx".index(up), axis=2)
+    points = shapes.points
     sides = np.ptp(points, axis=1).max(1)
     if len(broken := np.flatnonzero(~(np.isfinite(sides) & (sides > 0)))):
         raise InputError(f"{path}: {split} shape {broken[0] + 1} is not finite, or has no size")
