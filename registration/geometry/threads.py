@@ -5,6 +5,7 @@ The pieces never depend on each other, so the answer cannot depend on the number
 """
 
 import os
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -20,25 +21,41 @@ Result = TypeVar("Result")
 FEW_POINTS = 5000
 THREADS = min(torch.get_num_threads(), 8)  # more would only queue for the GIL
 
+_settings = threading.Lock()  # held while a library's number of threads is read or set
+_blas_users, _blas_limit = 0, ExitStack()
+
 
 @contextmanager
 def serial_blas() -> Iterator[None]:
-    """After each call OpenBLAS's threads spin, on the cores that ours need."""
-    with _blas().limit(limits=1):
+    """After each call OpenBLAS's threads spin, on the cores that ours need.
+
+    Their number is the whole process's, so of overlapping calls the last puts it back.
+    """
+    global _blas_users
+    with _settings:
+        torch.get_num_threads()  # a thread's first call fixes its own number: see `_use_one_thread`
+        if not _blas_users:
+            _blas_limit.enter_context(_blas().limit(limits=1))
+        _blas_users += 1
+    try:
         yield
+    finally:
+        with _settings:
+            _blas_users -= 1
+            if not _blas_users:
+                _blas_limit.close()
 
 
 @contextmanager
 def serial_torch() -> Iterator[None]:
     """The same for PyTorch's, while our threads each run a network of their own."""
-    if (threads := torch.get_num_threads()) == 1:
-        yield
-        return
-    torch.set_num_threads(1)
+    threads = _use_one_thread()
     try:
         yield
     finally:
-        torch.set_num_threads(threads)
+        if threads > 1:
+            with _settings:
+                torch.set_num_threads(threads)
 
 
 @contextmanager
@@ -68,9 +85,9 @@ def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True
 
 
 def tensors_in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:
-    """`in_parallel`, for work in PyTorch, whose number of threads is each thread's own setting."""
+    """`in_parallel`, for work in PyTorch."""
     with serial_torch():
-        return in_parallel(serial_torch()(work), items)
+        return in_parallel(work, items)
 
 
 def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
@@ -80,9 +97,23 @@ def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Re
     return in_parallel(work, [slice(*each) for each in pairwise(ends)])
 
 
+def _use_one_thread() -> int:
+    """Sets this thread's number of PyTorch threads to 1, and gives what it was.
+
+    PyTorch also makes that the number for threads that have yet to start, which may be the
+    caller's. Only a call from another thread can undo the one and leave the other.
+    """
+    with _settings:
+        if (threads := torch.get_num_threads()) > 1:
+            torch.set_num_threads(1)
+            (other := threading.Thread(target=torch.set_num_threads, args=[threads])).start()
+            other.join()
+    return threads
+
+
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(THREADS - 1)
+    return ThreadPoolExecutor(THREADS - 1, initializer=_use_one_thread)
 
 
 @cache
@@ -90,5 +121,7 @@ def _blas() -> ThreadpoolController:
     return ThreadpoolController().select(threading_layer="pthreads")
 
 
-if hasattr(os, "register_at_fork"):  # a forked child has none of the pool's threads
+if hasattr(os, "register_at_fork"):  # a forked child has none of the other threads
     os.register_at_fork(after_in_child=_pool.cache_clear)
+    os.register_at_fork(before=_settings.acquire, after_in_parent=_settings.release)
+    os.register_at_fork(after_in_child=_settings.release)

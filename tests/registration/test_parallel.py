@@ -1,5 +1,6 @@
 import multiprocessing
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -43,6 +44,36 @@ def test_the_answer_does_not_depend_on_the_threads_and_pytorch_keeps_its_own(sca
         poses.append(scanned("drift").align(device="cpu").transform)
     assert np.array_equal(*poses)
     assert torch.get_num_threads() == before
+
+
+def test_the_last_of_overlapping_calls_puts_back_the_threads_of_openblas():
+    def counts():
+        return {each["num_threads"] for each in parallel._blas().info()}
+
+    if not counts():
+        pytest.skip("NumPy has no OpenBLAS here")
+    with parallel._blas().limit(limits=2):
+        first, second = parallel.serial_blas(), parallel.serial_blas()
+        first.__enter__(), second.__enter__(), first.__exit__(None, None, None)
+        assert counts() == {1}
+        second.__exit__(None, None, None)
+        assert counts() == {2}
+
+
+def test_a_thread_that_starts_meanwhile_gets_the_usual_pytorch_threads():
+    def on_a_new_thread():
+        with ThreadPoolExecutor(1) as pool:
+            return pool.submit(torch.get_num_threads).result()
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        with parallel.serial_torch():
+            assert (torch.get_num_threads(), on_a_new_thread()) == (1, 3)
+        assert parallel.tensors_in_parallel(lambda _: torch.get_num_threads(), range(9)) == [1] * 9
+        assert (torch.get_num_threads(), on_a_new_thread()) == (3, 3)
+    finally:
+        torch.set_num_threads(before)
 
 
 @pytest.mark.filterwarnings("ignore:.*fork")
