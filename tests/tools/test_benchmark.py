@@ -1,11 +1,12 @@
 import json
 import os
+import sys
 
 import numpy as np
 import pytest
 
 from pointlk.data import read_cloud, read_matrix
-from pointlk.tools.benchmark import aligning, clock, run, scans
+from pointlk.tools.benchmark import aligning, clock, launcher, machine, run, scans
 from pointlk.tools.benchmark.bench import Bench
 
 
@@ -62,3 +63,12 @@ def test_a_stalled_process_is_stopped_and_is_not_charged_our_memory():
 def test_what_cannot_be_timed_is_refused(pointlk, option):
     status, output, error = pointlk("benchmark", "--features=lk", option)
     assert (status, output, error.count("\n")) == (2, "", 1)
+
+
+def test_it_needs_nothing_that_windows_lacks(monkeypatch, capsys):
+    monkeypatch.setitem(sys.modules, "resource", None)
+    monkeypatch.delattr("os.sysconf", raising=False)
+    launcher.main("20", sys.executable, "-c", "print(42)")
+    status, output, _, timing = json.loads(capsys.readouterr().out)
+    assert (status, output, timing[1:]) == (0, "42\n", [None, None])
+    assert machine.describe_machine("cpu")["memory_gib"] == "unknown"

@@ -1,5 +1,6 @@
 """The window's behaviour, without a window."""
 
+import sys
 from dataclasses import replace
 
 import numpy as np
@@ -11,6 +12,7 @@ from pointlk.registration import align
 from pointlk.registration.result import Rival, Step
 from pointlk.tools.viewing import view, view_clouds, viewer
 from pointlk.tools.window.labels import labels
+from pointlk.tools.window.launch import ViewerError, launch
 from pointlk.tools.window.state import State
 
 UTM = np.array([500_000.0, 5_400_000.0, 300.0])
@@ -135,3 +137,9 @@ def test_many_scans_get_their_own_colours_and_share_the_budget(pair, monkeypatch
     state = State(scenes[0], SIZE)
     assert len(set(state.shown.colours)) == 3
     assert 3000 < len(state.points) <= 9000 and np.abs(state.points).max() < 200
+
+
+def test_without_open3d_the_viewer_says_what_to_install(monkeypatch):
+    monkeypatch.setitem(sys.modules, "open3d", None)
+    with pytest.raises(ViewerError, match="pip install open3d"):
+        launch(None)

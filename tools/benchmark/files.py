@@ -59,7 +59,7 @@ def _peer(bench: Bench, jobs: Jobs, path: Path, *arguments: Any) -> Iterator[Row
             name = f"{path.suffix}, {tool}"
             try:
                 yield bench.time(name, partial(job, path, *arguments))
-            except ImportError as error:  # Open3D needs system libraries
+            except ImportError as error:  # Open3D is an extra, and needs system libraries
                 yield Row(name, note=f"skipped: {error}")
 
 

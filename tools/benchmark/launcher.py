@@ -4,7 +4,6 @@ A child's peak memory starts from its parent's, so the benchmark cannot be the p
 """
 
 import json
-import resource
 import subprocess
 import sys
 import time
@@ -21,9 +20,17 @@ def main(limit: str, *command: str) -> None:
         status, output, errors = child.returncode, child.stdout, child.stderr
     except subprocess.TimeoutExpired:
         status, output, errors = None, "", f"no answer in {float(limit):g} s"
-    seconds, used = time.perf_counter() - began, resource.getrusage(resource.RUSAGE_CHILDREN)
-    timing = seconds, used.ru_utime + used.ru_stime, used.ru_maxrss / MAXRSS_PER_MIB
-    print(json.dumps([status, output, errors, timing]))
+    print(json.dumps([status, output, errors, [time.perf_counter() - began, *_used()]]))
+
+
+def _used() -> tuple[float | None, float | None]:
+    """The children's CPU seconds and peak MiB. Windows keeps no account of them."""
+    try:
+        import resource
+    except ImportError:
+        return None, None
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    return used.ru_utime + used.ru_stime, used.ru_maxrss / MAXRSS_PER_MIB
 
 
 if __name__ == "__main__":

@@ -21,11 +21,17 @@ def describe_machine(device: str) -> dict[str, Any]:
     return {
         "processor": _processor(),
         "cores": os.cpu_count(),
-        "memory_gib": round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30),
+        "memory_gib": _memory_gib(),
         "device": device if device == "cpu" else torch.cuda.get_device_name(device),
         "system": platform.platform(),
         "versions": versions,
     }
+
+
+def _memory_gib() -> int | str:
+    if not hasattr(os, "sysconf"):  # Windows
+        return "unknown"
+    return round(os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**30)
 
 
 def _processor() -> str:

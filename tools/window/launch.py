@@ -3,6 +3,7 @@
 import pickle
 import subprocess
 import sys
+from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -11,6 +12,10 @@ from .scene import PointPairs, Scene
 
 CANNOT_LOAD, NO_WINDOW = 20, 21  # the child's exit statuses
 PACKAGES = "on Debian or Ubuntu: apt install libusb-1.0-0 libgl1 libegl1 libgl1-mesa-dri"
+NOT_INSTALLED = (
+    "the window and --png need Open3D: pip install open3d; "
+    "where it has no wheel, align --report draws the fit without it"
+)
 
 
 class ViewerError(InputError):
@@ -19,6 +24,8 @@ class ViewerError(InputError):
 
 def launch(scene: Scene) -> PointPairs | None:
     """Show or render the scene, and give the point pairs that the user picked in it."""
+    if not find_spec("open3d"):
+        raise ViewerError(NOT_INSTALLED)
     with TemporaryDirectory(prefix="pointlk-") as folder:
         answer = Path(folder, "answer")
         # -P, so that a file in the user's folder cannot stand in for a module.
