@@ -9,9 +9,10 @@ from .contract import (
     finite_difference_jacobian,
     register_backbone,
 )
+from .devices import choose_device
 from .igcn.network import IGCN
 from .mgsagc.network import MGSAGC
-from .model import Architecture, Model, choose_device
+from .model import Architecture, Model
 from .pointnet import PointNet
 
 __all__ = [

@@ -1,19 +1,21 @@
 """Checkpoints: safetensors files whose header says what they are. Nothing is unpickled."""
 
-import json
+import threading
 from dataclasses import asdict
 from pathlib import Path
 
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
-
-from ..data import InputError, atomic_output
+from ..data import InputError
+from .devices import keeping_random_state
 from .model import Architecture, Model
+from .tensor_file import read_tensors, write_tensors
 
 FORMAT_VERSION = 1
 HEADER_KEY = "pointlk"
 SHIPPED = Path(__file__).parent / "weights"
 DEFAULT_MODEL = "pointnet-tunnel"
+KIND = "a pointlk checkpoint"
+
+_building = threading.Lock()  # or a thread could put back a random state that another had moved
 
 
 def shipped_models() -> list[str]:
@@ -35,22 +37,18 @@ def save_model(model: Model, path: str | Path) -> None:
         "architecture": asdict(model.architecture),
         "card": model.card,
     }
-    with atomic_output(Path(path)) as temporary:
-        temporary.write_bytes(save(model.state_dict(), {HEADER_KEY: json.dumps(header)}))
+    write_tensors(Path(path), HEADER_KEY, header, model.state_dict())
 
 
 def load_model(name: str | Path = DEFAULT_MODEL) -> Model:
     """A shipped model or a checkpoint, on the CPU and in evaluation mode."""
+    header, tensors = read_tensors(find_checkpoint(name), HEADER_KEY, KIND, FORMAT_VERSION)
     try:
-        with safe_open(find_checkpoint(name), "pt") as file:
-            header = json.loads((file.metadata() or {})[HEADER_KEY])
-            tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-        if header["format_version"] > FORMAT_VERSION:
-            raise InputError(f"{name}: written by a newer pointlk; upgrade to read it")
-        model = Model(Architecture(**header["architecture"]), header["card"])
+        with _building, keeping_random_state():  # new layers draw their first weights
+            model = Model(Architecture(**header["architecture"]), header["card"])
         model.load_state_dict(tensors)
-    except (SafetensorError, json.JSONDecodeError, KeyError, TypeError, RuntimeError) as error:
-        raise InputError(f"{name}: not a pointlk checkpoint, or a damaged one") from error
+    except (KeyError, TypeError, RuntimeError) as error:
+        raise InputError(f"{name}: not {KIND}, or a damaged one") from error
     if not all(tensor.isfinite().all() for tensor in tensors.values()):
         raise InputError(f"{name}: some of its weights are not finite")
     return model.eval()

@@ -83,14 +83,3 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
-
-
-def choose_device(name: str | torch.device | None = None) -> torch.device:
-    """The named device, or CUDA when there is one."""
-    if name is None or name == "auto":
-        return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-    gpus = [f"cuda:{index}" for index in range(torch.cuda.device_count())]
-    present = ["cpu", *(["cuda", *gpus] if gpus else [])]
-    if str(name) not in present:
-        raise InputError(f"there is no device {str(name)!r} here; there is: {', '.join(present)}")
-    return torch.device(name)

@@ -58,7 +58,7 @@ class InterpolatedConvolution(nn.Module):
             features = cells.fade(features.affine(self.linear.weight, self.linear.bias))
         gradient = (self.corners[1:] - self.corners[0]) / 2  # Equation 3
         # Edges subtract these, which half precision would not survive.
-        with torch.autocast("cuda", enabled=False):
+        with torch.autocast("cpu" if gradient.is_cpu else "cuda", enabled=False):
             along = cells.xyz.affine(gradient.T)
         return Terms(features, along, self.corners[0] + gradient.sum(0))
 
@@ -66,7 +66,7 @@ class InterpolatedConvolution(nn.Module):
 def local_max(features: Jet, cells: MovingCells, balls: Balls) -> Jet:
     """(B, M, C) the largest of (B, N, C) features in each ball."""
     sent = cells.fade(features)
-    flat = torch.zeros_like(sent.value)
+    flat = torch.zeros_like(sent.value, dtype=cells.xyz.value.dtype)
     return sent.pick(find_winners(Terms(sent, Jet(flat), flat[0, 0] + 1), balls).neighbours)
 
 

@@ -10,6 +10,7 @@ from torch import Tensor
 from ..ops.compiled import allocating_kernel
 from ..ops.graphs import Balls, as_arrays
 from ..ops.jet import Jet
+from ..ops.precision import at_least_single
 
 
 class Terms(NamedTuple):
@@ -54,7 +55,7 @@ def at_neighbours(features: Jet, balls: Balls) -> Jet:
 def find_winners(terms: Terms, balls: Balls) -> Winners:
     if not terms.base.is_cpu:
         return winners_by_gathering(terms, balls)
-    arrays = as_arrays(terms.sent.value, terms.along.value, terms.base, *balls)
+    arrays = as_arrays(at_least_single(terms.sent.value), terms.along.value, terms.base, *balls)
     return Winners(*map(torch.from_numpy, _winners(*arrays)))
 
 

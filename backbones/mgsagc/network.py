@@ -120,7 +120,8 @@ class MGSAGC(JetBackbone):
         chunks = zip(
             *(each.split(cached_rows(features)) for each in (features, weights)), strict=True
         )
-        responses = (pointwise(x, self.last.weight, self.last.bias).mul_(w) for x, w in chunks)
+        last = self.last.weight.detach(), self.last.bias.detach()  # as in `through_layers`
+        responses = (pointwise(x, *last).mul_(w) for x, w in chunks)
         return torch.cat([argmax_over_points(response) for response in responses])
 
 

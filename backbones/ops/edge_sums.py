@@ -9,10 +9,12 @@ from torch import Tensor, nn
 from .compiled import allocating_kernel
 from .graphs import Edges, as_arrays
 from .jet import Jet
+from .precision import at_least_single
 
 
 def sum_over_edges(features: Jet, weights: Jet, edges: Edges) -> Jet:
     """(P, C) from (P, C) features and (E,) weights. Weights have slopes for the 3 turns at most."""
+    features, weights = features.map(at_least_single), weights.map(at_least_single)
     value = _EdgeSum.apply(features.value, weights.value, edges)
     if features.slopes is None:
         return Jet(value)
@@ -30,14 +32,12 @@ class _EdgeSum(torch.autograd.Function):
     """Every edge runs both ways, so the gradient is the same sum with the weights reversed."""
 
     @staticmethod
-    @torch.amp.custom_fwd(device_type="cuda", cast_inputs=torch.float32)
     def forward(ctx: Any, features: Tensor, weights: Tensor, edges: Any) -> Tensor:
         ctx.edges = edges
         ctx.save_for_backward(features, weights)
         return _bags(features, weights, edges)
 
     @staticmethod
-    @torch.amp.custom_bwd(device_type="cuda")
     @torch.autograd.function.once_differentiable
     def backward(ctx: Any, pull: Tensor) -> Any:
         (features, weights), edges = ctx.saved_tensors, ctx.edges

@@ -1,6 +1,7 @@
 """Work on each point alone, in the forms that a CPU runs fastest."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 
 import torch
@@ -26,11 +27,12 @@ def pointwise(points: Tensor, weight: Tensor, bias: Tensor | None = None) -> Ten
 
 def through_layers(points: Tensor, layers: Iterable[Any]) -> Tensor:
     """Linear layers with a ReLU after each, in the points' own precision and without gradients."""
-    fused = points.is_cpu and points.dtype != torch.float64 and torch.backends.mkldnn.is_available()
+    fused = points.is_cpu and points.dtype != torch.float64 and _can_fuse()
     for layer in layers:
-        weight, bias = layer.weight.to(points.dtype), layer.bias.to(points.dtype)
+        # Detached, or autocast in older PyTorch would reuse these casts where gradients are wanted.
+        weight, bias = layer.weight.detach().to(points.dtype), layer.bias.detach().to(points.dtype)
         if fused:
-            points = torch.ops.mkldnn._linear_pointwise(points, weight, bias, "relu", [], "")
+            points = _linear_relu(points, weight, bias)
         else:
             points = pointwise(points, weight, bias).relu_()
     return points
@@ -45,3 +47,17 @@ def argmax_over_points(response: Tensor) -> Tensor:
 def cached_rows(points: Tensor) -> int:
     """How many of (B, N, D) cells to work on at a time."""
     return max(1, len(points) if points.is_cuda else CACHED_POINTS // points.shape[1])
+
+
+def _linear_relu(points: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    return torch.ops.mkldnn._linear_pointwise(points, weight, bias, "relu", [], "")
+
+
+@cache
+def _can_fuse() -> bool:
+    """oneDNN's fused layer is a private operator, which some builds lack and any may change."""
+    ones = torch.ones(2, 2, dtype=torch.float32, device="cpu")
+    try:
+        return _linear_relu(ones, ones, ones.new_tensor([1, -3])).tolist() == [[3, 0], [3, 0]]
+    except (AttributeError, RuntimeError):
+        return False

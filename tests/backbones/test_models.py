@@ -1,7 +1,9 @@
 """Models, their heads and their checkpoints."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -10,9 +12,18 @@ from safetensors import safe_open
 from safetensors.torch import save_file
 from torch.testing import assert_close
 
-from pointlk.backbones import BACKBONES, Architecture, Model, load_model, save_model, shipped_models
+from pointlk.backbones import (
+    BACKBONES,
+    Architecture,
+    Model,
+    find_checkpoint,
+    load_model,
+    save_model,
+    shipped_models,
+)
 from pointlk.backbones.heads.classifier import Classifier
 from pointlk.backbones.shapes import whole_shapes
+from pointlk.backbones.tensor_file import read_tensors
 from pointlk.data import InputError
 from pointlk.data.datasets.shapenet_part import PART_COUNTS, PartShapes, list_shapes, load_shapes
 from pointlk.data.modelnet import load_modelnet
@@ -69,12 +80,14 @@ def test_a_classifier_round_trips_and_becomes_a_model_for_pairs(backbone, tmp_pa
 
 @pytest.fixture
 def rewritten(tmp_path):
-    def write(change):
+    def write(change, with_digest=False):
         path = tmp_path / "model.safetensors"
         save_model(Model(Architecture.for_scans("igcn")), path)
         with safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["pointlk"])
             tensors = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+        if not with_digest:
+            del header["sha256"]
         change(header, tensors)
         save_file(tensors, path, {"pointlk": json.dumps(header)})
         return path
@@ -97,6 +110,37 @@ def rewritten(tmp_path):
 def test_a_checkpoint_that_is_amiss_is_refused(rewritten, change, message):
     with pytest.raises(InputError, match=message):
         load_model(rewritten(change))
+
+
+def test_a_checkpoint_without_a_digest_opens_whole(rewritten):
+    stored = {}
+    path = rewritten(lambda header, tensors: stored.update(tensors))
+    assert_close(dict(load_model(path).state_dict()), stored, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("name", [None, *shipped_models()])
+def test_a_partly_zeroed_checkpoint_is_refused(rewritten, name):
+    path = rewritten(lambda header, tensors: None, with_digest=True)
+    content = bytearray((find_checkpoint(name) if name else path).read_bytes())
+    content[-5000:-4000] = bytes(1000)
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="damaged: its weights"):
+        load_model(path)
+
+
+@pytest.mark.skipif(not Path("/proc/self/maps").exists(), reason="reads Linux's list of mappings")
+def test_tensors_that_were_read_do_not_map_their_file(rewritten):
+    """Windows could not replace it."""
+    path = rewritten(lambda header, tensors: None)
+    tensors = read_tensors(path, "pointlk", "a checkpoint", 1)[1]
+    assert tensors and str(path) not in Path("/proc/self/maps").read_text()
+
+
+def test_loading_leaves_the_random_state_alone_even_on_several_threads():
+    before = torch.get_rng_state()
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(load_model, shipped_models()))
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 @pytest.mark.parametrize("kept", [0, 5, 200, -4])

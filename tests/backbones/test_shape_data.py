@@ -8,12 +8,14 @@ from pathlib import Path
 import h5py
 import numpy as np
 import pytest
+import torch
 from torch.testing import assert_close
 
 from pointlk.backbones import BACKBONES, load_model, shipped_models
 from pointlk.backbones.presets import presets
 from pointlk.data import InputError
 from pointlk.data.datasets.shapenet_part import list_shapes, load_shapes
+from pointlk.data.datasets.upright import to_official_axes, up_axis
 from pointlk.data.modelnet import is_modelnet, load_modelnet
 from pointlk.tools.training.pretraining import Recipe, pretrain
 
@@ -26,7 +28,8 @@ QUADS = "4 0 1 3 2\n4 4 5 7 6\n4 0 1 5 4\n4 2 3 7 6\n4 0 2 6 4\n4 1 3 7 5\n"
 
 def boxes(count):
     labels = np.arange(count) % 2
-    return np.random.default_rng(count).random((count, 48, 3)) * SIDES[labels, None] * 7, labels
+    bottom_heavy = np.random.default_rng(count).random((count, 48, 3)) ** [1, 1, 1.5]
+    return bottom_heavy * SIDES[labels, None] * 7, labels
 
 
 def write_packs(folder):
@@ -93,6 +96,55 @@ def test_each_layout_gives_the_same_boxes(write, tmp_path):
     np.testing.assert_allclose(shapes.points.mean(1), 0, atol=1e-5)
     turned = load_modelnet(tmp_path, "test", up="y").points
     np.testing.assert_allclose(turned, shapes.points[..., [2, 0, 1]], atol=1e-6)
+
+
+def write_chairs(folder, turn, count=60):
+    """Heaviest at the bottom, less so at the back, and least of all on one side."""
+    for seed, split in enumerate(["train", "test"]):
+        points = 1 - np.random.default_rng(seed).random((count, 256, 3)) ** [1.2, 1.6, 1 / 3]
+        with h5py.File(folder / f"{split}.h5", "w") as pack:
+            pack["data"], pack["label"] = points @ turn, np.zeros(count)
+
+
+Y_UP = {
+    "turned about x": [[1, 0, 0], [0, 0, -1], [0, 1, 0]],
+    "y and z swapped": [[1, 0, 0], [0, 0, 1], [0, 1, 0]],
+    "axes rolled": [[0, 0, 1], [1, 0, 0], [0, 1, 0]],
+    "facing back": [[0, 0, -1], [-1, 0, 0], [0, 1, 0]],
+}
+
+
+@pytest.mark.parametrize("split", ["train", "test"])
+@pytest.mark.parametrize("turn", Y_UP.values(), ids=Y_UP)
+def test_packs_with_y_up_give_the_shapes_of_those_with_z_up(turn, split, tmp_path, caplog):
+    write_chairs(tmp_path, np.eye(3))
+    upright = load_modelnet(tmp_path, split).points
+    write_chairs(tmp_path, turn)
+    np.testing.assert_allclose(load_modelnet(tmp_path, split).points, upright, atol=1e-6)
+    np.testing.assert_allclose(
+        load_modelnet(tmp_path, split, "z").points, upright @ turn, atol=1e-6
+    )
+    assert "y seems to be up, not z" in caplog.text
+
+
+def test_too_few_shapes_to_tell_are_left_as_they_are_with_a_warning(tmp_path, caplog):
+    write_chairs(tmp_path, Y_UP["axes rolled"], count=1)
+    shapes = load_modelnet(tmp_path, "test")
+    assert "do not show which axis is up" in caplog.text
+    assert np.array_equal(shapes.points, load_modelnet(tmp_path, "test", "z").points)
+
+
+def test_modelnet40_is_stood_up_again(objects):
+    points = load_modelnet(objects / "modelnet40_ply_hdf5_1024", "train").points[:3000]
+    for turn in Y_UP.values():
+        assert up_axis(points @ turn) == (1, True)
+        assert np.array_equal(turn @ to_official_axes(points @ turn, 1), np.eye(3))
+
+
+def test_pretraining_leaves_the_random_state_alone(packs, tmp_path):
+    before = torch.get_rng_state()
+    pretrain(packs, tmp_path / "model.safetensors", Recipe(steps=2), "cpu")
+    assert torch.equal(torch.get_rng_state(), before)
 
 
 def test_a_list_of_names_picks_modelnet10_from_the_resampled_folder(tmp_path):
@@ -166,7 +218,7 @@ def test_stopped_pretraining_resumes_to_the_same_file(packs, pointlk, tmp_path):
     pretrain(packs, unbroken, Recipe(steps=4))
     with pytest.raises(KeyboardInterrupt):
         pretrain(packs, resumed, Recipe(steps=4), progress=stop)
-    again = "-o", resumed, "--steps=4", "--resume"
+    again = "-o", resumed, "--steps=4", "--up", "auto", "--resume"
     assert "had data" in pointlk("pretrain", shutil.copytree(packs, tmp_path / "other"), *again)[2]
     assert pointlk("pretrain", packs, *again)[0] == 0
     assert resumed.read_bytes() == unbroken.read_bytes()

@@ -11,6 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from ...backbones import Architecture, Model, load_model, shipped_models
+from ...backbones.devices import keeping_random_state
 from ...data import Cloud
 from ...data.simulation import simulate
 from ...registration import align
@@ -59,8 +60,9 @@ def model_of(backbone: str) -> Model:
     """The shipped one for tunnels. A backbone without one gets seeded weights."""
     if (name := f"{backbone}-tunnel") in shipped_models():
         return load_model(name)
-    torch.manual_seed(0)
-    return Model(Architecture.for_scans(backbone)).eval()
+    with keeping_random_state():
+        torch.default_generator.manual_seed(0)
+        return Model(Architecture.for_scans(backbone)).eval()
 
 
 def run_checks(model: Model, other: Model, sample: Sample, repeats: int = 3) -> Iterator[Check]:

@@ -10,13 +10,21 @@ import torch
 import torch.distributed as dist
 from torch import Tensor, nn
 
-from ...backbones import choose_device
+from ...backbones.devices import choose_device, keeping_random_state
 
 
 @contextmanager
 def joined(device: str | None) -> Iterator[torch.device]:
-    """Joins the other processes, if there are any, and gives this one's device."""
-    chosen = choose_device(device)
+    """Joins the other processes, if there are any, and gives this one's device.
+
+    A run may seed PyTorch: its random state is put back afterwards.
+    """
+    with _group(choose_device(device)) as chosen, keeping_random_state(chosen):
+        yield chosen
+
+
+@contextmanager
+def _group(chosen: torch.device) -> Iterator[torch.device]:
     if int(os.environ.get("WORLD_SIZE", 1)) == 1 or _active():
         yield chosen
         return

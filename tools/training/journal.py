@@ -9,16 +9,16 @@ from statistics import fmean
 from typing import Any, Self
 
 import torch
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
 from torch import Tensor, nn
 
+from ...backbones.tensor_file import read_tensors, write_tensors
 from ...data import InputError, atomic_output, check_output
 from . import distributed
 from .curves import draw_curves
 
 FORMAT_VERSION = 1
 HEADER_KEY = "pointlk-run"
+KIND = "a run's state"
 
 
 @dataclass
@@ -94,8 +94,7 @@ class Journal:
         task = vars(state) | {"weights": network.state_dict(), "optimiser": moments}
         self._tasks[name] = self._stowed(task, name)
         header = {"format_version": FORMAT_VERSION, "recipe": self._recipe, "tasks": self._tasks}
-        with atomic_output(self.state) as temporary:
-            temporary.write_bytes(save(self._tensors, {HEADER_KEY: json.dumps(header)}))
+        write_tensors(self.state, HEADER_KEY, header, self._tensors)
         rows = [{"task": task, **row} for task, each in self._tasks.items() for row in each["rows"]]
         with atomic_output(self.log) as temporary, temporary.open("w", newline="") as file:
             table = csv.DictWriter(file, list(rows[0]))
@@ -120,15 +119,11 @@ class Journal:
     def _read(self) -> None:
         if not self.state.is_file():
             raise InputError(f"{self.state}: no such file, so there is no run to resume")
+        header, self._tensors = read_tensors(self.state, HEADER_KEY, KIND, FORMAT_VERSION)
         try:
-            with safe_open(self.state, "pt") as file:
-                header = json.loads((file.metadata() or {})[HEADER_KEY])
-                self._tensors = {key: file.get_tensor(key) for key in file.keys()}  # noqa: SIM118
-            version, recipe, tasks = (header[key] for key in ("format_version", "recipe", "tasks"))
-        except (SafetensorError, json.JSONDecodeError, KeyError, TypeError) as error:
-            raise InputError(f"{self.state}: not a run's state, or a damaged one") from error
-        if version != FORMAT_VERSION:
-            raise InputError(f"{self.state}: written by another version of pointlk")
+            recipe, tasks = header["recipe"], header["tasks"]
+        except KeyError as error:
+            raise InputError(f"{self.state}: not {KIND}, or a damaged one") from error
         for key, value in self._recipe.items():
             if recipe.get(key, value) != value:
                 raise InputError(f"{self.state}: that run had {key} {recipe[key]}, not {value}")

@@ -3,7 +3,8 @@
 import copy
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
 from typing import Protocol
@@ -12,6 +13,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from ...backbones.devices import keeping_random_state, seed_generators
+from ...backbones.ops.precision import quick_dtype
 from ...data import InputError
 from . import distributed
 from .journal import Journal, State
@@ -82,7 +85,8 @@ def fit(
     while state.done < 1 and state.bad_steps < MOST_BAD_STEPS:
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
             group["lr"] = peak * _schedule(state.done)
-        losses.append(loss := take_step(objective, optimiser, _seeded(seed, state.step)))
+        with _seeded(seed, state.step, next(network.parameters()).device) as rng:
+            losses.append(loss := take_step(objective, optimiser, rng))
         state.bad_steps = 0 if math.isfinite(loss) else state.bad_steps + 1
         state.step, state.seconds = state.step + 1, distributed.from_first(time.monotonic() - began)
         validated = int(state.done * validations)
@@ -121,10 +125,12 @@ class Objective(nn.Module):
         self.task, self.network = task, task.network
 
     def forward(self, rng: np.random.Generator) -> Tensor:
-        on_gpu = next(self.parameters()).is_cuda and torch.cuda.is_bf16_supported(False)
-        mixed = on_gpu and getattr(self.task, "mixed_precision", False)
-        # bfloat16 has float32's range, so the loss needs no scaling.
-        with torch.autocast("cuda", torch.bfloat16, enabled=mixed):
+        device = next(self.parameters()).device
+        able = device.type == "cuda" and quick_dtype(device) == torch.bfloat16
+        mixed = able and getattr(self.task, "mixed_precision", False)
+        # bfloat16 has float32's range, so the loss needs no scaling. Older PyTorch would reuse a
+        # cached cast that was made without gradients.
+        with torch.autocast("cuda", torch.bfloat16, enabled=mixed, cache_enabled=False):
             return self.task.loss(rng).float()
 
 
@@ -157,11 +163,13 @@ def _schedule(done: float) -> float:
     return min(1, 0.05 + done / WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
 
 
-def _seeded(seed: int, step: int) -> np.random.Generator:
+@contextmanager
+def _seeded(seed: int, step: int, device: torch.device) -> Iterator[np.random.Generator]:
     """Each step of each process has its own stream, so no generator's state needs saving."""
     rng = np.random.default_rng([seed, distributed.rank(), step])
-    torch.manual_seed(rng.integers(2**62))
-    return rng
+    with keeping_random_state(device):
+        seed_generators(int(rng.integers(2**62)), device)
+        yield rng
 
 
 def _first_state(task: Task) -> State:

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ...backbones import Architecture, Model, find_checkpoint, load_model, save_model
+from ...backbones.devices import keeping_random_state, seed_generators
 from ...data import InputError, check_output
 from ...data.datasets.shapenet_part import PART_COUNTS, is_shapenet_part, list_shapes, load_shapes
 from ...data.modelnet import Shapes, load_modelnet
@@ -34,7 +34,7 @@ class Recipe:
     minutes: float = 10.0
     steps: int | None = None  # instead of `minutes`; this makes a run repeatable
     seed: int = 0
-    up: str = "z"
+    up: str = "auto"
     start: str | None = None  # a model whose backbone's layers are taken over, where they fit
 
 
@@ -53,12 +53,13 @@ def pretrain(
     check_length(recipe.minutes, recipe.steps)
     check_output(output, [folder, find_checkpoint(recipe.start) if recipe.start else None])
     data = "ShapeNetPart" if is_shapenet_part(folder) else "ModelNet"
-    _model(Architecture.for_classes(recipe.backbone, ["any"]), recipe)  # refuses before reading
+    with keeping_random_state():  # refuses bad settings before reading
+        _model(Architecture.for_classes(recipe.backbone, ["any"]), recipe)
     names = [folder.resolve().name]
     settings = asdict(recipe) | {"data": names}
     with distributed.joined(device) as chosen, Journal(output, settings, resume) as journal:
         progress(f"reading {folder.name}", 0)
-        torch.manual_seed(recipe.seed)
+        seed_generators(recipe.seed, chosen)
         task = (_part_task if data == "ShapeNetPart" else _class_task)(folder, recipe)
         model = task.network.to(chosen)
         counts = {"shapes": len(task.training.labels), "held_out": len(task.validation.labels)}
