@@ -41,7 +41,9 @@ def run_anew(tmp_path, monkeypatch, cache):
     def run(old="", new=""):
         kernel_cache._file_digest.cache_clear()
         for name, source in SOURCES.items():
-            (package / f"{name}.py").write_text(source.replace(old, new))
+            path, edited = package / f"{name}.py", source.replace(old, new)
+            if not path.exists() or path.read_text() != edited:  # older Numba goes by the time
+                path.write_text(edited)
         try:
             kernel = __import__("top").run
             return kernel(10), bool(kernel.stats.cache_hits)
