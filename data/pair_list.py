@@ -1,10 +1,12 @@
 """Text lists of scan pairs: a source, a target and optionally a matrix file on each line."""
 
+import os
 from dataclasses import dataclass
 from pathlib import Path
 
 from .formats import READ
 from .formats.table import SEPARATORS, split
+from .point_pairs import SOURCE_WORDS, TARGET_WORDS
 from .reading import ContentError, read_small_text, reading
 
 
@@ -29,13 +31,14 @@ def read_pair_list(path: str | Path) -> list[ScanPair]:
             names = _in_order(cells, headings)
             if len(names) >= 2 and all(map(_names_cloud, names[:2])):
                 files = [_locate(name, path.parent) for name in names]
-                if missing := [file for file in files if not file.is_file()]:
-                    raise ContentError(f"line {number}: no such file: {missing[0]}")
+                if missing := [str(file) for file in files if not _exists(file)]:
+                    cause = "not UTF-8 text" if "\ufffd" in missing[0] else "no such file"
+                    raise ContentError(f"line {number}: {cause}: {missing[0][-200:]}")
                 pairs.append(ScanPair(*files))
             elif pairs or len(names) >= 2 or _plausibility(cells, path.parent)[0]:
                 raise ContentError(f"line {number} does not name two scans: {line.strip()[:60]!r}")
             else:  # a title, or the headings
-                headings = [cell.lower() for cell in max(readings, key=_count_roles)]
+                headings = max(readings, key=lambda cells: (len(_roles(cells)), len(cells) > 1))
         if not pairs:
             raise ContentError("lists no pairs; each line needs a source file and a target file")
     return pairs
@@ -49,21 +52,32 @@ def _locate(name: str, folder: Path) -> Path:
     return folder / name.replace("\\", "/")
 
 
+def _exists(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 (`Path.is_file` raises on an overlong name)
+
+
 def _plausibility(cells: list[str], folder: Path) -> tuple[int, int]:
     """Names may hold blanks or commas, so the right separator is the one that yields real files."""
     clouds = list(filter(_names_cloud, cells))
-    return sum(_locate(cell, folder).is_file() for cell in clouds), len(clouds)
+    return sum(_exists(_locate(cell, folder)) for cell in clouds), len(clouds)
 
 
-def _count_roles(cells: list[str]) -> int:
-    return sum(cell.lower().startswith(("source", "target")) for cell in cells)
+def _roles(headings: list[str]) -> dict[str, int]:
+    """The column of the source and that of the target, as far as the headings say."""
+    roles: dict[str, int] = {}
+    for column, heading in enumerate(headings):
+        sides = bool(SOURCE_WORDS.search(heading)), bool(TARGET_WORDS.search(heading))
+        if sum(sides) == 1:  # `source_to_target` heads the matrices
+            roles.setdefault("source" if sides[0] else "target", column)
+    return roles
 
 
 def _in_order(cells: list[str], headings: list[str]) -> list[str]:
     """Source, target and any matrix. A pair's number or a remark has no extension."""
     files = {column: cell for column, cell in enumerate(cells) if Path(cell).suffix[1:2].isalpha()}
-    if _count_roles(headings) != 2:
-        return list(files.values())[:3]
-    column_of = {heading[:6]: column for column, heading in enumerate(headings)}
-    scans = [files.pop(column_of.get(role, -1), "") for role in ("source", "target")]
-    return [*scans, *files.values()][:3]
+    roles = _roles(headings)
+    if len(roles) == 2 and max(roles.values()) <= len(cells):  # further right, it is a title
+        return [files.pop(roles["source"], ""), files.pop(roles["target"], ""), *files.values()][:3]
+    if len(headings) > 1 and roles.get("target") == min(files, default=-1):
+        raise ContentError("the target seems to come first: name the columns source and target")
+    return list(files.values())[:3]

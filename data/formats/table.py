@@ -6,7 +6,8 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice, pairwise, product, zip_longest
+from math import isclose
 from pathlib import Path
 
 import numpy as np
@@ -15,13 +16,14 @@ from ..reading import ContentError, open_text, require_count
 
 SEPARATORS = (";", "\t", "|", ",", " ")  # " " stands for any run of white space
 SAMPLE_LINES = 1000
+MAX_LINE_LENGTH = 100_000
+MAX_COLUMNS = 2000
 _BLOCK_LINES = 50_000
-_MAX_LINE_LENGTH = 20_000
-# A spreadsheet's row of totals is no point either, but its "#DIV/0!" is a fault to report.
-_COMMENT = re.compile(r'\s*(#(?![A-Z/0]+[!?]|N/A)|//|```|"?(?i:totals?|sum|mean|average)[\s",;|:])')
+_COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|```)")  # "#DIV/0!" is a fault to report
+_TOTAL = re.compile(r"\W*(totals?|sum|mean|average)\b", re.IGNORECASE)
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none", "-"}
 _INTEGER = re.compile(r"[-+]?\d+")
-_NUMBER_LIKE = re.compile(r"[-+]?\d[\d.,' \xa0]*[.,]\d+")
+_FRACTION = re.compile(r"[-+]?\d[\d.,' \xa0]*[.,]\d+")
 _GROUPED = {
     ".": re.compile(r"[-+]?\d{1,3}([,' \xa0\u202f]\d{3})+\.\d+"),
     ",": re.compile(r"[-+]?\d{1,3}([.' \xa0\u202f]\d{3})+,\d+"),
@@ -35,30 +37,25 @@ class Layout:
     decimal: str = "."
     labels: frozenset[int] = frozenset()  # columns that are kept as text
     integers: frozenset[int] = frozenset()  # columns written without decimals in the sample
-    optional: frozenset[int] = frozenset()  # numeric columns that may have gaps
+    required: int | None = None  # how many cells a row must have, if not all
+    padding: str = ""  # the empty cells that a spreadsheet puts after each row
     preamble: tuple[str, ...] = ()  # the non-blank lines above the first row
 
     @property
     def numeric(self) -> list[int]:
         return [column for column in range(self.width) if column not in self.labels]
 
-    def headings(self) -> Iterator[list[str]]:
-        """Each way to read a line of the preamble as column names, the nearest line first."""
-        for line in reversed(self.preamble):
-            for separator in self.separator, *SEPARATORS:
-                names = split(line.lstrip("#/ "), separator)
-                if separator == " ":  # "X (m)" is one name
-                    names = re.findall(r"[^\0]+(?:\0[(\[][^\0]*)?", "\0".join(names))
-                    names = [name.replace("\0", " ") for name in names]
-                if len(names) > 2:
-                    yield names
-
 
 @contextmanager
-def text_lines(path: Path, skip: int = 0) -> Iterator[Iterator[str]]:
+def text_lines(path: Path, skip: int = 0, errors: str = "replace") -> Iterator[Iterator[str]]:
     """The non-blank lines of a file after the first `skip` of them."""
-    with open_text(path) as file:
-        yield islice(filter(str.strip, file), skip, None)
+    with path.open(encoding="utf-8-sig", errors=errors) as file:
+        blocks = iter(lambda: file.read(MAX_LINE_LENGTH) + file.readline(MAX_LINE_LENGTH + 1), "")
+        lines = chain.from_iterable(_short(block.splitlines(keepends=True)) for block in blocks)
+        try:
+            yield islice(filter(str.strip, lines), skip, None)
+        except UnicodeDecodeError:
+            raise ContentError("not UTF-8 text: save it as UTF-8, or as CSV UTF-8") from None
 
 
 def skip_lines(lines: Iterator[str], count: int) -> int:
@@ -68,7 +65,9 @@ def skip_lines(lines: Iterator[str], count: int) -> int:
 
 def split(line: str, separator: str) -> list[str]:
     """The cells of a line, without the empty ones at its end."""
-    line = " ".join(line.split()) if separator == " " else line.rstrip()
+    line = " ".join(line.split()) if separator == " " else line.rstrip().rstrip(separator)
+    if line.count(separator) >= MAX_COLUMNS:
+        raise ContentError(f"not a table of points: a line has over {MAX_COLUMNS:,} values")
     if '"' in line:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
     else:
@@ -93,49 +92,46 @@ def number(cell: str, decimal: str) -> float | None:
 
 def find_layout(lines: Sequence[str]) -> Layout:
     """The layout of a table of at least three numbers a row, from its first non-blank lines."""
-    if max(map(len, lines), default=0) > _MAX_LINE_LENGTH:
-        raise ContentError(f"not a table: a line is over {_MAX_LINE_LENGTH:,} characters long")
-    content = [line for line in lines if not _COMMENT.match(line)]
+    content = ["" if _COMMENT.match(line) else line for line in _short(lines)]
 
     def numbers_found(dialect: tuple[str, str]) -> int:
-        counts = [sum(_numeric(split(line, dialect[0]), dialect[1])) for line in content[-30:]]
+        last = [*filter(None, content)][-30:]
+        counts = [sum(_numeric(split(line, dialect[0]), dialect[1])) for line in last]
         return sum(count for count in counts if count >= 3)
 
-    dialects = [(separator, decimal) for separator in SEPARATORS for decimal in ".,"]
-    separator, decimal = max(dialects, key=numbers_found)
-    table = [[] if _COMMENT.match(line) else split(line, separator) for line in lines]
+    separator, decimal = max(product(SEPARATORS, ".,"), key=numbers_found)
+    table = [split(line, separator) for line in content]
     shapes = [_numeric(cells, decimal) for cells in table]
-    common = Counter(shape for shape in shapes if sum(shape) >= 3).most_common(1)
-    if not common:
+    if not (common := Counter(shape for shape in shapes if sum(shape) >= 3).most_common(1)):
         raise ContentError("found no row of three or more numbers")
     usual = common[0][0]
+    required = len(usual) - usual[::-1].index(True)
 
     def is_row(shape: tuple[bool, ...]) -> bool:
         """A damaged first row must be reported, not taken for a title that holds a date."""
         agreeing = sum(a and b for a, b in zip(shape, usual, strict=False))
         return agreeing >= 2 and (len(shape) == len(usual) or shape[:2] == usual[:2])
 
-    start = next(index for index, shape in enumerate(shapes) if is_row(shape))
-    rows = [cells for cells, shape in zip(table, shapes, strict=True) if is_row(shape)]
-    width = max(map(len, rows)) if separator != " " else _spaced_width(rows, usual, decimal)
-    fractions = any(_NUMBER_LIKE.fullmatch(cell) for row in rows for cell in row)
+    found = [index for index, shape in enumerate(shapes) if is_row(shape)]
+    rows = [table[index] for index in found]
+    width = max(map(len, rows))
+    if separator == " ":  # words after the last number are one description
+        width = required + any(shapes[index][required:][:1] == (False,) for index in found)
+    fractions = any(_FRACTION.fullmatch(cell) for row in rows for cell in row)
     labels, integers = set(), set()
-    for column in range(width):
-        cells = [row[column] for row in rows if len(row) > column]
-        cells = [cell for cell in cells if cell.lower() not in _MISSING]
-        words = [cell for cell in cells if number(cell, decimal) is None]
-        whole = all(_INTEGER.fullmatch(cell) for cell in cells if cell not in words)
+    for column, padded in enumerate(islice(zip_longest(*rows, fillvalue=""), width)):
+        cells = [cell for cell in padded if cell.lower() not in _MISSING]
+        others = [cell for cell in cells if not _INTEGER.fullmatch(cell)]
         # A few words among measurements are damage; among point numbers or codes they are names.
-        named = whole and (fractions or 2 * len(words) > len(cells))
-        if not cells or (words and named and not any(map(_NUMBER_LIKE.fullmatch, words))):
-            labels.add(column)
-        elif whole and not words:
+        measured = any(_FRACTION.fullmatch(c) or number(c, decimal) is not None for c in others)
+        if cells and not others:
             integers.add(column)
-    optional = frozenset(range(len(usual), width)) | {c for c, is_ in enumerate(usual) if not is_}
-    preamble = tuple(line.strip() for line in lines[:start])
-    return Layout(
-        width, separator, decimal, frozenset(labels), frozenset(integers), optional, preamble
-    )
+        elif not measured and (fractions or 2 * len(others) >= len(cells)):
+            labels.add(column)
+    padding = separator * (lines[found[0]].rstrip("\n").count(separator) - width + 1)
+    preamble = tuple(line.strip() for line in lines[: found[0]])
+    kinds = frozenset(labels), frozenset(integers)
+    return Layout(width, separator, decimal, *kinds, required, padding.strip(" "), preamble)
 
 
 def read_rows(
@@ -146,51 +142,55 @@ def read_rows(
     wanted: Collection[int] | None = None,
 ) -> Iterator[list[np.ndarray]]:
     """Blocks of (N,) columns, float64 or text, from the next `count` lines or from all of them."""
-    left, found = np.inf if count is None else count, 0
-    while block := list(islice(lines, int(min(left, _BLOCK_LINES)))):
-        left -= len(block)
-        columns = parse_rows(path, block, layout, wanted)
-        found += len(columns[0])
-        yield columns
+    kinds = ["O" if column in layout.labels else "f8" for column in range(layout.width)]
+    kinds = [kind if wanted is None or c in wanted else "U1" for c, kind in enumerate(kinds)]
+    dtype = np.dtype([(str(column), kind) for column, kind in enumerate(kinds)])
+    sums = {column: 0.0 for column, kind in enumerate(kinds) if kind == "f8"}
+    lines, found = islice(lines, count), 0
+    while block := list(islice(lines, _BLOCK_LINES)):
+        footers = [at for at in range(len(block))[-10:] if _TOTAL.match(block[at])]
+        for start, stop in pairwise([0, *footers, len(block)]):
+            start += start in footers and _is_total(block[start], layout, sums, found)
+            if len(rows := _parse(path, block[start:stop], layout, dtype)):
+                found += len(rows)
+                sums = {column: sums[column] + np.nansum(rows[str(column)]) for column in sums}
+                yield [rows[name] for name in dtype.names or ()]
     require_count(count or 0, found)
 
 
 def read_small_table(path: Path, lines: Sequence[str]) -> tuple[Layout, list[np.ndarray]]:
     lines = [line for line in lines if line.strip()]
     layout = find_layout(lines[:SAMPLE_LINES])
-    return layout, parse_rows(path, lines[len(layout.preamble) :], layout)
+    blocks = read_rows(path, iter(lines[len(layout.preamble) :]), layout)
+    return layout, list(map(np.concatenate, zip(*blocks, strict=True)))
 
 
-def parse_rows(
-    path: Path, lines: Sequence[str], layout: Layout, wanted: Collection[int] | None = None
-) -> list[np.ndarray]:
-    """One array a column. Those not `wanted` are only counted, which saves converting them."""
-    kinds = ["O" if column in layout.labels else "f8" for column in range(layout.width)]
-    kinds = [kind if wanted is None or c in wanted else "U1" for c, kind in enumerate(kinds)]
-    dtype = np.dtype([(str(column), kind) for column, kind in enumerate(kinds)])
-    try:
-        rows = _parse_regular(lines, layout, dtype)
-    except ValueError:
-        parsed = (_parse_line(path, line, layout) for line in lines if not _COMMENT.match(line))
-        rows = np.array([row for row in parsed if row], dtype)
-    return [rows[name] for name in dtype.names or ()]
+def _parse(path: Path, lines: Sequence[str], layout: Layout, dtype: np.dtype) -> np.ndarray:
+    """One record a row. Only the lines near an irregular one are parsed the slow way."""
+    with suppress(ValueError):
+        return _parse_regular(lines, layout, dtype)
+    if step := len(lines) // 32:
+        parts = (lines[at : at + step + 8] for at in range(0, len(lines), step + 8))
+        return np.concatenate([_parse(path, part, layout, dtype) for part in parts])
+    rows = (_parse_line(path, line, layout) for line in lines if not _COMMENT.match(line))
+    return np.array(list(filter(None, rows)), dtype)
 
 
 def _parse_regular(lines: Sequence[str], layout: Layout, dtype: np.dtype) -> np.ndarray:
-    """The fast way, for a block in which every line is a full row."""
     separator = layout.separator
-    if layout.decimal == ",":
-        text = "\n".join(lines)
-        if "." in text or separator == ",":
-            raise ValueError("not every comma is a decimal mark")
-        lines = text.replace(",", ".").split("\n")
-    if dtype[0].kind != "f" and any(map(_COMMENT.match, lines)):
+    if not lines or (dtype[0].kind != "f" and any(map(_COMMENT.match, lines))):
         raise ValueError("a comment could pass for a label")
-    delimiter = None if separator == " " else separator
-    rows = np.loadtxt(lines, dtype, None, delimiter, ndmin=1, quotechar='"')
+    if layout.padding:
+        lines = [line.rstrip("\n").removesuffix(layout.padding) or separator for line in lines]
     if layout.decimal == ",":
-        for column in map(str, layout.labels):
-            rows[column] = np.strings.replace(rows[column].astype(str), ".", ",")
+        if separator == "," or "." in "".join(lines):
+            raise ValueError("not every comma is a decimal mark")
+        lines = [line.replace(",", ".") for line in lines]
+    rows = np.loadtxt(lines, dtype, None, separator.strip(" ") or None, ndmin=1, quotechar='"')
+    if len(rows) < len(lines):
+        raise ValueError("an unclosed quote took in the rows after it")
+    for column in map(str, layout.labels if layout.decimal == "," else ()):
+        rows[column] = np.strings.replace(rows[column].astype(str), ".", ",")
     return rows
 
 
@@ -199,14 +199,12 @@ def _parse_line(path: Path, line: str, layout: Layout) -> tuple[float | str, ...
     cells, last = split(line, layout.separator), layout.width - 1
     if not cells or line.strip() in layout.preamble:  # joined files repeat their headings
         return ()
-    if last in layout.labels:  # a description may hold the separator
+    if last in layout.labels and len(cells) > last:  # a description may hold the separator
         cells[last:] = [layout.separator.join(cells[last:])]
-    gaps = layout.labels | layout.optional
     closed = line.count(layout.separator) >= last and layout.separator != " "
-    if len(cells) > layout.width or not (closed or gaps >= set(range(len(cells), layout.width))):
-        fault = f"has {len(cells)} values, not {layout.width}"
-        cut = " (is the file truncated?)" if len(cells) < layout.width else ""
-        raise ContentError(f"{_place(path, line)} {fault}{cut}")
+    if not (0 if closed else layout.required or layout.width) <= len(cells) <= layout.width:
+        cut = " (truncated, or a line break in a cell?)" if len(cells) < layout.width else ""
+        raise ContentError(f"{_place(path, line)} has {len(cells)} values, not {layout.width}{cut}")
     row: list[float | str] = []
     for column, cell in enumerate(cells + [""] * (layout.width - len(cells))):
         value = cell if column in layout.labels else number(cell, layout.decimal)
@@ -217,6 +215,16 @@ def _parse_line(path: Path, line: str, layout: Layout) -> tuple[float | str, ...
     return tuple(row)
 
 
+def _is_total(line: str, layout: Layout, sums: dict[int, float], count: int) -> bool:
+    """A row called Sum or Mean is a point, unless it has no position or does total those above."""
+    cells = enumerate(number(cell, layout.decimal) for cell in split(line, layout.separator))
+    given = [(cell, sums[column]) for column, cell in cells if column in sums and cell is not None]
+    return len(given) < 3 or any(
+        all(isclose(cell * divisor, total, abs_tol=0.006 * divisor) for cell, total in given[:3])
+        for divisor in ([1, count] if count > 1 else [])
+    )
+
+
 def _place(path: Path, line: str) -> str:
     """Lines are counted only when one is at fault."""
     with open_text(path) as file, suppress(StopIteration):
@@ -224,10 +232,10 @@ def _place(path: Path, line: str) -> str:
     return f"the row {line.strip()[:40]!r}"
 
 
-def _spaced_width(rows: list[list[str]], usual: tuple[bool, ...], decimal: str) -> int:
-    """Words after the last number are one description, however many they are."""
-    numbers = len(usual) - usual[::-1].index(True)
-    return numbers + any(len(r) > numbers and number(r[numbers], decimal) is None for r in rows)
+def _short(lines: Sequence[str]) -> Sequence[str]:
+    if max(map(len, lines), default=0) > MAX_LINE_LENGTH:
+        raise ContentError(f"not a table: a line is over {MAX_LINE_LENGTH:,} characters long")
+    return lines
 
 
 def _numeric(cells: list[str], decimal: str) -> tuple[bool, ...]:

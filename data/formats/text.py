@@ -3,7 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
+from functools import cache
+from itertools import compress, count, islice, product
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,12 +16,15 @@ from ..units import METRES_PER_UNIT
 from .convert import Conversion
 from .names import COLOURS, NORMALS, canonical, unique
 from .stream import Chunk, Stream
-from .table import SAMPLE_LINES, Layout, find_layout, parse_rows, read_rows, text_lines
+from .table import SAMPLE_LINES, SEPARATORS, Layout, find_layout, read_rows, split, text_lines
 
 _DECIMALS = 8  # with seven digits before the point, all that float64 holds
 _SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
 FORMULA = r"^([=@\t\r]|[+-].*[^\d.,])"  # what a spreadsheet would run, unlike "-12"
 _POINT_NAME = re.compile(r'0\d|"?\d{1,3}[.,]\d{3}[";\t]')  # 0012 or 1,001: to keep as spelled
+_GRID = re.compile(r"\s*(ncols|nrows|cols:|DSAA)", re.IGNORECASE)  # Esri, GRASS and Surfer
+_PROSE = re.compile(r"[-+\d.,/:]+|.*:|of|by|from|the|with")  # a word that no heading is
+_CHOOSE = "say which are x, y and z with --columns, such as --columns 2,3,4"
 _UNIT_WORDS = {
     "m": "m|met(?:re|er)s?",
     "mm": "mm|millimet(?:re|er)s?",
@@ -49,74 +53,86 @@ class Columns:
         return Chunk(points, {name: column for name, column in named if name in attributes}, scan)
 
 
-def open_stream(path: Path) -> Stream:
-    with text_lines(path) as lines:
+def open_stream(path: Path, columns: str | None = None) -> Stream:
+    """`columns` gives x, y and z by heading or by number from 1, such as `Est,Nord,4`."""
+    with text_lines(path, errors="strict") as lines:
         sample = [require_text(line) for line in islice(lines, SAMPLE_LINES)]
+    if any(map(_GRID.match, sample[:8])):
+        raise ContentError("is a grid of heights, not a list of points: export it as x y z rows")
     layout = find_layout(sample)
     rows = sample[len(layout.preamble) :]
-    columns = find_columns(path, layout, rows)
-    if 0 not in columns.axes and any(map(_POINT_NAME.match, rows)):
+    table = find_columns(path, layout, rows, columns)
+    if 0 not in table.axes and any(map(_POINT_NAME.match, rows)):
         layout = replace(layout, labels=layout.labels | {0})
-    promised = int(layout.preamble[-1]) if layout.preamble and layout.preamble[-1].isdigit() else 0
+    promised = [int(line) for line in layout.preamble[-1:] if re.fullmatch(r"\d{1,18}", line)]
+    extras = ["title lines"] if len(layout.preamble) > table.headed + len(promised) else []
 
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
-        found = 0
-        with text_lines(path, len(layout.preamble)) as lines:
-            for values in read_rows(path, lines, layout, wanted=columns.wanted(attributes)):
+        found, seen, wanted = 0, count(1), table.wanted(attributes)
+        with text_lines(path, len(layout.preamble), "strict") as lines:
+            for values in read_rows(path, compress(lines, seen), layout, wanted=wanted):
                 found += len(values[0])
-                yield columns.chunk(values, attributes)
-        require_count(promised, found)
+                yield table.chunk(values, attributes)
+        require_count(sum(promised), found)
+        if next(seen) > found + 1 and (skipped := "comments, totals or empty rows") not in extras:
+            extras.append(skipped)
 
-    x_name = columns.names[columns.axes[0]]
+    x_name, _, z_name = (table.names[axis] for axis in table.axes)
     crs = Crs("longitude and latitude", degrees=True) if x_name.lower().startswith("lon") else None
-    unit, z_unit = (_unit(columns.names[axis], layout) for axis in columns.axes[::2])
+    unit, z_unit = _unit(x_name, layout), _unit(z_name, layout)
     if unit and z_unit and unit != z_unit:
         crs = Crs("local", unit, z_unit)
-    titled = len(layout.preamble) > columns.headed + bool(promised)
-    return Stream(
-        path,
-        "text",
-        read,
-        columns.attributes,
-        crs=crs,
-        metres_per_unit=unit,
-        header=columns,
-        extras=["title lines"] if titled else [],
-    )
+    stream = Stream(path, "text", read, table.attributes, header=table, extras=extras)
+    return replace(stream, crs=crs, metres_per_unit=unit)
 
 
-def find_columns(path: Path, layout: Layout, rows: Sequence[str]) -> Columns:
-    """By the headings if they name x, y and z, and else by the look of the first rows."""
-    for names in layout.headings():
-        if {"x", "y", "z"} <= set(map(canonical, names)):
-            if len(names) < layout.width and _may_be_split(layout):
-                break
-            first = min(_axis_column(axis, names) for axis in "xyz")
-            if len(names) < layout.width and first == 0 and _is_numbered(path, layout, rows):
-                names = ["id", *names]  # R gives row names no heading
-            elif len(names) > layout.width and first > 1 and layout.separator == " ":
-                words = min(first, len(names) - layout.width + 1)  # "Point ID" is one heading
-                names = [" ".join(names[:words]), *names[words:]]
-            axes = [_axis_column(axis, names) for axis in "xyz"]
-            if bad := [names[axis] for axis in axes if axis not in layout.numeric]:
-                raise ContentError(f"the column {bad[0]!r} does not hold plain numbers")
-            return Columns(_completed(names, layout.width), axes, headed=True)
+def find_columns(
+    path: Path, layout: Layout, rows: Sequence[str], chosen: str | None = None
+) -> Columns:
+    """As chosen, or as the headings say. Only a file with no headings is read by position."""
+    asked, names = split(chosen or "x,y,z", ","), headings(layout)
+    if len(asked) != 3:
+        raise ContentError(f"--columns takes three headings or numbers, for x,y,z, not {chosen!r}")
+    values = cache(lambda: next(read_rows(path, iter(rows), layout), [np.zeros(1)] * layout.width))
+    if all(map(str.isdecimal, asked)):
+        axes, names = [int(n) - 1 for n in asked], names if len(names) == layout.width else []
+    elif names or chosen:
+        axes, spare = [_by_heading(each, names) for each in asked], layout.width - len(names)
+        if spare > 0 or (spare < 0 and min(axes) > 1 and layout.separator == " "):
+            # R gives row names no heading, and "Point ID" is two words: see where the numbers are.
+            shift = _by_position(layout, values())[0] - min(axes)
+            if not min(spare, 0) <= shift <= max(spare, 0):
+                raise ContentError(f"{len(names)} headings for {layout.width} columns: {_CHOOSE}")
+            axes, names = [axis + shift for axis in axes], ["id"] * shift + names[max(-shift, 0) :]
+    else:
+        axes = _by_position(layout, values())
+    if len(set(axes) & set(layout.numeric)) < 3:
+        raise ContentError(f"{', '.join(asked)} are not three columns of plain numbers: {_CHOOSE}")
+    given, distinct = dict(enumerate(names)) or _guess_names(layout, axes, values()), list[str]()
+    for column in range(layout.width):
+        distinct.append(unique(given.get(column) or f"column_{column + 1}", distinct))
+    return Columns(distinct, axes, headed=bool(names))
 
-    if _may_be_split(layout):
-        raise ContentError(
-            "commas may be both separators and decimal marks here: "
-            "save it with semicolons, or name every column in a first row such as X,Y,Z,R,G,B"
-        )
-    axes = layout.numeric[_is_numbered(path, layout, rows) :][:3]
-    if len(axes) < 3 or axes[2] - axes[0] != 2:
-        raise ContentError("cannot tell which columns are x, y and z: name them in a first row")
-    headings = next((names for names in layout.headings() if len(names) == layout.width), None)
-    names = _guess_names(layout, axes, parse_rows(path, rows, layout))
-    # Headings in another language are kept, but a title of as many words must not hide normals.
-    headed = bool(headings) and (layout.separator != " " or "nx" not in names)
-    return Columns(
-        _completed(headings if headings and headed else names, layout.width), axes, headed
-    )
+
+def headings(layout: Layout) -> list[str]:
+    """The line above the rows that names x and y, or else one that could name the columns."""
+    found = []
+    for line, separator in product(reversed(layout.preamble), (layout.separator, *SEPARATORS)):
+        names = split(line.lstrip("#/ "), separator)
+        if separator == " ":  # "X (m)" is one name
+            names = re.sub(r"\0(?=[(\[])", " ", "\0".join(names)).split("\0")
+        if {"x", "y"} <= set(map(axis_of, names)) and len(names) > 2:
+            return names
+        fits = separator != " " or len(layout.numeric) <= len(names) <= layout.width + 1
+        if fits and len(names) > 2 and not any(map(_PROSE.fullmatch, names)):
+            found.append(names)
+    return max(found, key=lambda names: len(set(names)), default=[])  # not a row of units
+
+
+def axis_of(heading: str) -> str:
+    """`canonical`, but `X (north)` is a northing."""
+    said = re.search(r"[(\[](east|north)", heading, re.IGNORECASE)
+    return canonical(said[1] if said else heading)
 
 
 def write(stream: Stream, path: Path) -> list[str]:
@@ -124,7 +140,7 @@ def write(stream: Stream, path: Path) -> list[str]:
     source = stream.header if isinstance(stream.header, Columns) else None
     if source:  # text to text keeps the columns' names and order
         names, axes, chunks = source.names, source.axes, stream.chunks()
-        lost = [*stream.extras, *(["CRS"] if stream.crs and stream.crs.wkt else [])]
+        lost = ["CRS"] if stream.crs and stream.crs.wkt else []
     else:
         plan = Conversion(stream, text=True)
         names, axes, lost = ["X", "Y", "Z", *plan.dtypes], [0, 1, 2], plan.losses()
@@ -136,7 +152,7 @@ def write(stream: Stream, path: Path) -> list[str]:
             coordinates = zip(axes, chunk.points.T.round(_DECIMALS), strict=True)
             values = chunk.attributes | {names[axis]: column for axis, column in coordinates}
             write_rows(file, {name: values[name] for name in names}, separator)
-    return lost
+    return [*stream.extras, *lost] if source else lost  # reading adds to the extras
 
 
 def write_rows(file: BinaryIO, columns: Mapping[str, np.ndarray], separator: str) -> None:
@@ -162,70 +178,60 @@ def _is_whole(values: np.ndarray) -> bool:
     return bool((values.astype(np.int64) == values).all())
 
 
-def _axis_column(axis: str, names: list[str]) -> int:
-    """A column called X wins over one called E, and Northing over an N that counts the points."""
-    candidates = [column for column, name in enumerate(names) if canonical(name) == axis]
-    return min(candidates, key=lambda c: (names[c].lower() != axis, len(names[c]) == 1))
+def _by_heading(asked: str, names: list[str]) -> int:
+    """A column called X wins over one called E."""
+    found = [column for column, name in enumerate(names) if name.lower() == asked.lower()]
+    found = found or [c for c, name in enumerate(names) if axis_of(name) == canonical(asked)]
+    if len(found) != 1:
+        fault = f"{'more than one' if found else 'none'} of the headings {', '.join(names)[:200]!r}"
+        raise ContentError(f"{fault} is known to mean {asked}: {_CHOOSE}")
+    return found[0]
 
 
-def _may_be_split(layout: Layout) -> bool:
-    """Whether 1,5,2,5,3,5 could be three numbers."""
-    return layout.separator == "," and len(layout.integers) == len(layout.numeric) >= 6
-
-
-def _is_numbered(path: Path, layout: Layout, rows: Sequence[str]) -> bool:
-    """Whether the first numeric column holds point numbers rather than x."""
-    first, *others = layout.numeric
-    if len(others) < 3:
-        return False
-    numbers = parse_rows(path, rows, layout)[first]
-    steps = np.diff(numbers)
-    counting = len(steps) > 1 and bool((steps == 1).all())
-    if first not in layout.integers:
-        numbered, doubtful = False, counting
-    elif layout.integers >= set(others[:2]):  # whole millimetres, perhaps
-        numbered, doubtful = counting, not counting and len(steps) > 1 and bool((steps > 0).all())
-    else:
-        numbered, doubtful = True, len(set(numbers)) < len(numbers)
+def _by_position(layout: Layout, values: list[np.ndarray]) -> list[int]:
+    """The first three numbers after any point number, unless others could as well be meant."""
+    numeric, integers = layout.numeric, layout.integers
+    if layout.separator == "," and len(integers) == len(numeric) >= 6:
+        raise ContentError(f"commas may be both separators and decimal marks here: {_CHOOSE}")
+    axes, first = numeric[:3], values[numeric[0]] if numeric else np.zeros(1)
+    counting = len(first) > 2 and bool((np.diff(first) == 1).all())
+    signs = counting, len(numeric) > 3, not integers >= set(numeric[:2])
+    if numbered := integers >= set(numeric[:1]) and sum(signs) >= 2:
+        axes = numeric[1:4]
+    if len(axes) < 3 or axes[2] - axes[0] != 2 or len(numeric) > 32:  # a grid has more
+        raise ContentError(f"the rows do not look like points: {_CHOOSE}")
+    x, y, after = values[axes[0]], values[axes[1]], axes[2] + 1
+    doubtful = numbered and len(set(first)) < len(first)
+    if after in numeric and _guess_names(layout, axes, values)[after] != "nx":
+        rising = len(x) > 2 and (np.diff(x) >= 0).all()
+        is_index = (x == x.round()).all() and (after not in integers or rising)
+        is_time = after not in integers and (rising or x[0] > 1e8 > y[0])  # no x is that large
+        doubtful = doubtful or is_index or is_time
     if doubtful:
-        raise ContentError(
-            "the first column could be x or a point number: name the columns in a first row"
-        )
-    return numbered
+        raise ContentError(f"a first column could be x or a point number, row or time: {_CHOOSE}")
+    return axes
 
 
-def _guess_names(layout: Layout, axes: list[int], values: list[np.ndarray]) -> list[str]:
-    names = dict(zip(axes, "XYZ", strict=True)) | ({0: "id"} if axes[0] else {})
-    for start in reversed(range(axes[2] + 1, layout.width - 2)):
+def _guess_names(layout: Layout, axes: list[int], values: list[np.ndarray]) -> dict[int, str]:
+    names, after = {0: "id"} | dict(zip(axes, "XYZ", strict=True)), max(axes) + 1
+    for start in reversed(range(after, layout.width - 2)):
         triple = range(start, start + 3)
         if set(triple) & (layout.labels | names.keys()):
             continue
         sample = np.stack([values[column] for column in triple])
-        lengths = np.linalg.norm(sample, axis=0)
-        lengths = lengths[lengths > 0]
+        lengths = np.hypot.reduce(sample[:, sample.any(axis=0) & np.isfinite(sample).all(axis=0)])
         if len(lengths) and np.allclose(lengths, 1, atol=0.02) and "nx" not in names.values():
             names.update(zip(triple, NORMALS, strict=True))
         elif layout.integers >= set(triple) and sample.min() >= 0 and "red" not in names.values():
             names.update(zip(triple, COLOURS, strict=True))
-    if axes[2] + 1 in layout.numeric:
-        names.setdefault(axes[2] + 1, "intensity")
-    return [names.get(column, "") for column in range(layout.width)]
-
-
-def _completed(names: list[str], width: int) -> list[str]:
-    """One distinct name for each column."""
-    result: list[str] = []
-    for column, name in enumerate([*names, *[""] * width][:width], 1):
-        result.append(unique(name or f"column_{column}", result))
-    return result
+    return {after: "intensity" if after in layout.numeric else ""} | names
 
 
 def _unit(heading: str, layout: Layout) -> float | None:
-    """From a heading such as `X (mm)` or a line such as `Units: feet`."""
-    for unit, words in _UNIT_WORDS.items():
-        if re.search(rf"[(\[_ ]({words})[)\]]?$", heading, re.IGNORECASE):
-            return METRES_PER_UNIT[unit]
-    for unit, words in _UNIT_WORDS.items():
-        if re.search(rf"^\W*units?\W+({words})\W*$", "\n".join(layout.preamble), re.I | re.M):
+    """From a heading such as `X (mm)`, or else a line such as `Units: feet` or `mm;mm;mm`."""
+    lines = [(line, r"^\W*(units?\W+)?(({})\b\W*)+$") for line in layout.preamble]
+    places = [(heading, r"[(\[_ ]({})[)\]]?$"), *lines]
+    for (text, pattern), (unit, words) in product(places, _UNIT_WORDS.items()):
+        if re.search(pattern.format(words), text, re.IGNORECASE):
             return METRES_PER_UNIT[unit]
     return None
