@@ -3,12 +3,14 @@
 import sys
 from collections.abc import Iterable
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
 from .collector import collect_seldom
+from .commands.options import BAD_INPUT, note
+from .process import clean_stop, forgiving_streams
 
-BAD_INPUT = 2
 # Each is the function of that name, in the module of that name under `commands`.
 COMMANDS = (
     "demo",
@@ -34,19 +36,43 @@ def main() -> None:
 
     named = [name for name in COMMANDS if sys.argv[1:2] == [name.replace("_", "-")]]
     try:
-        _app(named or COMMANDS)()
+        with clean_stop(), forgiving_streams():
+            _app(named or COMMANDS)()
     except (InputError, OSError) as error:
-        print(f"pointlk: {error}", file=sys.stderr)
+        with forgiving_streams():
+            note(str(error))
         sys.exit(BAD_INPUT)
 
 
 def _app(commands: Iterable[str]) -> typer.Typer:
-    app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-    # With a callback, a lone command is still a subcommand.
-    app.callback(help="Align laser scans of tunnels and excavations.")(lambda: None)
+    app = typer.Typer(
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,  # Rich's layout shows each flag as taking a <bool>
+        context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+    )
+    app.callback()(_pointlk)  # with a callback, a lone command is still a subcommand
     for name in commands:
-        app.command()(getattr(import_module(f".commands.{name}", __package__), name))
+        command = getattr(import_module(f".commands.{name}", __package__), name)
+        app.command(short_help=command.__doc__.partition(".")[0] + ".")(command)
     return app
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"pointlk {version('pointlk')}")
+        raise typer.Exit
+
+
+def _pointlk(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Align laser scans of tunnels and excavations."""
 
 
 if __name__ == "__main__":

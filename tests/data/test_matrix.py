@@ -32,6 +32,12 @@ def test_matrices_as_people_save_them(save, turn):
         "".join(plain.splitlines(keepends=True)[:3]),
         json.dumps(turn.tolist()),
         str(turn),
+        np.array2string(turn, max_line_width=40),
+        "T = " + np.array_repr(turn, max_line_width=40),
+        "T = [" + plain.strip().replace("\n", ";") + "];",
+        "[" + plain.replace(" ", ", ").replace("\n", ";\n") + "]",
+        "[09:15:02] [Register] Final RMS: 0.004 (computed on 50000 points)\n"
+        f"[09:15:02] {plain}[09:15:02] Hint: copy it (CTRL+C) and apply it\n",
     ):
         assert np.array_equal(read_matrix(save("m.txt", text)), turn), text
 
@@ -41,6 +47,10 @@ def test_a_bad_matrix_file_is_named(save):
         read_matrix(save("m.txt", "1 0 0\n0 1 0\n0 0 1\n"))
     with pytest.raises(InputError, match=r"m\.txt: .*transposed"):
         read_matrix(save("m.txt", "1 0 0 0\n0 1 0 0\n0 0 1 0\n5 6 7 1\n"))
+    with pytest.raises(InputError, match="this is 8 of 4"):
+        read_matrix(save("m.txt", f"before {np.eye(4)}\nafter {np.eye(4)}"))
+    with pytest.raises(InputError, match="is a point cloud, not a matrix"):
+        read_matrix(save("a.laz", b"LASF\0\0"))
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,20 @@ def test_the_saved_matrix_gives_the_saved_cloud_at_utm_size(pointlk, site):
     truth = move_points(site[0].pose_in(site[1]), site[0].points) + UTM[1]
     assert np.abs(saved.xyz - truth).max() < 0.02
 
-    assert pointlk(*ALIGN, "--init", "m.txt", "--stages", "none")[1].startswith("aligned: ")
+    assess = *ALIGN, "--init", "m.txt", "--stages", "none"
+    _, out, errors = pointlk(*assess)
+    assert out.startswith("aligned: ") and "no matrix or cloud was saved" in errors
+    assert pointlk(*ALIGN, "-o", "c.laz", "--matrix", "m.txt", "--overwrite")[::2] == (0, "")
+    assert "arguments swapped" in pointlk("align", "m.txt", "b.laz")[2]
+
+
+def test_each_text_file_may_have_its_own_columns(pointlk, site):
+    np.savetxt("a.txt", site[0].points[:, [1, 0, 2]], "%.4f", header="Pohjoinen Ita Korkeus")
+    np.savetxt("b.txt", site[1].points[:, ::-1], "%.4f")
+    columns = "--columns", "Ita,Pohjoinen,Korkeus", "--target-columns", "3,2,1"
+    assert pointlk("align", "a.txt", "b.txt", *columns, "-o", "c.ply")[0] == 0
+    truth = move_points(site[0].pose_in(site[1]), site[0].points)
+    assert np.abs(read_cloud("c.ply").points - truth).max() < 0.02
 
 
 def test_a_pose_that_is_not_aligned_is_saved_only_on_request(pointlk):
@@ -66,6 +79,12 @@ def test_a_pose_that_is_not_aligned_is_saved_only_on_request(pointlk):
         "a.laz b.laz --init scaled.txt",
         "a.laz b.laz -o a.laz",
         "a.laz b.laz --matrix b.laz",
+        "a.laz b.laz -o b.laz --overwrite",
+        "a.laz b.laz -o three.ply",
+        "a.laz b.laz --matrix three.ply --overwrite",
+        "a.laz b.laz --matrix new.laz",
+        "a.laz b.laz --matrix nan.xyz",
+        "a.laz b.laz --init three.ply",
         "a.laz b.laz -o a.laz/c.laz",
         "a.laz b.laz -o c.unknown",
         "a.laz b.laz --model b.laz",
@@ -92,6 +111,9 @@ def test_the_demo_leaves_its_files_and_spares_other_files(pointlk):
     )
     assert np.allclose(read_cloud(folder / "aligned.laz").points, moved, rtol=0, atol=0.001)
     assert (folder / "before-after.png").read_bytes().startswith(b"\x89PNG")
+    assert pointlk("demo")[0] == 0
+    Path("a.laz").replace(folder / "source.laz")
+    assert "source.laz: is not the demo's own" in pointlk("demo")[2]
     Path("matrix.txt").write_text("mine")
     assert pointlk("demo", ".")[0] == 2
     assert Path("matrix.txt").read_text() == "mine"

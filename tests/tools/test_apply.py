@@ -39,7 +39,11 @@ def test_the_matrix_is_used_as_given_and_losses_are_named(apply, capsys):
     [
         ("m.txt a.csv a.csv", "never overwritten"),
         ("m.txt a.csv m.txt", "never overwritten"),
-        ("a.csv m.txt b.ply", "a matrix is 4 rows"),
+        ("a.csv m.txt b.ply", "swapped: the matrix m.txt goes first"),
+        ("a.csv b.ply m.txt", "swapped: the matrix m.txt goes first"),
+        ("m.txt b.ply a.csv", "are IN and OUT swapped"),
+        ("m.txt a.csv a.csv --overwrite", "never overwritten"),
+        ("m.txt a.csv b.ply --columns 1,2", "--columns takes three"),
         ("m.txt missing.laz b.ply", "no such file"),
         ("m.txt a.csv b.ply --scan 3", "has no scan 3"),
     ],
@@ -50,3 +54,19 @@ def test_bad_input_gets_one_line_and_no_file(apply, capsys, arguments, cause):
     assert cause in line
     assert sorted(path.name for path in Path().iterdir()) == ["a.csv", "m.txt"]
     assert Path("a.csv").read_text() == SCAN
+
+
+def test_a_cloud_is_replaced_only_on_request(apply, capsys):
+    Path("b.ply").write_text("a raw scan")
+    assert apply("m.txt", "a.csv", "b.ply") == 2
+    assert "--overwrite" in capsys.readouterr().err and Path("b.ply").read_text() == "a raw scan"
+    assert apply("m.txt", "a.csv", "b.ply", "--overwrite") == 0
+    assert len(read_cloud("b.ply").points) == 2
+
+
+def test_columns_are_for_text_alone(apply, capsys):
+    np.savetxt("m.txt", np.eye(4))
+    assert apply("m.txt", "a.csv", "b.ply", "--columns", "Y,X,Z") == 0
+    assert read_cloud("b.ply").points[0].tolist() == [5400000.002, 500000.001, 3.5]
+    assert apply("m.txt", "b.ply", "c.ply", "--columns", "2,1,3") == 2
+    assert "--columns is for text files" in capsys.readouterr().err

@@ -43,3 +43,10 @@ def test_help_and_info_load_no_slow_library(path):
         loaded = {line.rpartition("|")[2].strip() for line in log.splitlines()}
         assert "typer" in loaded
         assert not loaded & {"torch", "numba", "scipy", "matplotlib", "open3d", "polars", "laspy"}
+
+
+def test_several_files_are_shown_though_one_is_bad(pointlk, path):
+    status, output, errors = pointlk("info", path, "gone.laz", path, "--json")
+    assert (status, errors) == (2, "pointlk: gone.laz: no such file\n")
+    assert [each["points"] for each in json.loads(output)] == [2, 2]
+    assert pointlk("info", path, path)[1].count("\n\nfile ") == 1

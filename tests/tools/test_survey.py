@@ -66,6 +66,40 @@ def test_a_station_that_loses_its_place_loses_its_matrix(survey):
     assert {path.stem for path in Path("out/matrices").iterdir()} == {"day1_scan", "day2_scan"}
 
 
+@pytest.mark.parametrize("recorded", [True, False], ids=["this version", "0.1.0"])
+def test_a_survey_renews_its_own_files_and_no_others(survey, site, recorded):
+    def again(*options):
+        if not recorded:
+            Path("out/.pointlk-clouds.json").unlink(missing_ok=True)
+        return survey(*NAMES, "--clouds", "laz", "--merged", "out/all.laz", *options)
+
+    assert again()[0] == again()[0] == 0
+    write_points("out/all.laz", site[0].points)
+    scan = Path("out/all.laz").read_bytes()
+    assert "all.laz: already exists" in again()[2] and Path("out/all.laz").read_bytes() == scan
+    assert again("--overwrite")[0] == 0 and Path("out/all.laz").read_bytes() != scan
+
+
+def test_poses_and_matrices_of_the_users_are_spared(survey, site):
+    Path("out").mkdir()
+    Path("out/poses.json").write_text("{}")
+    assert "poses.json: already exists" in survey(*NAMES)[2]
+    assert survey(*NAMES, "--overwrite")[0] == 0
+    write_matrix("out/matrices/a&b.txt", np.eye(4))
+    assert survey(*NAMES[:2])[0] == 0
+    assert np.array_equal(read_matrix("out/matrices/a&b.txt"), np.eye(4))
+
+
+def test_text_scans_are_read_and_moved_by_their_columns(survey, site):
+    for name, station in zip(("a.xyz", "b.xyz"), site, strict=False):
+        np.savetxt(name, station.points[:, ::-1], "%.4f")
+    options = "--columns", "3,2,1", "--clouds", "ply", "--merged", "all.ply"
+    assert survey("a.xyz", "b.xyz", *options)[0] == 0
+    truth = move_points(site[1].pose_in(site[0]), site[1].points)
+    assert np.abs(read_cloud("out/clouds/b.ply").points - truth).max() < 0.02
+    assert KDTree(read_cloud("all.ply").points).query(truth)[0].max() < 0.05
+
+
 def test_a_list_of_links_names_the_only_pairs_to_align(survey, site):
     write_matrix("rough.txt", site[2].pose_in(site[1]).round(3))
     Path("links.csv").write_text(f"{NAMES[1]},{NAMES[0]}\n{NAMES[2]},{NAMES[1]},rough.txt\n")
@@ -96,6 +130,8 @@ def test_each_scan_of_one_file_is_a_station(survey, site):
         ((*NAMES, "gone.laz"), "no such file"),
         ((*NAMES, "--reference", "scan.ply"), "not one of the stations"),
         ((*NAMES, "--merged", NAMES[0]), "never overwritten"),
+        (("--merged", *NAMES), "already exists; --overwrite"),
+        ((*NAMES, "--merged", NAMES[0], "--overwrite"), "never overwritten"),
         ((*NAMES, "--merged", "m.laz", "--spacing", "0"), "spacing"),
         ((*NAMES, "--merged", "out/clouds/a&b.laz", "--clouds", "laz"), "two outputs"),
         ((*NAMES, "--clouds", "doc"), "clouds are written as"),

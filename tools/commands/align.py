@@ -1,7 +1,6 @@
 """`pointlk align`: the transform between two scans, the moved cloud and a verdict."""
 
 import json
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +9,7 @@ from typer import Argument, Exit, Option
 from ...data import (
     Cloud,
     check_outputs,
+    read_matrix,
     read_point_pairs,
     write_matrix,
     write_moved,
@@ -18,8 +18,21 @@ from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
 from ..window.scene import PointPairs
 from .drawing_options import TOLERANCE_MM, check_png, check_report
-from .options import NOT_ALIGNED, AsJson, Device, Levelled, ModelName, Stages, Units, parse_stages
-from .view import ColourBlind, SourceScan, TargetScan, read_pair
+from .options import (
+    NOT_ALIGNED,
+    AsJson,
+    Columns,
+    Device,
+    Levelled,
+    ModelName,
+    Overwrite,
+    Stages,
+    Units,
+    note,
+    parse_stages,
+)
+from .scan_arguments import check_scans
+from .view import ColourBlind, SourceScan, TargetColumns, TargetScan, read_pair
 
 if TYPE_CHECKING:
     from ...registration import Result
@@ -39,6 +52,7 @@ def align(
     target: Annotated[Path, Argument(metavar="TARGET", help="The scan that stays.")],
     output: Annotated[Path | None, Option("-o", "--output", help="Save the moved source.")] = None,
     matrix: Annotated[Path | None, Option(help="Save the 4x4 transform.")] = None,
+    overwrite: Overwrite = False,
     write_anyway: Annotated[
         bool, Option("--write-anyway", help="Save -o and --matrix even if not aligned.")
     ] = False,
@@ -56,6 +70,8 @@ def align(
     units: Units = None,
     source_scan: SourceScan = None,
     target_scan: TargetScan = None,
+    columns: Columns = None,
+    target_columns: TargetColumns = None,
     model: ModelName = "pointnet-tunnel",
     stages: Stages = "search,lk,refine",
     cells: Annotated[int | None, Option(help="How many LK compares; 1 is the whole cloud.")] = None,
@@ -72,14 +88,18 @@ def align(
       pointlk align a.laz b.laz --init m.txt --stages none    (assess, do not move)
     """
     inputs = [source, target, init, point_pairs, Path(model)]
-    check_outputs([output, matrix, report, png], inputs, output)
+    files = [(source, source_scan, columns), (target, target_scan, target_columns or columns)]
+    check_scans(files)
     if report:
         check_report(report, inputs, tolerance_mm)
     if png:
         check_png(png, inputs)
+    check_outputs([matrix, report, png], inputs, [output], overwrite)
+    if init:
+        read_matrix(init)  # a wrong file is refused before the scans are read
     picked = read_point_pairs(point_pairs) if point_pairs else None
     with progress_display() as say:
-        moving, fixed = read_pair(source, source_scan, target, target_scan, say)
+        moving, fixed = read_pair(files, say)
         from ... import registration
         from ..terminal.summary import summary_lines
 
@@ -100,11 +120,11 @@ def align(
                 progress=lambda stage: say(DOING[stage]),
             )
             say("saving")
-            note = _save(moving, fixed, result, matrix, output, write_anyway)
+            remark = _save(moving, fixed, result, matrix, output, write_anyway)
         lines = [json.dumps(result.to_dict())] if as_json else summary_lines(result)
         print("\n".join(lines), flush=True)
-        if note:
-            print(f"pointlk: {note}", file=sys.stderr)
+        if remark:
+            note(remark)
         if not (report or png or view):
             break
         init = None
@@ -124,8 +144,16 @@ def _save(
     write_anyway: bool,
 ) -> str | None:
     """Gives what the user should know about the files, if anything."""
-    if (output or matrix) and result.status != "aligned" and not write_anyway:
-        return "not aligned, so no matrix or cloud was saved; --write-anyway saves the best guess"
+    if not (output or matrix):
+        return "no matrix or cloud was saved; --matrix FILE and -o FILE save them"
+    if result.status != "aligned" and not write_anyway:
+        earlier = [
+            f"; {path} is not from this run" for path in (matrix, output) if path and path.exists()
+        ]
+        unsaved = (
+            "not aligned, so no matrix or cloud was saved; --write-anyway saves the best guess"
+        )
+        return unsaved + "".join(earlier)
     if matrix:
         write_matrix(matrix, result.transform)
     if output and (lost := write_moved(source, result.transform, output, target=target)):
@@ -162,5 +190,5 @@ def _draw(
                 view(source, target, result, png=png, colour_blind=colour_blind)
         return view(source, target, result, colour_blind=colour_blind) if window else None
     except ViewerError as error:
-        print(f"pointlk: {error}", file=sys.stderr)
+        note(str(error))
         return None

@@ -25,6 +25,6 @@ def _check_named(
     path: str | Path, inputs: Iterable[str | Path | None], kind: str, suffixes: tuple[str, ...]
 ) -> None:
     """The extension is insisted on, so that a slip cannot write over some other scan."""
-    check_output(path, inputs)
     if Path(path).suffix.lower() not in suffixes:
         raise InputError(f"{path}: a {kind}'s name must end in {suffixes[0]}")
+    check_output(path, inputs)

@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 def finetune(
     data: Annotated[
-        list[Path], Argument(metavar="FOLDER...", help="Scans or sites, with poses or without.")
+        list[Path], Argument(metavar="FOLDER", help="Scans or sites, with poses or without.")
     ],
     output: Checkpoint,
     start: Annotated[

@@ -6,23 +6,42 @@ from typing import Annotated, Any
 
 import typer
 
+from .options import BAD_INPUT, Columns, note
+
 
 def info(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A cloud in any supported format.")],
-    scan: Annotated[int | None, typer.Option(help="Only this scan of the file, from 0.")] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+    files: Annotated[list[Path], typer.Argument(metavar="FILE", help="Clouds in any format.")],
+    scan: Annotated[int | None, typer.Option(help="Only this scan of each file, from 0.")] = None,
+    columns: Columns = None,
+    as_json: Annotated[
+        bool, typer.Option("--json", help="Print JSON: a list, for several files.")
+    ] = False,
 ) -> None:
-    """Show a cloud's points, bounds, units, attributes and scans.
+    """Show each cloud's points, bounds, units, attributes and scans.
 
     \b
     Examples:
-      pointlk info tunnel.laz
+      pointlk info scans/*.laz
       pointlk info stations.e57 --scan 2 --json
     """
-    from ...data import summarise
+    from ...data import InputError, summarise
 
-    summary = summarise(file, scan)
-    print(json.dumps(summary, indent=2) if as_json else _describe(summary))
+    summaries: list[dict[str, Any]] = []
+    for file in files:
+        try:
+            summary = summarise(file, scan, columns)
+        except InputError as error:  # one bad file does not hide the others
+            note(str(error))
+            continue
+        if not as_json:
+            print("\n" * bool(summaries) + _describe(summary))
+        summaries.append(summary)
+    if as_json and (summaries or len(files) > 1):
+        print(json.dumps(summaries if len(files) > 1 else summaries[0], indent=2))
+    if columns and summaries and all(each["format"] != "text" for each in summaries):
+        note("--columns was not used: it is for text files")
+    if len(summaries) < len(files):
+        raise typer.Exit(BAD_INPUT)
 
 
 def _describe(summary: dict[str, Any]) -> str:

@@ -1,11 +1,12 @@
-"""Options that several commands share."""
+"""Options, exit statuses and messages that several commands share."""
 
+import sys
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-NOT_ALIGNED = 3  # the exit status
+BAD_INPUT, NOT_ALIGNED = 2, 3  # exit statuses
 
 ModelName = Annotated[str, Option("--model", help="A shipped model's name, or a checkpoint.")]
 Stages = Annotated[str, Option("--stages", help="Any of search,lk,refine; or none.")]
@@ -13,6 +14,15 @@ Levelled = Annotated[bool, Option("--levelled", help="Both scans are level: turn
 Units = Annotated[
     str | None, Option("--units", help="Where a file does not say: m (default), mm, cm, ft, us-ft.")
 ]
+Columns = Annotated[
+    str | None,
+    Option(
+        "--columns",
+        metavar="X,Y,Z",
+        help="Where a text file has x, y and z: headings, or numbers from 1, such as 3,2,4.",
+    ),
+]
+Overwrite = Annotated[bool, Option("--overwrite", help="Replace a cloud that exists already.")]
 Device = Annotated[
     str | None, Option("--device", help="cpu or cuda. Default: cuda if there is one.")
 ]
@@ -28,6 +38,14 @@ Steps = Annotated[
 Up = Annotated[str, Option("--up", help="The axis that points up in ModelNet's shapes.")]
 Seed = Annotated[int, Option("--seed", min=0)]
 Resume = Annotated[bool, Option("--resume", help="Take up a run that was stopped.")]
+
+
+def note(text: str) -> None:
+    """One line on standard error."""
+    from ..terminal.columns import printable
+
+    sys.stdout.flush()  # so that a log of both streams keeps their order
+    print(f"pointlk: {printable(text)}", file=sys.stderr)
 
 
 def parse_stages(text: str) -> list[str]:

@@ -6,6 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...data import InputError
+from ...data.output import scratch_folder
 
 
 def simulate(
@@ -45,6 +46,7 @@ def simulate(
         simulation.check_choice(kind, scanner)
         if site.exists():
             raise InputError(f"{site}: already exists; choose another folder or --seed")
+    folder.mkdir(parents=True, exist_ok=True)
     for site, (kind, number) in planned.items():
         scans = simulation.simulate(
             kind,
@@ -57,5 +59,7 @@ def simulate(
             dust=dust,
             wet=wet,
         )
-        pairs = simulation.write_site(site, scans, solvable=kind != "blank")
+        with scratch_folder(folder) as scratch:  # a site appears whole or not at all
+            pairs = simulation.write_site(scratch / site.name, scans, solvable=kind != "blank")
+            (scratch / site.name).rename(site)
         print(f"{site}: {len(scans)} scans, {len(pairs)} overlapping pairs", flush=True)

@@ -1,21 +1,24 @@
 """`pointlk view`: two scans in a window, or in a picture."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
-from ...data import Cloud, atomic_output, check_output, read_matrix
-from ...data.formats import open_stream
+from ...data import Cloud, atomic_output, check_outputs, read_matrix
 from .drawing_options import check_png
-from .options import Units
+from .options import Columns, Units
+from .scan_arguments import check_scans
 
 ColourBlind = Annotated[
     bool, Option("--colour-blind", help="Orange, black and blue for red, green and blue.")
 ]
 SourceScan = Annotated[int | None, Option(help="Only this scan of SOURCE, from 0.")]
 TargetScan = Annotated[int | None, Option(help="Only this scan of TARGET, from 0.")]
+TargetColumns = Annotated[
+    str | None, Option(metavar="X,Y,Z", help="The same for TARGET, if it differs from SOURCE.")
+]
 PAIRS_HEADING = "source_x,source_y,source_z,target_x,target_y,target_z"
 
 
@@ -31,6 +34,8 @@ def view(
     units: Units = None,
     source_scan: SourceScan = None,
     target_scan: TargetScan = None,
+    columns: Columns = None,
+    target_columns: TargetColumns = None,
 ) -> None:
     """Show two scans in a window, which lists its keys.
 
@@ -44,13 +49,14 @@ def view(
 
     from ..terminal.progress import progress_display
 
+    files = [(source, source_scan, columns), (target, target_scan, target_columns or columns)]
+    check_scans(files)
     if png:
         check_png(png, [source, target, matrix])
-    if save_pairs:
-        check_output(save_pairs, [source, target, matrix])
+    check_outputs([png, save_pairs], [source, target, matrix])
     transform = read_matrix(matrix) if matrix else None
     with progress_display() as report:
-        moving, fixed = read_pair(source, source_scan, target, target_scan, report)
+        moving, fixed = read_pair(files, report)
         from .. import viewing
     picked = viewing.view(moving, fixed, transform, png=png, colour_blind=colour_blind, units=units)
     if picked:
@@ -58,7 +64,7 @@ def view(
         text = "\n".join([PAIRS_HEADING, *rows])
         if save_pairs:
             with atomic_output(save_pairs) as temporary:
-                temporary.write_text(text + "\n")
+                temporary.write_text(text + "\n", encoding="ascii")
         else:
             print(text)
     if written := png or (picked and save_pairs):
@@ -66,16 +72,9 @@ def view(
 
 
 def read_pair(
-    source: Path,
-    source_scan: int | None,
-    target: Path,
-    target_scan: int | None,
-    say: Callable[[str], None],
+    files: Sequence[tuple[Path, int | None, str | None]], say: Callable[[str], None]
 ) -> list[Cloud]:
-    files = [(source, source_scan), (target, target_scan)]
-    for file in files:
-        open_stream(*file)  # a wrong name or header is refused before the slow imports
-    say(f"reading {source.name} and {target.name}")
+    say(f"reading {' and '.join(path.name for path, _, _ in files)}")
     from ...registration.geometry import in_parallel
     from ...registration.preprocess import load
 

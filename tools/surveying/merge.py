@@ -3,13 +3,13 @@
 import math
 from collections.abc import Iterator
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 import polars as pl
 
 from ...data import Cloud, InputError, check_output, write_moved
 from ...data.formats import open_stream
+from ...data.output import scratch_folder
 from ...data.rigid import move_points
 from ...registration.geometry import voxelise
 from ...registration.survey import Survey
@@ -19,22 +19,37 @@ NUDGE = 1e-6  # cubes; round coordinates lie on their faces, and must all fall t
 FINEST = 0.001  # metres
 
 
-def check_merged(path: str | Path, inputs: list[Path | None], spacing: float) -> None:
+def check_spacing(spacing: float) -> None:
     if not FINEST <= spacing < math.inf:
         raise InputError(f"the spacing must be a number of metres, {FINEST} or more")
-    check_output(path, inputs, cloud=True)
 
 
-def write_merged(survey: Survey, path: str | Path, spacing: float) -> list[str]:
+def is_merged(path: Path, size: float) -> bool:
+    """Whether a file starts as a merged cloud does: tile by tile, one point to a cube of `size`."""
+    try:
+        points = next(open_stream(path).chunks(attributes=())).valid().points
+    except (InputError, StopIteration):
+        return False
+    cubes = np.floor(points / size + NUDGE)
+    tiles, crossings = cubes // TILE, np.diff(cubes // TILE, axis=0).any(axis=1).sum()
+    # The file's rounding moves a few points into the next cube.
+    by_tile = crossings < len(np.unique(tiles, axis=0)) + len(points) / 1000
+    return bool(by_tile) and len(np.unique(cubes, axis=0)) > 0.97 * len(points)
+
+
+def write_merged(
+    survey: Survey, path: str | Path, spacing: float, columns: str | None = None
+) -> list[str]:
     """One point, the mean, for each cube of `spacing` metres. The scans must be files.
 
     Returns the names of what the output's format could not hold.
     """
-    check_merged(path, [station.path for station in survey.stations], spacing)
+    check_spacing(spacing)
+    check_output(path, [station.path for station in survey.stations], cloud=True)
     size = spacing / survey.settings["metres_per_unit"]
-    with TemporaryDirectory(prefix=".pointlk-", dir=Path(path).parent) as scratch:
+    with scratch_folder(Path(path).parent) as scratch:
         tiles: dict[tuple, Path] = {}
-        for points in _placed_chunks(survey):
+        for points in _placed_chunks(survey, columns):
             keys = (points / size + NUDGE) // TILE
             frame = pl.DataFrame(np.c_[points, keys], [*"xyzijk"], orient="row")
             for key, part in frame.group_by(*"ijk"):
@@ -52,6 +67,7 @@ def write_merged(survey: Survey, path: str | Path, spacing: float) -> list[str]:
             np.eye(4),
             path,
             target=reference.path,
+            columns=columns,
         )
 
 
@@ -59,11 +75,11 @@ def _corner(tile: tuple, size: float) -> np.ndarray:
     return (np.multiply(tile, TILE) - NUDGE) * size
 
 
-def _placed_chunks(survey: Survey) -> Iterator[np.ndarray]:
+def _placed_chunks(survey: Survey, columns: str | None) -> Iterator[np.ndarray]:
     """(N, 3) points in the reference's frame."""
     for station in survey.stations:
         if station.pose is not None:
             if station.path is None:
                 raise InputError(f"scan {station.name!r} is not a file, and only files are merged")
-            for chunk in open_stream(station.path, station.scan).chunks(attributes=()):
+            for chunk in open_stream(station.path, station.scan, columns).chunks(attributes=()):
                 yield move_points(station.pose, chunk.valid().points)
