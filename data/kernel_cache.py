@@ -10,6 +10,7 @@ import inspect
 import os
 import pickle
 import shutil
+import threading
 from collections.abc import Callable
 from contextlib import suppress
 from enum import EnumMeta
@@ -26,30 +27,34 @@ from platformdirs import user_cache_path
 KEPT_FOLDERS = 200  # the most recently used; an installation fills about 20
 DIGEST_LENGTH = 20
 
+_config: Any = numba.config
+_decorating = threading.Lock()
+
 
 def cached(function: Callable, jit: Callable, options_file: str | None = None) -> Any:
     """`jit(function)`, kept between runs if there is a folder to keep it in.
 
     `options_file` is the file that sets `jit`'s options, if that is not the function's own.
     """
-    theirs = numba.config.CACHE_DIR
-    with suppress(OSError, RuntimeError):  # no source to digest, or no folder to write to
+    # It may find no source to digest, or no folder to write to.
+    with _decorating, suppress(OSError, RuntimeError):
         made_from = [_module_digest(function.__globals__), numba.__version__, np.__version__]
         folder = cache_root() / _digest([*made_from, options_file and _file_digest(options_file)])
         _mark_used(folder)
+        # Numba reads this setting as it decorates, and never again.
+        theirs, _config.CACHE_DIR = _config.CACHE_DIR, str(folder)
         try:
-            numba.config.CACHE_DIR = str(folder)  # Numba reads it as it decorates, and never again
             dispatcher = jit(function, cache=True)
         finally:
-            numba.config.CACHE_DIR = theirs
+            _config.CACHE_DIR = theirs
         # Numba goes back to the package's own folder if it cannot write to ours.
-        if is_jitted(dispatcher) and Path(dispatcher.stats.cache_path).is_relative_to(folder):
+        if is_jitted(dispatcher) and Path(str(dispatcher.stats.cache_path)).is_relative_to(folder):
             return dispatcher
     return jit(function)
 
 
 def cache_root() -> Path:
-    if chosen := numba.config.CACHE_DIR:
+    if chosen := _config.CACHE_DIR:
         return Path(chosen) / "pointlk-kernels"
     return user_cache_path("pointlk", appauthor=False) / "kernels"
 
