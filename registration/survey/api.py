@@ -1,6 +1,6 @@
 """`survey`: many scans in, a pose for each out."""
 
-from importlib.metadata import version
+from collections.abc import Callable
 from pathlib import Path
 from tempfile import TemporaryFile
 from typing import Any
@@ -8,15 +8,18 @@ from typing import Any
 import torch
 
 from ...backbones import DEFAULT_MODEL, Model
+from ...data import InputError
+from ...data.record_store import RecordStore, digest
 from ..geometry.threads import serial_blas
 from ..inputs import as_model
-from .account import Account
-from .link_cache import Logbook
+from .build_result import build_result
+from .link_cache import LinkCache
 from .result import Survey
-from .scheduler import Strategy
-from .sources import digest, find, gather
+from .scheduler import Scheduler
+from .sources import find, gather
 from .stations import Progress, Stations
-from .store import Store
+
+RESUME_FORMAT = "0.1.0"  # part of the resume folder's name: changing it discards users' saved work
 
 
 @serial_blas()
@@ -32,6 +35,7 @@ def survey(
     columns: str | None = None,
     device: str | torch.device | None = None,
     progress: Progress | None = None,
+    stop: Callable[[], bool] | None = None,
 ) -> Survey:
     """Find which scans overlap, align those, and adjust all the poses together.
 
@@ -45,6 +49,7 @@ def survey(
         model, levelled, units, device: as for `align`.
         columns: the order of the columns in text files, as for `read_cloud`.
         progress: called with what is being done, and the share of that step that is finished.
+        stop: asked between alignments. Once it is true, the poses come from the links made so far.
 
     Raises:
         InputError: for input that cannot be used. An unplaced station is a result, not an error.
@@ -52,20 +57,30 @@ def survey(
     progress = progress or (lambda doing, done: None)
     sources, listed = gather(scans, links, columns)
     fixed = 0 if reference is None else find(sources, reference)
-    weights, folder = as_model(model, device), None
-    if resume is not None:
-        tensors = (tensor.cpu().numpy() for tensor in weights.state_dict().values())
-        folder = Path(resume) / digest(version("pointlk"), levelled, units, *tensors)
-        folder.mkdir(parents=True, exist_ok=True)
-    store = Store(folder)
-    with TemporaryFile(dir=folder) as scratch:
-        stations = Stations(sources, weights, units, store, scratch, progress)
-        book = Logbook(stations, listed, levelled, store)
-        network = Strategy(book, progress).run()
+    network, name = as_model(model, device), "in memory" if isinstance(model, Model) else str(model)
+    if network.describer is None:
+        raise InputError(
+            f"the model {name} has no patch descriptor, which a survey needs to find the scans "
+            f"that overlap; use one for aligning, such as {DEFAULT_MODEL}"
+        )
+    store = RecordStore(None if resume is None else _folder(Path(resume), network, levelled, units))
+    with TemporaryFile(dir=store.folder) as scratch:
+        stations = Stations(sources, network, units, store, scratch, progress)
+        cache = LinkCache(stations, listed, levelled, store)
+        scheduler = Scheduler(cache, progress, stop or (lambda: False))
+        graph = scheduler.run()
     settings = {
-        "model": "in memory" if isinstance(model, Model) else str(model),
+        "model": name,
         "levelled": levelled,
         "metres_per_unit": stations.unit,
         "voxel_metres": stations.voxel * stations.unit,
     }
-    return Account(book, network, fixed).survey(settings)
+    return build_result(cache, graph, fixed, scheduler.stopped, settings)
+
+
+def _folder(resume: Path, model: Model, levelled: bool, units: str | None) -> Path:
+    """Work done with other weights or settings is kept apart."""
+    weights = (tensor.cpu().numpy() for tensor in model.state_dict().values())
+    folder = resume / digest(RESUME_FORMAT, levelled, units, *weights)
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder

@@ -1,22 +1,34 @@
-"""One attempt to align two stations, cut down to what the network needs."""
+"""One alignment of two stations: an edge of the pose graph."""
 
 from dataclasses import dataclass
+from enum import StrEnum
 from functools import cached_property
-from typing import Literal
 
 import numpy as np
 
 from ..geometry import se3
 from ..result import Result, Status
-from .motion import sizes, twist_of
 
-# Where the starting pose came from: nowhere, the caller, the network, one of an ambiguous link's
-# poses while it is on trial, or the one of them that the neighbours left standing.
-Basis = Literal["search", "given", "predicted", "trial", "neighbours"]
+SAME_POSE_VOXELS = 0.6
+SAME_POSE_DEGREES = 1.0
+DECISIVE_OVERLAP = 0.3  # above which a poor fit is evidence against a pose
 
-SAME_SHIFT = 0.6  # voxels
-SAME_TURN = 1.0  # degrees
-TELLING_OVERLAP = 0.3  # above which scans that do not fit speak against a pose
+Ends = tuple[int, int]  # the numbers of the source and the target station
+
+
+class Basis(StrEnum):
+    """Where an alignment's starting pose came from. The values are stored in survey folders."""
+
+    SEARCH = "search"  # there was none
+    GIVEN = "given"  # the caller
+    PREDICTED = "predicted"  # the pose graph
+    HYPOTHESIS = "trial"  # one of an ambiguous link's poses, while it is tested
+    NEIGHBOURS = "neighbours"  # the only such pose that the neighbouring scans confirm
+
+    @property
+    def independent(self) -> bool:
+        """Whether it owes nothing to other links, so that the whole pipeline runs."""
+        return self in (Basis.SEARCH, Basis.GIVEN)
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,74 +39,77 @@ class Link:
     start: np.ndarray  # (4, 4); the identity for a search
     transform: np.ndarray  # (4, 4) the source's file into the target's
     status: Status
-    reason: str
+    reason: str  # only ever shown
     rivals: np.ndarray  # (R, 4, 4) other transforms that fit
-    pinned: bool  # in every direction, by the scans
+    observable: bool  # whether the scans fix all six directions
     centre: np.ndarray  # (3,) of the overlap, in the target's frame
     information: np.ndarray  # (6, 6) of a twist about `centre`; never singular
     overlap: float  # the smaller of the two scans' shares
     rms_mm: float  # NaN where the scans do not touch
 
     @classmethod
-    def of(
-        cls, source: int, target: int, basis: Basis, start: np.ndarray | None, result: Result
-    ) -> "Link":
-        known, settings = result.uncertainty, result.settings
+    def of(cls, pair: Ends, basis: Basis, start: np.ndarray | None, result: Result) -> "Link":
+        uncertainty, settings = result.uncertainty, result.settings
         voxel = settings["voxel_metres"] / settings["metres_per_unit"]
-        # A direction that the scans leave free stays where it was put, unless another link knows.
-        information = np.diag(np.repeat([np.radians(SAME_TURN), voxel], 3) ** -2.0)
-        if known:
-            information += known.information
+        # A weak prior holds a degenerate direction in place, unless another link observes it.
+        information = np.diag(np.repeat([np.radians(SAME_POSE_DEGREES), voxel], 3) ** -2.0)
+        if uncertainty:
+            information += uncertainty.information
         if settings["levelled"]:
             information[0, 0] = information[1, 1] = information[2, 2]
         return cls(
-            source,
-            target,
-            basis,
-            np.eye(4) if start is None else start,
-            result.transform,
-            result.status,
-            result.reasons[0],
-            np.reshape([rival.transform for rival in result.rivals], (-1, 4, 4)),
-            known is not None and known.weakest.bound_mm is not None,
-            known.centre if known else np.zeros(3),
-            information,
-            min(result.overlap.source, result.overlap.target),
-            result.residuals.rms_mm if result.residuals else np.nan,
+            *pair,
+            basis=basis,
+            start=np.eye(4) if start is None else start,
+            transform=result.transform,
+            status=result.status,
+            reason=result.reasons[0],
+            rivals=np.reshape([rival.transform for rival in result.rivals], (-1, 4, 4)),
+            observable=uncertainty is not None and uncertainty.weakest.bound_mm is not None,
+            centre=uncertainty.centre if uncertainty else np.zeros(3),
+            information=information,
+            overlap=min(result.overlap.source, result.overlap.target),
+            rms_mm=result.residuals.rms_mm if result.residuals else np.nan,
         )
 
     @property
-    def pair(self) -> tuple[int, int]:
+    def pair(self) -> Ends:
         return self.source, self.target
 
     @property
-    def ties(self) -> bool:
-        """Whether it can place a station. What only echoes the network's prediction cannot."""
-        unaided = self.pinned and not len(self.rivals) and self.basis != "trial"
-        return self.status == "aligned" and (unaided or self.basis in ("given", "neighbours"))
+    def unambiguous(self) -> bool:
+        """Whether the scans allow one pose only, whatever the start."""
+        return self.observable and not len(self.rivals)
 
-    def objects(self, voxel: float) -> bool:
-        """Whether the scans speak against the pose that it started from."""
-        stayed = self.status == "aligned" and self.alike(self.start, self.transform, voxel)
-        return not stayed and self.overlap > TELLING_OVERLAP
+    @property
+    def can_place(self) -> bool:
+        """Whether it can place a station. One that only repeats a predicted pose cannot."""
+        by_scans = self.unambiguous and self.basis != Basis.HYPOTHESIS
+        by_start = self.basis in (Basis.GIVEN, Basis.NEIGHBOURS)
+        return self.status == "aligned" and (by_scans or by_start)
+
+    def refutes_start(self, voxel: float) -> bool:
+        """Whether the scans overlap well, yet do not fit at the starting pose."""
+        stayed = self.status == "aligned" and self.same_pose(self.start, self.transform, voxel)
+        return not stayed and self.overlap > DECISIVE_OVERLAP
 
     @cached_property
     def frames(self) -> np.ndarray:
-        """(2, 4, 4) a frame at `centre`, as the source's file and as the target's have it."""
+        """(2, 4, 4) a frame at `centre`, in the source's coordinates and in the target's."""
         in_target = se3.translation(self.centre)
         return np.stack([np.linalg.solve(self.transform, in_target), in_target])
 
     def other(self, station: int) -> int:
         return self.source + self.target - station
 
-    def onward(self, station: int) -> np.ndarray:
+    def pose_of_other(self, station: int) -> np.ndarray:
         """The (4, 4) pose of the other end in this station's frame."""
         return self.transform if station == self.target else np.linalg.inv(self.transform)
 
-    def between(self, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
+    def pose_error(self, first: np.ndarray, second: np.ndarray) -> tuple[float, float]:
         """Degrees, and length in the middle of the overlap, between two (4, 4) transforms."""
-        return sizes(twist_of(np.linalg.solve(first @ self.frames[0], second @ self.frames[0])))
+        return se3.pose_error(first, second, at=self.frames[0, :3, 3])
 
-    def alike(self, first: np.ndarray, second: np.ndarray, voxel: float) -> bool:
-        degrees, length = self.between(first, second)
-        return degrees < SAME_TURN and length < SAME_SHIFT * voxel
+    def same_pose(self, first: np.ndarray, second: np.ndarray, voxel: float) -> bool:
+        degrees, length = self.pose_error(first, second)
+        return degrees < SAME_POSE_DEGREES and length < SAME_POSE_VOXELS * voxel

@@ -4,58 +4,72 @@ from dataclasses import asdict
 
 import numpy as np
 
+from ...data.record_store import Record, RecordStore
 from ..api import align_prepared
 from ..inputs import STAGES
-from ..preprocess.pair import Pair
-from .link import Basis, Link
+from ..preprocess import Pair
+from .link import Basis, Ends, Link
 from .sources import Listed
 from .stations import Stations
-from .store import Record, Store
 
 
-class Logbook:
+class LinkCache:
     def __init__(
-        self, stations: Stations, listed: Listed | None, levelled: bool, store: Store
+        self, stations: Stations, listed: Listed | None, levelled: bool, store: RecordStore
     ) -> None:
         self.stations, self.listed, self.levelled, self._store = stations, listed, levelled, store
         self.links: list[Link] = []
         self._by_pair: dict[frozenset[int], list[Link]] = {}
-        names = store.names("link-")
+        names = store.names("link-*")
         self._serial = max((int(name[5:]) for name in names if name[5:].isdecimal()), default=0)
         numbers = {key: number for number, key in enumerate(stations.keys)}
         for record in filter(None, map(store.load, names)):
-            ends: Record = {end: numbers.get(record[end]) for end in ("source", "target")}
-            if None not in ends.values() and self._still_wanted(link := Link(**record | ends)):
-                self.enter(link)
+            if (link := _from_record(record, numbers)) and self._still_listed(link):
+                self.add(link)
         self.reused = len(self.links)
 
-    def of_pair(self, pair: tuple[int, int]) -> list[Link]:
+    def of_pair(self, pair: Ends) -> list[Link]:
         return self._by_pair.get(frozenset(pair), [])
 
-    def enter(self, link: Link) -> None:
+    def add(self, link: Link) -> None:
         self.links.append(link)
         self._by_pair.setdefault(frozenset(link.pair), []).append(link)
 
-    def attempt(self, pair: tuple[int, int], basis: Basis, start: np.ndarray | None = None) -> Link:
+    def align(self, pair: Ends, basis: Basis, start: np.ndarray | None = None) -> Link:
         """Align (source, target) from a (4, 4) pose or from none, unless that has been done."""
         stations, (source, target) = self.stations, pair
         for link in self.of_pair(pair):
             if (link.pair, link.basis) == (pair, basis) and (
-                start is None or link.alike(link.start, start, stations.voxel)
+                start is None or link.same_pose(link.start, start, stations.voxel)
             ):
                 return link
         scans = Pair(stations.scans[source], stations.scans[target], self.levelled)
-        stages = STAGES if basis in ("search", "given") else ("refine",)
+        stages = STAGES if basis.independent else ("refine",)
         result = align_prepared(scans, stations.model, stations.unit, stages, pose=start)
-        self.enter(link := Link.of(source, target, basis, start, result))
+        self.add(link := Link.of(pair, basis, start, result))
         self._serial += 1
-        ends = {"source": stations.keys[source], "target": stations.keys[target]}
-        self._store.save(f"link-{self._serial:08}", asdict(link) | ends)
+        self._store.save(f"link-{self._serial:08}", _to_record(link, stations.keys))
         return link
 
-    def _still_wanted(self, link: Link) -> bool:
+    def _still_listed(self, link: Link) -> bool:
         """Not if its line or its matrix has since left the list of links."""
-        if link.basis == "given":
+        if link.basis == Basis.GIVEN:
             given = (self.listed or {}).get(link.pair)
             return given is not None and np.array_equal(given, link.start)
         return self.listed is None or link.pair in self.listed or link.pair[::-1] in self.listed
+
+
+def _to_record(link: Link, keys: list[str]) -> Record:
+    """Stations go by their keys, as their numbers may differ in the next run."""
+    record = asdict(link) | {"source": keys[link.source], "target": keys[link.target]}
+    record["pinned"] = record.pop("observable")  # its name in the stored format
+    return record
+
+
+def _from_record(record: Record, numbers: dict[str, int]) -> Link | None:
+    """None if one of its stations is no longer in the survey."""
+    source, target = numbers.get(record.pop("source")), numbers.get(record.pop("target"))
+    if source is None or target is None:
+        return None
+    basis, observable = Basis(record.pop("basis")), record.pop("pinned")
+    return Link(source, target, basis, observable=observable, **record)

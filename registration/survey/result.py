@@ -10,6 +10,7 @@ from ..result import _plain
 from .link import Basis
 
 FORMAT_VERSION = 1
+NOT_SAVED = "outline", "unambiguous"
 
 Outcome = Literal["used", "rejected", "ambiguous", "failed"]
 
@@ -37,6 +38,7 @@ class LinkReport:
     rms_mm: float | None
     correction_mm: float | None  # how far the adjusted poses differ, in the middle of the overlap
     correction_mdeg: float | None
+    unambiguous: bool  # whether the two scans alone allow no other pose
 
 
 @dataclass(frozen=True)
@@ -73,5 +75,8 @@ class Survey:
 
 
 def _fields(fields: list[tuple[str, Any]]) -> dict[str, Any]:
-    kept = {name: value for name, value in fields if name != "outline"}
-    return kept | {"path": str(kept["path"])} if kept.get("path") else kept
+    return {
+        name: str(value) if isinstance(value, Path | Basis) else value
+        for name, value in fields
+        if name not in NOT_SAVED
+    }

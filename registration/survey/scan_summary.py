@@ -7,58 +7,70 @@ import torch
 from scipy.spatial import KDTree
 
 from ...backbones import Model
-from ..geometry import se3
-from ..geometry.voxels import sample
-from ..preprocess.scan import Scan
+from ...data import Cloud
+from ..geometry import middle, sample, se3
+from ..preprocess import Scan, voxels_of
 from ..preprocess.up_axis import common_normals
-from ..search.descriptors import describe
+from ..search import describe
 
 OUTLINE = 3000
 DESCRIPTORS = 4000
 QUERIES = 256
-TWINS = 32  # of the queries, so that an eighth of a scan in common is enough
-LOOKALIKES = 4  # a patch and its nearest in its own scan
-TOUCHING = 3.0  # voxels between points of two outlines
+BEST_MATCHES = 32  # of the queries, so that an eighth of a scan in common is enough
+OWN_MATCHES = 4  # a patch and its nearest in its own scan
+OVERLAP_VOXELS = 3.0  # between points of two outlines
+ON_THE_SCAN = 0.99  # of an outline, within a voxel
 
 
-class Sketch(NamedTuple):
+class ScanSummary(NamedTuple):
     position: np.ndarray  # (3,) of the scanner, or else the scan's centre, in the file's frame
     outline: np.ndarray  # (N, 3) spread evenly over the surface, in the file's frame
     descriptors: np.ndarray  # (K, D) float32 unit vectors
     rarities: np.ndarray  # (Q,) how unlike the rest of its own scan each query is
 
     @classmethod
-    def of(cls, scan: Scan, model: Model) -> "Sketch":
+    def of(cls, scan: Scan, model: Model) -> "ScanSummary":
         descriptors = describe(model, scan, common_normals(scan)[0]).descriptors.cpu().numpy()
         descriptors = sample(descriptors, DESCRIPTORS)
-        cosines = np.sort(_cosines(descriptors, descriptors).numpy())[:, -LOOKALIKES:]
+        cosines = np.sort(_cosines(descriptors, descriptors).numpy())[:, -OWN_MATCHES:]
         return cls(
             scan.origin + (scan.centre if scan.sensor_origin is None else scan.sensor_origin),
             scan.origin + sample(scan.surface.points, OUTLINE),
             descriptors,
-            _unlikeness(cosines.min(1, initial=1)),
+            _log_distance(cosines.min(1, initial=1)),
         )
 
 
-def likeness(first: Sketch, second: Sketch) -> float:
+def similarity(first: ScanSummary, second: ScanSummary) -> float:
     """By how much some patches are more like the other scan's than like any of their own.
 
-    A blank wall has twins everywhere, in its own scan too, and so counts for nothing.
+    This is a ratio test: a blank wall matches everywhere, its own scan too, and counts for nothing.
     """
     if not (len(first.descriptors) and len(second.descriptors)):
         return -np.inf
     total = 0.0
     for ours, theirs in (first, second), (second, first):
-        misses = _unlikeness(_cosines(ours.descriptors, theirs.descriptors).amax(1).numpy())
-        total += np.sort(ours.rarities - misses)[-TWINS:].mean()
+        nearest = _log_distance(_cosines(ours.descriptors, theirs.descriptors).amax(1).numpy())
+        total += np.sort(ours.rarities - nearest)[-BEST_MATCHES:].mean()
     return float(total)
 
 
-def overlap(source: Sketch, target: Sketch, pose: np.ndarray, voxel: float) -> float:
+def overlap(source: ScanSummary, target: ScanSummary, pose: np.ndarray, voxel: float) -> float:
     """Roughly the share of the source that a (4, 4) pose lays on the target."""
     moved = se3.apply(pose, sample(source.outline, QUERIES))
-    gaps, _ = KDTree(target.outline).query(moved, distance_upper_bound=TOUCHING * voxel)
-    return float(np.isfinite(gaps).mean())
+    return _share_within(moved, target.outline, OVERLAP_VOXELS * voxel)
+
+
+def lies_on(summary: ScanSummary, cloud: Cloud, voxel: float) -> bool:
+    """Whether it was made from points with these coordinates."""
+    origin = middle(cloud.points)
+    centroids = voxels_of(cloud, voxel, origin).points
+    return _share_within(summary.outline - origin, centroids, voxel) > ON_THE_SCAN
+
+
+def _share_within(points: np.ndarray, others: np.ndarray, distance: float) -> float:
+    distances, _ = KDTree(others).query(points, distance_upper_bound=distance)
+    return float(np.isfinite(distances).mean())
 
 
 def _cosines(ours: np.ndarray, theirs: np.ndarray) -> torch.Tensor:
@@ -66,5 +78,5 @@ def _cosines(ours: np.ndarray, theirs: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(sample(ours, QUERIES)) @ torch.from_numpy(theirs).T
 
 
-def _unlikeness(cosines: np.ndarray) -> np.ndarray:
+def _log_distance(cosines: np.ndarray) -> np.ndarray:
     return np.log((1 - cosines).clip(1e-4))

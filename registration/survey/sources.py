@@ -1,6 +1,5 @@
 """What a caller names as a survey's scans and links, as one source for each station."""
 
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Mapping
@@ -13,11 +12,12 @@ import numpy as np
 
 from ...data import Cloud, InputError, read_pair_list
 from ...data.formats import open_stream
-from ...data.reading import reading
+from ...data.record_store import digest, file_digest
 from ..inputs import as_cloud, as_pose
-from ..preprocess.streaming import load
+from ..preprocess import load
+from .link import Ends
 
-Listed = dict[tuple[int, int], np.ndarray | None]  # (source, target) to a rough 4x4, if given
+Listed = dict[Ends, np.ndarray | None]  # the caller's links, each with a rough 4x4 if given
 
 
 @dataclass(frozen=True, eq=False)
@@ -83,7 +83,7 @@ def find(sources: list[Source], wanted: str | Path) -> int:
 
 def fingerprints(sources: list[Source]) -> list[str]:
     """A key for each station that follows its content, not its name or place in the order."""
-    of_file, seen, keys = cache(_file_digest), Counter[str](), []
+    of_file, seen, keys = cache(file_digest), Counter[str](), []
     for source in sources:
         if source.path:
             content = digest(of_file(source.path), source.scan, *filter(None, [source.columns]))
@@ -93,19 +93,6 @@ def fingerprints(sources: list[Source]) -> list[str]:
         keys.append(digest(content, seen[content]))  # copies of one scan are separate stations
         seen[content] += 1
     return keys
-
-
-def digest(*parts: object) -> str:
-    hashed = hashlib.sha256()
-    for part in parts:
-        is_array = isinstance(part, np.ndarray)
-        hashed.update(np.ascontiguousarray(part).data if is_array else repr(part).encode())
-    return hashed.hexdigest()[:24]
-
-
-def _file_digest(path: Path) -> str:
-    with reading(path), path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def _files_of(rows: list[tuple]) -> list[Path]:

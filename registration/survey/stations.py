@@ -1,4 +1,4 @@
-"""A survey's scans, made ready at one voxel size and in one unit."""
+"""A survey's scans, prepared at one voxel size and in one unit."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,14 +9,15 @@ import numpy as np
 
 from ...backbones import Model
 from ...data import Cloud, common_unit
-from ..geometry.voxels import choose_voxel
-from ..preprocess.scan import Scan, prepare
-from .scan_cache import Shelf
-from .scan_summary import Sketch
-from .sources import Source, digest, fingerprints
-from .store import Record, Store
+from ...data.record_store import Record, RecordStore, digest
+from ..geometry import choose_voxel
+from ..preprocess import Scan, prepare
+from .scan_cache import ScanCache
+from .scan_summary import ScanSummary, lies_on
+from .sources import Source, fingerprints
 
 TYPICAL = 1.3  # times the median voxel size, either way
+READER_VERSION = 2  # raise it when a file may be read into other coordinates than before
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
@@ -29,49 +30,64 @@ class Stations:
         sources: list[Source],
         model: Model,
         units: str | None,
-        store: Store,
+        store: RecordStore,
         scratch: IO[bytes],
         progress: Progress,
     ) -> None:
-        self.sources, self.model, self._units = sources, model, units
+        self.sources, self.model, self._units, self._store = sources, model, units, store
+        self.names = [source.name for source in sources]
         progress("looking for changed files", 0.0)
-        self.keys = fingerprints(sources)
-        self.scans = Shelf(self._prepare, scratch)
+        self.fingerprints = fingerprints(sources)
+        self.scans = ScanCache(self._prepare, scratch)
         # The last run's size, or else the first scan's, is nearly always the one that is chosen.
         self.voxel = (store.load("voxel") or {}).get("voxel", 0.0)
 
-        def each(doing: str, tag: str, work: Callable[[int], Record]) -> list[Record]:
+        def each(doing: str, tag: str, keys: list[str], make: Callable[[int], Record]) -> list:
             records = []
-            for number, key in enumerate(self.keys):
-                progress(f"{doing} {sources[number].name}", number / len(sources))
-                records.append(store.remember(f"{tag}-{key}", partial(work, number)))
+            for number, key in enumerate(keys):
+                progress(f"{doing} {self.names[number]}", number / len(sources))
+                records.append(store.load_or_make(f"{tag}-{key}", partial(make, number)))
             return records
 
-        sizes = each("reading", "size", self._measure)
-        self.unit = _one_unit(sources, [size["unit"] for size in sizes], units)
-        guess, self.voxel = self.voxel, _one_voxel([size["voxel"] for size in sizes], store)
+        sizes = each("reading", f"size-{READER_VERSION}", self.fingerprints, self._measure)
+        self.keys: list[str] = [size["key"] for size in sizes]  # of summaries and links
+        self.unit = _common_unit(sources, [size["unit"] for size in sizes], units)
+        guess, self.voxel = self.voxel, _common_voxel([size["voxel"] for size in sizes], store)
         if guess != self.voxel:
-            self.scans = Shelf(self._prepare, scratch)
-        sketches = each("preparing", f"sketch-{digest(self.voxel)[:8]}", self._sketch)
-        self.sketches = [Sketch(**record) for record in sketches]
+            self.scans = ScanCache(self._prepare, scratch)
+        summaries = each("preparing", _summary_tag(self.voxel), self.keys, self._summarise)
+        self.summaries = [ScanSummary(**record) for record in summaries]
 
     def _measure(self, number: int) -> Record:
         cloud = self.sources[number].read()
         common_unit(cloud, cloud, self._units)  # refuses degrees, which takes the points
-        size = choose_voxel([cloud.points])
-        self.voxel = self.voxel or size
-        if 1 / TYPICAL**2 < size / self.voxel < TYPICAL**2:  # spares reading the file again
-            self.scans.put(number, lambda _: prepare(cloud, self.voxel))
-        return {"voxel": size, "unit": cloud.metres_per_unit or 0.0}
+        size, key = choose_voxel([cloud.points]), self.fingerprints[number]
+        if not self._stored_by_first_reader(key, cloud):
+            self.voxel, key = self.voxel or size, digest(key, READER_VERSION)
+            if 1 / TYPICAL**2 < size / self.voxel < TYPICAL**2:  # spares reading the file again
+                self.scans.put(number, lambda _: prepare(cloud, self.voxel))
+        return {"voxel": size, "unit": cloud.metres_per_unit or 0.0, "key": key}
+
+    def _stored_by_first_reader(self, fingerprint: str, cloud: Cloud) -> bool:
+        """Whether there is work from version 1, whose key is the bare fingerprint, that holds.
+
+        That reader took some northings for eastings, and links between such points are wrong now.
+        """
+        record = self._store.load(f"{_summary_tag(self.voxel)}-{fingerprint}")
+        return record is not None and lies_on(ScanSummary(**record), cloud, self.voxel)
 
     def _prepare(self, number: int) -> Scan:
         return prepare(self.sources[number].read(), self.voxel)
 
-    def _sketch(self, number: int) -> Record:
-        return Sketch.of(self.scans[number], self.model)._asdict()
+    def _summarise(self, number: int) -> Record:
+        return ScanSummary.of(self.scans[number], self.model)._asdict()
 
 
-def _one_unit(sources: list[Source], stated: list[float], units: str | None) -> float:
+def _summary_tag(voxel: float) -> str:
+    return f"sketch-{digest(voxel)[:8]}"  # its name in the stored format
+
+
+def _common_unit(sources: list[Source], stated: list[float], units: str | None) -> float:
     """Metres per unit. `stated` is what each file says, or 0."""
     headers = [
         Cloud(np.empty((0, 3)), metres_per_unit=unit or None, path=source.path or Path(source.name))
@@ -80,7 +96,7 @@ def _one_unit(sources: list[Source], stated: list[float], units: str | None) -> 
     return max(common_unit(headers[np.argmax(stated)], header, units) for header in headers)
 
 
-def _one_voxel(sizes: list[float], store: Store) -> float:
+def _common_voxel(sizes: list[float], store: RecordStore) -> float:
     """The last run's size, or else the first scan's that is typical of them all.
 
     An average would let one odd or new scan change every other result.

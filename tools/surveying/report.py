@@ -102,7 +102,7 @@ def _station_rows(survey: Survey, numbers: dict[str, int]) -> Iterator[tuple]:
 def _link_rows(survey: Survey) -> Iterator[tuple]:
     for link in survey.links:
         measures = link.rms_mm, link.correction_mm, link.correction_mdeg
-        unremarkable = link.outcome == "used" and link.reason.startswith("the surfaces agree")
+        unremarkable = link.outcome == "used" and link.unambiguous
         yield (
             link.source,
             link.target,

@@ -6,14 +6,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from pointlk.data import Cloud, InputError, write_points
+from pointlk.data import Cloud, InputError, record_store, write_points
 from pointlk.data.simulation import simulate
 from pointlk.registration.geometry import se3
-from pointlk.registration.survey import scan_cache as shelf
-from pointlk.registration.survey import sources, stations, store, survey
+from pointlk.registration.survey import scan_cache, sources, stations, survey
 from pointlk.registration.survey.link import Link
 
-SLIP = se3.translation(np.array([1.5, 1.5, 0]))
+SHIFT = se3.translation(np.array([1.5, 1.5, 0]))
 
 
 @pytest.fixture(scope="module")
@@ -60,7 +59,7 @@ def test_a_wrong_link_is_rejected_and_the_station_placed_by_others(site, scans, 
 
     def spoil_the_first(link):
         made.append(link)
-        return link if len(made) > 1 else replace(link, transform=SLIP @ link.transform)
+        return link if len(made) > 1 else replace(link, transform=SHIFT @ link.transform)
 
     tamper(monkeypatch, spoil_the_first)
     result = survey(scans("abcd"))
@@ -113,17 +112,24 @@ def test_finished_work_survives_a_kill_a_new_station_and_a_new_name(site, scans,
     assert survey(list(scans("abcd").values()), resume=tmp_path).alignments_made == 0
 
 
+def test_a_stopped_survey_gives_what_it_has(site, scans):
+    result = survey(scans("abc"), links=[("b", "a"), ("c", "a")], stop=lambda: True)
+    assert (result.alignments_made, len(result.poses)) == (1, 2)
+    assert worst_error(result, site) < 0.03
+    assert "stopped" in result.unplaced.popitem()[1]
+
+
 def test_saved_work_is_dropped_if_changed_damaged_or_of_another_version(
     scans, tmp_path, monkeypatch
 ):
     pair = scans("ab")
     before = survey(pair, resume=tmp_path)
-    moved = survey(pair | {"b": se3.apply(SLIP, pair["b"])}, resume=tmp_path)
-    assert np.allclose(moved.poses["b"] @ SLIP, before.poses["b"], atol=0.01)
+    moved = survey(pair | {"b": se3.apply(SHIFT, pair["b"])}, resume=tmp_path)
+    assert np.allclose(moved.poses["b"] @ SHIFT, before.poses["b"], atol=0.01)
     for path in tmp_path.rglob("*.npz"):
         path.write_bytes(path.read_bytes()[:200])
     assert survey(pair, resume=tmp_path).alignments_made == 1
-    monkeypatch.setattr(store, "FORMAT_VERSION", store.FORMAT_VERSION + 1)
+    monkeypatch.setattr(record_store, "FORMAT_VERSION", record_store.FORMAT_VERSION + 1)
     assert survey(pair, resume=tmp_path).alignments_made == 1
 
 
@@ -137,7 +143,7 @@ def test_each_scan_is_prepared_once_and_few_stay_in_memory(scans, monkeypatch):
         return scan
 
     monkeypatch.setattr(stations, "prepare", watched)
-    monkeypatch.setattr(shelf, "IN_MEMORY", 2)
+    monkeypatch.setattr(scan_cache, "IN_MEMORY", 2)
     assert np.array_equal(survey(scans("abc")).poses["c"], roomy.poses["c"])
     assert alive == [1, 2, 2]
 
@@ -172,6 +178,7 @@ def test_bad_input_is_named(scans):
         (pair, {"links": [("a", "a")]}, "linked to itself"),
         (pair, {"links": [("a", "b", 2 * np.eye(4))]}, "not rigid"),
         (pair | {"b": pair["b"][:5]}, {}, "'b': 5 valid points"),
+        (pair, {"model": "pointnet-classifier"}, "pointnet-classifier has no patch descriptor"),
         (feet, {}, "a is in m but b is in ft"),
     ]:
         with pytest.raises(InputError, match=message):

@@ -5,6 +5,7 @@ import json
 import shutil
 import weakref
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,9 +15,8 @@ from pointlk.backbones import load_model
 from pointlk.data import read_cloud, write_points
 from pointlk.data.rigid import move_points
 from pointlk.data.simulation import simulate, write_site
-from pointlk.registration.survey.sources import Source
 from pointlk.tools.training.budget import Budget
-from pointlk.tools.training.data import field_data, reduced
+from pointlk.tools.training.data import field_data, field_sites, reduced
 from pointlk.tools.training.data.field_data import Reading, gather
 from pointlk.tools.training.data.field_sites import reduce_sites, self_aligned, with_chained_links
 from pointlk.tools.training.data.holdout import hold_out
@@ -51,15 +51,15 @@ def gathered(path, tmp_path, monkeypatch):
 
 def test_scans_are_read_once_and_one_at_a_time(folder, tmp_path, monkeypatch):
     shutil.copytree(folder, copy := tmp_path / "site")
-    read, alive = Source.read, []
+    read, alive = reduced.load, []
 
-    def watched(source):
+    def watched(*file):
         assert not any(each() is not None for each in alive)
-        cloud = read(source)
+        cloud = read(*file)
         alive.append(weakref.ref(cloud.points))
         return cloud
 
-    monkeypatch.setattr(Source, "read", watched)
+    monkeypatch.setattr(reduced, "load", watched)
     field_site(copy, tmp_path / "cache")
     field_site(copy, tmp_path / "cache")
     assert len(alive) == 4
@@ -87,14 +87,25 @@ def test_reading_stops_when_time_is_up(folder, tmp_path):
     assert {link.source for link in site.links} == {1, 2}
 
 
-def test_without_poses_links_are_found_and_chained(folder, stations, tmp_path):
-    bare = field_site(folder, tmp_path, poses=False).only(range(3))
+def test_without_poses_links_are_found_and_chained(folder, stations, tmp_path, monkeypatch):
+    monkeypatch.setattr(field_sites, "SURVEYED_AT_ONCE", 3)
+    bare = field_site(folder, tmp_path, poses=False)
     assert not bare.links
     links = with_chained_links(self_aligned(bare, load_model(), Budget(), quiet)).links
-    assert [link.basis for link in links] == ["aligned", "aligned", "chained"]
+    assert [link.basis for link in links] == ["aligned"] * 4 + ["chained"] * 2
     for link in links:
         truth = stations[link.source].pose_in(stations[link.target])
         np.testing.assert_allclose(link.truth, truth, atol=0.02)
+
+
+def test_linking_stops_when_time_is_up_and_keeps_what_it_found(folder, tmp_path):
+    bare, budget = field_site(folder, tmp_path, poses=False), SimpleNamespace(spent=False)
+
+    def spend(doing, done):
+        budget.spent = True
+
+    assert len(self_aligned(bare, load_model(), budget, spend).links) == 1
+    assert not self_aligned(bare, load_model(), budget, spend).links
 
 
 def test_a_held_out_station_is_in_no_training_pair(folder, tmp_path):

@@ -4,7 +4,6 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 from statistics import median
 from typing import Literal
@@ -14,12 +13,12 @@ import numpy as np
 from ....backbones import Model
 from ....data import InputError
 from ....data.datasets.site import Limits, Site
-from ....registration import align
+from ....registration.survey import survey
 from ..budget import Budget
 from .reduced import ReducedScan, reduce_scans
 
 FEWEST_SCANS = 3  # that are read however little time there is
-TRIES_A_SCAN = 3
+SURVEYED_AT_ONCE = 8  # scans: all are held in memory, and prepared before the first link is found
 
 Progress = Callable[[str, float], None]  # what is being done, and the share of it that is finished
 
@@ -90,20 +89,19 @@ def reduce_sites(
 
 
 def self_aligned(site: FieldSite, model: Model, budget: Budget, progress: Progress) -> FieldSite:
-    """With the links that `align` accepts. Stations near each other by name are tried first."""
-    count, links = len(site.scans), list[Link]()
-    groups = np.arange(count)  # equal for scans that are joined already
-    pairs = ((first + gap, first) for gap in range(1, count) for first in range(count - gap))
-    apart = (pair for pair in pairs if groups[pair[0]] != groups[pair[1]])
-    for source, target in islice(apart, TRIES_A_SCAN * count):
+    """With the links that `survey` uses, in runs of consecutive scans that share their ends."""
+    places, links = list(site.scans), list[Link]()
+    for first in range(0, len(places) - 1, SURVEYED_AT_ONCE - 1):
         if budget.spent:
             break
-        ours, theirs = site.scans[source], site.scans[target]
-        progress(f"aligning {ours.name} to {theirs.name}", len(links) / count)
-        result = align(ours.read(), theirs.read(), model=model)
-        if result.status == "aligned":
-            links.append(Link(source, target, result.transform, "aligned"))
-            groups[groups == groups[source]] = groups[target]
+        run = {f"{n}: {site.scans[n].name}": n for n in places[first : first + SURVEYED_AT_ONCE]}
+        clouds = {name: site.scans[place].read() for name, place in run.items()}
+        result = survey(clouds, model=model, progress=progress, stop=lambda: budget.spent)
+        links += [
+            Link(run[link.source], run[link.target], link.transform, "aligned")
+            for link in result.links
+            if link.outcome == "used"
+        ]
     return replace(site, links=links)
 
 

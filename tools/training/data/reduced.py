@@ -7,13 +7,13 @@ import numpy as np
 
 from ....data import Cloud, InputError, common_unit
 from ....data.formats import open_stream
+from ....data.record_store import Record, RecordStore, digest, file_digest
+from ....registration import as_cloud
 from ....registration.geometry import choose_voxel, middle, sample
-from ....registration.preprocess import FINE, point_count, voxels_of
-from ....registration.survey.sources import Source, digest, fingerprints
-from ....registration.survey.store import Record, Store
+from ....registration.preprocess import FINE, load, point_count, voxels_of
 
 MOST_POINTS = 1_000_000
-RECIPE = 2  # part of each key: raise it when `_reduce` changes
+RECIPE = 3  # part of each key: raise it when `_reduce` or a file's reader changes
 
 
 @dataclass(frozen=True)
@@ -23,7 +23,7 @@ class ReducedScan:
     name: str
     voxel: float  # the working size that suits the full scan
     unit: float  # metres per length
-    store: Store
+    store: RecordStore
     key: str
     plane: np.ndarray | None = None  # (4,) if only the points on its positive side count
 
@@ -42,16 +42,13 @@ class ReducedScan:
 def reduce_scans(path: Path, cache: Path, units: str | None, apart: bool) -> list[ReducedScan]:
     """A file's scan or, with `apart`, each of its several scans."""
     numbers = open_stream(path).scans
-    sources = [Source(path.name, path)]
-    if apart and len(numbers) > 1:
-        sources = [Source(f"{path.name}#{number}", path, number) for number in numbers]
-    store, scans = Store(cache), []
-    for source, content in zip(sources, fingerprints(sources), strict=True):
-        key = digest(RECIPE, MOST_POINTS, content, units)
-        record = store.load(key)
-        if record is None:
-            store.save(key, record := _reduce(source.read(), units))
-        scans.append(ReducedScan(source.name, record["voxel"], record["unit"], store, key))
+    store, content, scans = RecordStore(cache), file_digest(path), []
+    for number in numbers if apart and len(numbers) > 1 else [None]:
+        name = path.name if number is None else f"{path.name}#{number}"
+        key = digest(RECIPE, MOST_POINTS, content, number, units)
+        if (record := store.load(key)) is None:
+            store.save(key, record := _reduce(as_cloud(load(path, number), name), units))
+        scans.append(ReducedScan(name, record["voxel"], record["unit"], store, key))
     return scans
 
 

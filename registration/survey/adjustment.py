@@ -1,4 +1,4 @@
-"""The poses that suit all links best, each link weighted by its information matrix."""
+"""Least-squares adjustment of all the poses, each link weighted by its information matrix."""
 
 import numpy as np
 from scipy import sparse
@@ -6,7 +6,6 @@ from scipy.sparse.linalg import spsolve
 
 from ..geometry import se3
 from .link import Link
-from .motion import adjoint, twist_of
 
 ITERATIONS = 5
 
@@ -23,15 +22,15 @@ def adjust(
     # Each station turns about a point of its own: a map's origin is too far away to pivot on.
     pivots = np.tile(np.eye(4), (len(poses), 1, 1))
     pivots[ends] = se3.translation(frames[..., :3, 3])
-    blocks = whitening[:, None] @ adjoint(np.linalg.solve(frames, pivots[ends]))
+    blocks = whitening[:, None] @ se3.adjoint(np.linalg.solve(frames, pivots[ends]))
     blocks[:, 1] *= -1
     layout = blocks.reshape(-1, 6, 6), ends.ravel(), 2 * np.arange(len(links) + 1)
     free = np.outer(~fixed, np.isin(range(6), se3.free_axes(levelled)))
     jacobian = sparse.bsr_array(layout, (6 * len(links), free.size)).tocsc()[:, free.ravel()]
     for _ in range(ITERATIONS):
         placed = poses[ends] @ frames
-        misses = whitening @ twist_of(np.linalg.solve(placed[:, 1], placed[:, 0]))[..., None]
+        errors = whitening @ se3.log(np.linalg.solve(placed[:, 1], placed[:, 0]))[..., None]
         steps = np.zeros(free.shape)
-        steps[free] = spsolve((jacobian.T @ jacobian).tocsc(), -jacobian.T @ misses.ravel())
+        steps[free] = spsolve((jacobian.T @ jacobian).tocsc(), -jacobian.T @ errors.ravel())
         poses = poses @ (pivots @ se3.exp(steps) @ np.linalg.inv(pivots))
     return poses

@@ -1,5 +1,6 @@
-"""Finished work, kept in a folder so that a later run need not repeat it."""
+"""Finished work, kept in a folder under keys that follow content, so that it is not repeated."""
 
+import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from ...data import atomic_output
+from .output import atomic_output
+from .reading import reading
 
 FORMAT_VERSION = 1
 
@@ -16,7 +18,7 @@ Record = dict[str, Any]  # of arrays, numbers and strings
 
 
 @dataclass(frozen=True)
-class Store:
+class RecordStore:
     """One `.npz` a record, written whole or not at all. With no folder, nothing is kept."""
 
     folder: Path | None
@@ -38,11 +40,25 @@ class Store:
         record = {key: array if array.ndim else array.item() for key, array in arrays.items()}
         return record if record.pop("format_version", None) == FORMAT_VERSION else None
 
-    def remember(self, name: str, work: Callable[[], Record]) -> Record:
+    def load_or_make(self, name: str, make: Callable[[], Record]) -> Record:
         if (record := self.load(name)) is None:
-            self.save(name, record := work())
+            self.save(name, record := make())
         return record
 
-    def names(self, prefix: str) -> list[str]:
-        paths = self.folder.glob(f"{prefix}*.npz") if self.folder else []
+    def names(self, pattern: str) -> list[str]:
+        paths = self.folder.glob(f"{pattern}.npz") if self.folder else []
         return sorted(path.stem for path in paths)
+
+
+def digest(*parts: object) -> str:
+    """A key for arrays and plain values."""
+    hashed = hashlib.sha256()
+    for part in parts:
+        is_array = isinstance(part, np.ndarray)
+        hashed.update(np.ascontiguousarray(part).data if is_array else repr(part).encode())
+    return hashed.hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    with reading(path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
