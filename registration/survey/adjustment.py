@@ -29,7 +29,9 @@ def adjust(
     jacobian = sparse.bsr_array(layout, (6 * len(links), free.size)).tocsc()[:, free.ravel()]
     for _ in range(ITERATIONS):
         placed = poses[ends] @ frames
-        errors = whitening @ se3.log(np.linalg.solve(placed[:, 1], placed[:, 0]))[..., None]
+        relative = np.linalg.solve(placed[:, 1], placed[:, 0])
+        # A link's error is its turn, and the shift of the middle of its overlap.
+        errors = whitening @ np.c_[se3.log(relative)[:, :3], relative[:, :3, 3]][..., None]
         steps = np.zeros(free.shape)
         steps[free] = spsolve((jacobian.T @ jacobian).tocsc(), -jacobian.T @ errors.ravel())
         poses = poses @ (pivots @ se3.exp(steps) @ np.linalg.inv(pivots))

@@ -92,10 +92,19 @@ def test_without_poses_links_are_found_and_chained(folder, stations, tmp_path, m
     bare = field_site(folder, tmp_path, poses=False)
     assert not bare.links
     links = with_chained_links(self_aligned(bare, load_model(), Budget(), quiet)).links
-    assert [link.basis for link in links] == ["aligned"] * 4 + ["chained"] * 2
+    assert [link.basis for link in links] == ["aligned"] * 3 + ["chained"] * 2
     for link in links:
         truth = stations[link.source].pose_in(stations[link.target])
         np.testing.assert_allclose(link.truth, truth, atol=0.02)
+
+
+def test_scans_are_linked_past_a_stranger_between_them(folder, tmp_path):
+    (scans := tmp_path / "scans").mkdir()
+    for old, new in ("0.laz", "a.laz"), ("1.laz", "c.laz"):
+        shutil.copy(folder / old, scans / new)
+    write_points(scans / "b.laz", simulate("hall", 0, step=1.5)[0].points)
+    site = self_aligned(field_site(scans, tmp_path / "cache"), load_model(), Budget(), quiet)
+    assert [{link.source, link.target} for link in site.links] == [{0, 2}]
 
 
 def test_linking_stops_when_time_is_up_and_keeps_what_it_found(folder, tmp_path):

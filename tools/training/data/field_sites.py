@@ -4,16 +4,19 @@ import math
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from statistics import median
+from tempfile import TemporaryDirectory
 from typing import Literal
 
 import numpy as np
 
 from ....backbones import Model
-from ....data import InputError
+from ....data import Cloud, InputError
 from ....data.datasets.site import Limits, Site
-from ....registration.survey import survey
+from ....registration.survey import Survey, survey
 from ..budget import Budget
 from .reduced import ReducedScan, reduce_scans
 
@@ -96,13 +99,22 @@ def self_aligned(site: FieldSite, model: Model, budget: Budget, progress: Progre
             break
         run = {f"{n}: {site.scans[n].name}": n for n in places[first : first + SURVEYED_AT_ONCE]}
         clouds = {name: site.scans[place].read() for name, place in run.items()}
-        result = survey(clouds, model=model, progress=progress, stop=lambda: budget.spent)
         links += [
             Link(run[link.source], run[link.target], link.transform, "aligned")
-            for link in result.links
+            for link in _survey(clouds, model, budget, progress).links
             if link.outcome == "used"
         ]
     return replace(site, links=links)
+
+
+def _survey(clouds: dict[str, Cloud], model: Model, budget: Budget, progress: Progress) -> Survey:
+    """Each scan with the next is usually enough, and needs no good descriptor to rank the pairs."""
+    with TemporaryDirectory(prefix="pointlk-") as folder:
+        run = partial(
+            survey, clouds, resume=folder, model=model, progress=progress, stop=lambda: budget.spent
+        )
+        result = run(links=[(later, earlier) for earlier, later in pairwise(clouds)])
+        return run() if result.unplaced and not budget.spent else result
 
 
 def with_chained_links(site: FieldSite) -> FieldSite:
