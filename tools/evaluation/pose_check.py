@@ -27,7 +27,7 @@ def check_pose(
 ) -> PoseCheck:
     """`align` has the two scans bound to it, and `centre` is the source's (3,) centroid."""
 
-    def settle(pose: np.ndarray) -> tuple[Result, PoseError]:
+    def assess(pose: np.ndarray) -> tuple[Result, PoseError]:
         """Refined only if it must be, as refining can slide along a featureless tunnel."""
         result = align(init=pose, stages=[])
         if result.status == "failed":
@@ -35,10 +35,10 @@ def check_pose(
         unit = result.settings["metres_per_unit"]
         return result, PoseError.between(result.transform, pose, centre, unit)
 
-    result, moved = settle(given)
+    result, moved = assess(given)
     if result.status != "failed" and moved.within(limits):
         return PoseCheck("fits", result.overlap.source)
-    inverse, inverse_moved = settle(np.linalg.inv(given))
+    inverse, inverse_moved = assess(np.linalg.inv(given))
     if inverse.status != "failed" and inverse_moved.within(limits):
         reason = "its inverse fits the scans; are source and target swapped?"
         return PoseCheck("inverted", reason=reason)

@@ -6,9 +6,9 @@ from statistics import fmean, median
 from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ...data.datasets.site import Limits
+from ...registration.geometry import se3
 
 TIGHT = Limits(0.1, 0.1)
 
@@ -24,9 +24,9 @@ class PoseError:
         cls, pose: np.ndarray, truth: np.ndarray, centre: np.ndarray, unit: float = 1.0
     ) -> "PoseError":
         """Of two (4, 4) poses, for a source with a (3,) centroid. `unit` is metres per length."""
-        turn = Rotation.from_matrix(pose[:3, :3] @ truth[:3, :3].T).magnitude()
-        shifts = np.linalg.norm((pose - truth)[:3] @ np.c_[[*centre, 1], [0, 0, 0, 1]], axis=0)
-        return cls(1000 * float(np.degrees(turn)), *(1000 * unit * shifts).tolist())
+        degrees, at_centre = se3.pose_error(pose, truth, centre)
+        _, at_origin = se3.pose_error(pose, truth, np.zeros(3))
+        return cls(1000 * degrees, 1000 * unit * at_centre, 1000 * unit * at_origin)
 
     def within(self, limits: Limits, at_origin: bool = False) -> bool:
         shift = self.origin_mm if at_origin else self.centre_mm

@@ -50,8 +50,8 @@ class PairTest:
         else:
             pairs = zip(sources, targets, strict=True)
             found = np.array([align(*pair, model=model, stages=stages).transform for pair in pairs])
-        errors = found @ motions
-        degrees, lengths = np.degrees(se3.angle(errors)), np.linalg.norm(errors[:, :3, 3], axis=1)
+        errors = [se3.pose_error(each, np.eye(4), np.zeros(3)) for each in found @ motions]
+        degrees, lengths = np.transpose(errors)
         return float(
             np.mean((degrees <= self.limits.max_degrees) & (lengths <= self.limits.max_metres))
         )

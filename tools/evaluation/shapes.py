@@ -12,7 +12,7 @@ from ...data import InputError
 from ...data.datasets.shapenet_part import is_shapenet_part, list_shapes, load_shapes
 from ...data.modelnet import NAMES, Shapes, load_modelnet
 from ...registration import as_model, as_stages
-from ..terminal.columns import cell, in_columns, printable
+from ..terminal.columns import cell, in_columns
 from .classes import class_accuracy, classify, mean_average_precision
 from .parts import mean_ious, segment
 from .shape_pairs import PairTest
@@ -52,7 +52,7 @@ def table(rows: list[dict[str, Any]]) -> list[str]:
     for row in rows:
         figures = (cell(row.get(key), ".1%") for key in keys)
         lines.append([row["model"], ",".join(row.get("stages", "-")), str(row["shapes"]), *figures])
-    return [printable(line) for line in in_columns(lines, labels=2)]
+    return in_columns(lines, labels=2)
 
 
 def _modelnet_rows(folder: Path, request: Request, progress: Progress) -> list[dict[str, Any]]:

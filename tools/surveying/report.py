@@ -1,7 +1,6 @@
 """The report of a survey: a map of the stations, the links and the loops' misclosures."""
 
 from collections.abc import Iterator
-from importlib.metadata import version
 from pathlib import Path
 
 import numpy as np
@@ -10,20 +9,21 @@ from matplotlib.figure import Figure
 from ...data.rigid import move_points
 from ...data.units import unit_name
 from ...registration.geometry import sample
-from ...registration.survey import Survey
+from ...registration.survey import Basis, Survey
 from ..commands.drawing_options import TOLERANCE_MM, check_report
-from ..viewing.page import Page
-from ..viewing.plots import PLOTTED, draw_clouds, fit_height, station_colours
+from ..viewing.page import write_page
+from ..viewing.plots import draw_clouds, fit_height, station_colours
 from ..viewing.route import Route
+from ..viewing.thinning import PLOTTED
 from .summary import figures, headline, warnings
 
 LINK_STYLES = {"used": ("black", "solid"), "rejected": ("#d55e00", "dashed")}
 FOUND_BY = {
-    "search": "search",
-    "given": "given matrix",
-    "predicted": "other links",
-    "trial": "other links",
-    "neighbours": "neighbours",
+    Basis.SEARCH: "search",
+    Basis.GIVEN: "given matrix",
+    Basis.PREDICTED: "other links",
+    Basis.HYPOTHESIS: "other links",
+    Basis.NEIGHBOURS: "neighbours",
 }
 
 
@@ -31,34 +31,21 @@ def write_survey_report(survey: Survey, path: str | Path, *, colour_blind: bool 
     """Save one self-contained HTML page. It reads none of the scans again."""
     check_report(path, [station.path for station in survey.stations], TOLERANCE_MM)
     numbers = {station.name: number for number, station in enumerate(survey.stations, 1)}
-    page = Page("Survey report", f"{len(numbers)} stations")
-    # A remark must not start with a file's name, whose first letter would be made a capital.
-    remarks = [f"Note: {text}" for text in warnings(survey)]
-    page.verdict(headline(survey), remarks, good=not survey.unplaced)
-    page.table((name.capitalize(), text) for name, text in figures(survey))
-
-    page.heading("Stations")
-    caption = "The placed stations in plan. Solid lines are links in use, dashed ones rejected."
-    page.figure(_station_map(survey, numbers, colour_blind), caption)
-    unit = unit_name(survey.settings["metres_per_unit"])
-    axes = [f"{axis}, {unit}" for axis in "xyz"]
-    page.table(_station_rows(survey, numbers), header=("No.", "Scan", *axes, "Links"))
-
-    page.heading("Links")
-    page.paragraph("The correction is how far the adjustment moved a link, in its overlap.")
-    header = "Source", "Target", "Found by", "Overlap", "RMS, mm", "Correction, mm", "mdeg"
-    page.table(_link_rows(survey), header=(*header, "Outcome"))
-
-    page.heading("Loop misclosures")
-    if survey.loops:
-        page.paragraph("How far each round of links misses its start, before the adjustment.")
-        page.table(_loop_rows(survey, numbers), header=("Stations", "mm", "mdeg", "Outcome"))
-    else:
-        page.paragraph("The links form no loop.")
-    model = Path(survey.settings["model"]).name
-    held = ", with all scans held level" * survey.settings["levelled"]
-    page.paragraph(f"Made with pointlk {version('pointlk')} and the model {model}{held}.")
-    page.write(path)
+    write_page(
+        "surveying/report.html.jinja",
+        path,
+        survey=survey,
+        headline=headline(survey),
+        # A remark must not start with a file's name, whose first letter would be made a capital.
+        remarks=[f"Note: {text}" for text in warnings(survey)],
+        figures=figures(survey),
+        station_map=_station_map(survey, numbers, colour_blind),
+        unit=unit_name(survey.settings["metres_per_unit"]),
+        stations=_station_rows(survey, numbers),
+        links=_link_rows(survey),
+        loops=_loop_rows(survey, numbers),
+        model=Path(survey.settings["model"]).name,
+    )
 
 
 def _station_map(survey: Survey, numbers: dict[str, int], colour_blind: bool) -> Figure:

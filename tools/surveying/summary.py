@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from ...registration.survey import Survey
+from ..terminal.columns import in_columns, printable
 
 
 def headline(survey: Survey) -> str:
@@ -38,8 +39,5 @@ def figures(survey: Survey) -> Iterator[tuple[str, str]]:
 def summary_lines(survey: Survey) -> list[str]:
     work = f"{survey.alignments_made} made, {survey.alignments_reused} kept from an earlier run"
     rows = [*figures(survey), ("alignments", work)]
-    return [
-        headline(survey),
-        *(f"  {line}" for line in warnings(survey)),
-        *(f"{name:10} {text}" for name, text in rows),
-    ]
+    lines = [headline(survey), *(f"  {line}" for line in warnings(survey))]
+    return [*map(printable, lines), *in_columns(rows, labels=2, gap=1)]

@@ -1,5 +1,7 @@
 """Names and figures as columns of text, safe to print on a terminal."""
 
+from collections.abc import Sequence
+
 from rich.console import Console
 from rich.table import Table
 from rich.text import Text
@@ -16,9 +18,9 @@ def cell(value: float | None, form: str = ".1f") -> str:
     return "-" if value is None else format(value, form)
 
 
-def in_columns(rows: list[list[str]], labels: int) -> list[str]:
+def in_columns(rows: Sequence[Sequence[str]], labels: int, gap: int = 2) -> list[str]:
     """The first `labels` columns to the left, the rest to the right. Nothing is cut or wrapped."""
-    table = Table.grid(padding=(0, 2))
+    table = Table.grid(padding=(0, gap))
     for column in range(max(map(len, rows), default=0)):
         table.add_column(justify="left" if column < labels else "right")
     for row in rows:

@@ -3,14 +3,15 @@
 import numpy as np
 
 from ...registration import Result, Uncertainty
+from .columns import in_columns
 
 
 def summary_lines(result: Result) -> list[str]:
     first, *more = result.reasons
     overlap, movement = result.overlap, result.movement
     rows = [("overlap", f"{overlap.source:.0%} of the source, {overlap.target:.0%} of the target")]
-    if gaps := result.residuals:
-        text = f"RMS {gaps.rms_mm:.1f} mm, median {gaps.median_mm:.1f} mm, 95% {gaps.p95_mm:.1f} mm"
+    if fit := result.residuals:
+        text = f"RMS {fit.rms_mm:.1f} mm, median {fit.median_mm:.1f} mm, 95% {fit.p95_mm:.1f} mm"
         rows.append(("residuals", text))
     if result.uncertainty:
         rows.append(("weakest", describe_weakest(result.uncertainty)))
@@ -31,7 +32,7 @@ def summary_lines(result: Result) -> list[str]:
     return [
         f"{result.status}: {first}",
         *(f"  {reason}" for reason in more),
-        *(f"{name:10} {text}" for name, text in rows),
+        *in_columns(rows, labels=2),
         f"{heading} (source into target):",
         *matrix,
     ]

@@ -20,9 +20,8 @@ from ...data.rigid import move_points
 from ..commands.drawing_options import check_png
 from .route import Route, extent
 from .subject import Subject
-from .thinning import pose_before, thin
+from .thinning import PLOTTED, pose_before, thin
 
-PLOTTED = 60_000  # points of each scan
 MARGIN = 0.04
 TURNS = 12  # in which the dots of several clouds are drawn
 DPI = 110
@@ -130,8 +129,8 @@ def before_and_after(subject: Subject, palette: Palette) -> Figure:
     """Plan and long section of two scans, as they came and as they were moved."""
     if subject.transform is None:
         raise InputError("a picture of before and after needs a result or a matrix")
-    source, target = thin(subject.source, PLOTTED), thin(subject.target, PLOTTED)
-    route, unit = Route.of(target), subject.unit
+    source, target = thin(subject.source, PLOTTED), subject.plotted_target
+    route, unit = subject.route, subject.unit
     before, caption = pose_before(source, target)
     figure = Figure(figsize=(11, 5.6), layout="constrained")
     grid = figure.subplots(2, 2, sharex=True, sharey="row")

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 from datetime import date
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -16,20 +15,15 @@ from ...registration.preprocess import Pair, point_count
 from ..commands.drawing_options import TOLERANCE_MM, check_report
 from ..terminal.summary import describe_weakest
 from .fit_plots import cross_sections, histogram, residual_map
-from .page import Page
-from .plots import PLOTTED, before_and_after, choose_palette
-from .route import Route
+from .page import write_page
+from .plots import Palette, before_and_after, choose_palette
 from .subject import Subject, file_name
 from .thinning import thin
 
 SECTIONED = 400_000  # points of each scan from which sections are cut
 MEASURED = 20_000  # places in the overlap
 FEWEST_PLACES = 20
-HEADLINES = {
-    "aligned": "Aligned",
-    "ambiguous": "Ambiguous: this pose is not to be relied on",
-    "failed": "Failed: this pose is not to be relied on",
-}
+ROLES = "Source (moved)", "Target (fixed)"
 
 
 def write_report(
@@ -47,57 +41,26 @@ def write_report(
     """
     subject = Subject.of(source, target, result)
     check_report(path, subject.paths, tolerance_mm)
-    clouds = subject.source, subject.target
-    unit, aligned = subject.unit, result.status == "aligned"
-    palette, names = (
-        choose_palette(colour_blind),
-        [file_name(cloud) or "in memory" for cloud in clouds],
-    )
-    moving, fixed = (thin(cloud, SECTIONED) for cloud in clouds)
-    backdrop = thin(subject.target, PLOTTED)
-    route = Route.of(backdrop)
+    clouds, palette = (subject.source, subject.target), choose_palette(colour_blind)
+    names = [file_name(cloud) or "in memory" for cloud in clouds]
     places, millimetres = _residuals(clouds, result)
-
-    page = Page("Scan alignment report", "{} into {}".format(*names) if all(subject.paths) else "")
-    page.verdict(HEADLINES[result.status], result.reasons, good=aligned)
-    page.heading("Fit" if aligned else "Fit of the best guess")
-    if not aligned:
-        page.paragraph(
-            "A wrong pose can fit closely: small residuals do not show that it is right."
-        )
-    page.table(_fit_rows(result, millimetres, tolerance_mm))
-    page.heading("Transform" if aligned else "Best guess, not to be relied on")
-    page.paragraph(f"Takes the source's coordinates into the target's, in {unit_name(unit)}.")
-    page.matrix(result.transform)
-
-    page.heading("Plan and long section")
-    caption = "Turned so that the site runs from left to right, with distances from its middle."
-    page.figure(before_and_after(subject, palette), caption)
-    if len(places) >= FEWEST_PLACES:
-        page.heading("Cross-sections")
-        both = [fixed, move_points(result.transform, moving)]
-        caption = f"In metres, {unit * route.section:.2g} m thick, looking to the plan's right."
-        page.figure(cross_sections(both, places, route, unit, palette), caption)
-        page.heading("Residuals")
-        caption = (
-            f"Gaps between the two surfaces at {len(places):,} places in the overlap, each from "
-            "planes fitted to both scans there. The rest of the target is grey."
-        )
-        page.figure(residual_map(backdrop, places, millimetres, route, unit), caption)
-        caption = "The same residuals. The last bar holds all that are larger."
-        page.figure(histogram(millimetres, tolerance_mm, palette.aligned), caption)
-
-    page.heading("Inputs")
-    rows = [
-        (role, name, f"{point_count(cloud):,}", cloud.crs.name if cloud.crs else "not stated")
-        for role, name, cloud in zip(
-            ("Source (moved)", "Target (fixed)"), names, clouds, strict=True
-        )
-    ]
-    page.table(rows, header=("Scan", "File", "Points", "Coordinate system"))
-    page.heading("Model and settings")
-    page.table(_settings_rows(result))
-    page.write(path)
+    write_page(
+        "viewing/report.html.jinja",
+        path,
+        subtitle=" into ".join(names) if all(subject.paths) else "",
+        result=result,
+        fit=_fit_rows(result, millimetres, tolerance_mm),
+        unit=unit_name(subject.unit),
+        matrix=_matrix_text(result.transform),
+        plan=before_and_after(subject, palette),
+        overlap=_overlap_plots(subject, result, places, millimetres, tolerance_mm, palette),
+        inputs=[
+            (role, name, f"{point_count(cloud):,}", cloud.crs.name if cloud.crs else "not stated")
+            for role, name, cloud in zip(ROLES, names, clouds, strict=True)
+        ],
+        settings=list(_settings_rows(result)),
+        today=date.today(),
+    )
 
 
 def _residuals(clouds: tuple[Cloud, Cloud], result: Result) -> tuple[np.ndarray, np.ndarray]:
@@ -109,15 +72,45 @@ def _residuals(clouds: tuple[Cloud, Cloud], result: Result) -> tuple[np.ndarray,
     return places, 1000 * unit * np.abs(residuals)
 
 
+def _overlap_plots(
+    subject: Subject,
+    result: Result,
+    places: np.ndarray,
+    millimetres: np.ndarray,
+    tolerance_mm: float,
+    palette: Palette,
+) -> dict[str, Any] | None:
+    """Of (M,) residuals at (M, 3) places, unless the scans barely touch."""
+    if len(places) < FEWEST_PLACES:
+        return None
+    route, unit = subject.route, subject.unit
+    source, target = thin(subject.source, SECTIONED), thin(subject.target, SECTIONED)
+    both = [target, move_points(result.transform, source)]
+    return {
+        "sections": cross_sections(both, places, route, unit, palette),
+        "section_metres": unit * route.section,
+        "map": residual_map(subject.plotted_target, places, millimetres, route, unit),
+        "places": len(places),
+        "histogram": histogram(millimetres, tolerance_mm, palette.aligned),
+    }
+
+
+def _matrix_text(matrix: np.ndarray) -> str:
+    """At full precision and in columns, so that it can be copied into a matrix file."""
+    rows = [[repr(value) for value in row] for row in matrix.tolist()]
+    width = max(len(number) for row in rows for number in row)
+    return "\n".join(" ".join(number.rjust(width) for number in row) for row in rows)
+
+
 def _fit_rows(
     result: Result, millimetres: np.ndarray, tolerance_mm: float
 ) -> Iterator[tuple[str, str]]:
     overlap, movement = result.overlap, result.movement
     yield "Overlap", f"{overlap.source:.0%} of the source, {overlap.target:.0%} of the target"
-    if (gaps := result.residuals) and len(millimetres):
-        yield "RMS residual", f"{gaps.rms_mm:.1f} mm"
-        yield "Median residual", f"{gaps.median_mm:.1f} mm"
-        yield "95th percentile", f"{gaps.p95_mm:.1f} mm"
+    if (residuals := result.residuals) and len(millimetres):
+        yield "RMS residual", f"{residuals.rms_mm:.1f} mm"
+        yield "Median residual", f"{residuals.median_mm:.1f} mm"
+        yield "95th percentile", f"{residuals.p95_mm:.1f} mm"
         within = np.mean(millimetres <= tolerance_mm)
         yield f"Within {tolerance_mm:g} mm", f"{within:.1%} of the overlap"
     else:
@@ -142,5 +135,4 @@ def _settings_rows(result: Result) -> Iterator[tuple[str, str]]:
         elif isinstance(value, list):
             value = ", ".join(value) or "none"
         text = f"{value:.4g}" if isinstance(value, float) else str(value)
-        yield key.replace("_", " ").capitalize(), text
-    yield "Made with", f"pointlk {version('pointlk')}, {date.today():%d %B %Y}"
+        yield key.replace("_", " "), text

@@ -1,6 +1,7 @@
 """What callers hand over to be drawn, checked and brought into one form."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,8 @@ import numpy as np
 from ...data import Cloud, as_rigid, common_unit
 from ...registration import Result, as_cloud, as_pose
 from ...registration.geometry import middle
+from .route import Route
+from .thinning import PLOTTED, thin
 
 
 @dataclass(frozen=True)
@@ -32,6 +35,15 @@ class Subject:
     @property
     def paths(self) -> list[Path | None]:
         return [self.source.path, self.target.path]
+
+    @cached_property
+    def plotted_target(self) -> np.ndarray:
+        """(N, 3) as many of its points as a plot shows."""
+        return thin(self.target, PLOTTED)
+
+    @cached_property
+    def route(self) -> Route:
+        return Route.of(self.plotted_target)
 
     @property
     def caption(self) -> str:

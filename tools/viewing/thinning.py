@@ -7,6 +7,7 @@ from ...registration.geometry import WANTED_VOXELS, choose_voxel, middle, sample
 from ...registration.preprocess import Condensed, voxels_of
 from .route import extent
 
+PLOTTED = 60_000  # points of each scan, in a plot
 LOOKED_AT = 25  # points for each that is kept: more change nothing that can be seen
 OUT_OF_SIGHT = 3.0  # scan lengths between two scans that would be specks in one picture
 

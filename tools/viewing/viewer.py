@@ -22,10 +22,10 @@ from ...registration.geometry import (
 from ..commands.drawing_options import check_png
 from ..window.launch import launch
 from ..window.scene import Arrangement, Layer, PointPairs, Scene
-from .plots import PLOTTED, Palette, choose_palette, station_colours
+from .plots import Palette, choose_palette, station_colours
 from .route import Route
 from .subject import Subject, file_name
-from .thinning import pose_before, thin
+from .thinning import PLOTTED, pose_before, thin
 
 SHOWN = 800_000  # points in all
 SMALLEST_BALL, LARGEST_BALL = 0.5, 2.5  # voxels, in which a plane is fitted around each point
