@@ -1,14 +1,8 @@
 """Coordinate reference systems, as far as alignment needs them: to know units and pass on."""
 
-import json
+import math
 from dataclasses import dataclass, field, replace
 from typing import Any
-
-import numpy as np
-
-GEOKEY_DIRECTORY = 34735
-_MODEL, _GEOGRAPHIC, _PROJECTED, _UNIT, _VERTICAL, _Z_UNIT = 1024, 2048, 3072, 3076, 4096, 4099
-_GEOGRAPHIC_MODEL = 2
 
 
 @dataclass(frozen=True)
@@ -19,73 +13,56 @@ class Crs:
     degrees: bool = False
     wkt: str | None = field(default=None, repr=False)
     geotiff: dict[int, bytes] = field(default_factory=dict, repr=False)  # by TIFF tag
+    partial: bool = False  # the GeoTIFF keys say more than the WKT
+
+    def lost_as_wkt(self) -> list[str]:
+        """What a file cannot hold of it that takes only WKT."""
+        if not self.wkt:
+            return ["CRS"]
+        return ["the user-defined part of the CRS"] if self.partial else []
+
+    def scale_at(self, x: float, y: float) -> float:
+        """Map length over true length, in the direction where it is farthest from 1.
+
+        It is 1 where there is no projection, or none that can be evaluated at this place.
+        """
+        import pyproj
+
+        system = parse(self.wkt) if self.wkt else None
+        if system is None or not system.is_projected:
+            return 1.0
+        try:
+            projection = pyproj.Proj(system)
+            factors = projection.get_factors(*projection(x, y, inverse=True))
+        except pyproj.exceptions.ProjError:
+            return 1.0
+        scales = filter(math.isfinite, (factors.tissot_semimajor, factors.tissot_semiminor))
+        return max(scales, key=lambda scale: abs(scale - 1), default=1.0)
 
 
 def crs_from_text(text: str) -> Crs | None:
     """From WKT or "EPSG:n". Text that cannot be understood is kept, with no units."""
     if not (text := text.strip("\0 \r\n'\"")):
         return None
-    system = _parse(text)
+    system = parse(text)
     if system is None:
         return Crs("unrecognised", wkt=text)
-    described = _describe(system)
+    described = describe(system)
     return replace(described, wkt=text) if "[" in text else described
 
 
-def crs_from_geotiff(records: dict[int, bytes]) -> Crs:
-    """From the GeoTIFF records of a LAS file. A unit key overrules the unit of the EPSG code."""
-    from pyproj.database import get_units_map
-
-    directory = records[GEOKEY_DIRECTORY]
-    entries = np.frombuffer(directory, "<u2", len(directory) // 8 * 4).reshape(-1, 4)[1:]
-    keys = {key: value for key, location, _, value in entries.tolist() if location == 0}
-    units = {int(unit.code): unit for unit in get_units_map("EPSG", "linear").values()}
-    unit, z_unit = units.get(keys.get(_UNIT, 0)), units.get(keys.get(_Z_UNIT, 0))
-    degrees = keys.get(_MODEL) == _GEOGRAPHIC_MODEL
-
-    system = (
-        _from_epsg(keys.get(_GEOGRAPHIC)) if degrees else _from_epsg(keys.get(_PROJECTED), unit)
-    )
-    if system is None:
-        factors = (each and each.conv_factor for each in (None if degrees else unit, z_unit))
-        return Crs("user-defined", next(factors), next(factors), degrees, geotiff=records)
-    vertical = _from_epsg(keys.get(_VERTICAL), z_unit)
-    if vertical is not None and vertical.is_vertical:
-        parts = [system.to_json_dict(), vertical.to_json_dict()]
-        compound = {"name": f"{system.name} + {vertical.name}", "components": parts}
-        system = _parse(json.dumps({"type": "CompoundCRS", **compound})) or system
-    described = replace(_describe(system), geotiff=records)
-    return replace(described, metres_per_z_unit=z_unit.conv_factor) if z_unit else described
-
-
-def _parse(text: str) -> Any:
+def parse(definition: str | dict[str, Any]) -> Any:
+    """A pyproj CRS, or None."""
     import pyproj
 
     try:
-        return pyproj.CRS(text)
+        return pyproj.CRS(definition)
     except pyproj.exceptions.CRSError:
         return None
 
 
-def _from_epsg(code: int | None, unit: Any = None) -> Any:
-    system = _parse(f"EPSG:{code}") if code else None
-    if system is None or unit is None or system.is_compound or system.is_geographic:
-        return system
-    if np.isclose(system.axis_info[0].unit_conversion_factor, unit.conv_factor, rtol=1e-9):
-        return system
-    definition = system.to_json_dict()
-    definition.pop("id", None)
-    definition["name"] += f" in {unit.name}"
-    for axis in definition["coordinate_system"]["axis"]:
-        axis["unit"] = {
-            "type": "LinearUnit",
-            "name": unit.name,
-            "conversion_factor": unit.conv_factor,
-        }
-    return _parse(json.dumps(definition))
-
-
-def _describe(system: Any) -> Crs:
+def describe(system: Any) -> Crs:
+    """From a pyproj CRS."""
     from pyproj.exceptions import CRSError
 
     factors = [axis.unit_conversion_factor for axis in system.axis_info]

@@ -47,6 +47,7 @@ def cloud_of(stream: Stream, points: np.ndarray) -> Cloud:
         stream.path,
         stream.scan,
         stream.columns,
+        stream.unit_assumed,
     )
 
 

@@ -33,16 +33,19 @@ def summarise(
         return None if position is None else position.tolist()
 
     crs, unit = stream.crs, stream.metres_per_unit
-    xy_unit = "degrees" if crs and crs.degrees else unit and unit_name(unit)
+    in_crs = None if stream.unit_assumed else crs  # the format may overrule the CRS's units
+    xy_unit = "degrees" if in_crs and in_crs.degrees else unit and unit_name(unit)
+    z_unit = in_crs and in_crs.metres_per_z_unit
     return {
         "file": str(path),
         "format": stream.format,
         **extent(*stream.scans),
         "records": records,
         "unit": xy_unit,
-        "z_unit": unit_name(crs.metres_per_z_unit) if crs and crs.metres_per_z_unit else xy_unit,
+        "z_unit": unit_name(z_unit) if z_unit else xy_unit,
         "crs": crs and crs.name,
         "attributes": list(stream.attributes),
+        "notes": list(stream.notes),
         "scans": len(stream.poses),
         "per_scan": [{"scan": i, **extent(i), "scanner": scanner(i)} for i in stream.scans],
     }

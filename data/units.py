@@ -1,4 +1,4 @@
-"""Units of length, and whether two scans share one."""
+"""Units of length, and whether two scans are in coordinates that can be aligned."""
 
 import math
 
@@ -6,9 +6,13 @@ import numpy as np
 
 from .cloud import Cloud, bounds
 from .errors import InputError
+from .rounding import coarse_step
 
 METRES_PER_UNIT = {"m": 1.0, "mm": 0.001, "cm": 0.01, "ft": 0.3048, "us-ft": 1200 / 3937}
 _REPROJECT = "first, for example with `pdal translate IN OUT reprojection`"
+_SCALE_ERROR = 0.01  # UTM and national grids stay within 0.003, even well outside their zones
+_LOCAL = 10_000  # metres: coordinates so near the origin are a site's own, whatever their CRS
+_HARMLESS_STEP = 0.015  # metres: rounding to centimetres averages out
 
 
 def unit_name(metres_per_unit: float) -> str:
@@ -19,14 +23,31 @@ def unit_name(metres_per_unit: float) -> str:
 
 
 def common_unit(source: Cloud, target: Cloud, units: str | None = None) -> float:
-    """Metres per unit of a pair. `units` speaks for the files that do not say; the default is m."""
+    """Metres per unit of a pair. `units` speaks for the files that do not say; the default is m.
+
+    Refuses coordinates in which a rigid move means nothing, or cannot be found.
+    """
     if units is not None and units.lower() not in METRES_PER_UNIT:
         raise InputError(f"unknown unit {units!r}: use one of {', '.join(METRES_PER_UNIT)}")
-    stated, silent = [], []
-    for role, cloud in ("the source", source), ("the target", target):
-        name = str(cloud.path or role)
+    clouds = {source: "the source", target: "the target"}
+    names = {cloud: str(cloud.path or role) for cloud, role in clouds.items()}
+    for cloud, name in names.items():
         _require_cartesian(cloud, name, trust_numbers=units is not None)
-        if cloud.metres_per_unit is None:
+    unit = _agreed_unit(names, units)
+    for cloud, name in names.items():
+        _require_true_scale(cloud, name, unit)
+        if step := coarse_step(cloud.points, _HARMLESS_STEP / unit):
+            raise InputError(
+                f"{name} has coordinates rounded to steps of {step:.3g} {unit_name(unit)}, too "
+                "coarse to align: export it again from the original, as LAS, E57 or with doubles"
+            )
+    return unit
+
+
+def _agreed_unit(names: dict[Cloud, str], units: str | None) -> float:
+    stated, silent = [], []
+    for cloud, name in names.items():
+        if cloud.metres_per_unit is None or (cloud.unit_assumed and units is not None):
             silent.append(name)
         else:
             stated.append((name, cloud.metres_per_unit))
@@ -56,7 +77,7 @@ def _same(first: float, second: float) -> bool:
 
 
 def _require_cartesian(cloud: Cloud, name: str, trust_numbers: bool) -> None:
-    crs = cloud.crs
+    crs = None if cloud.unit_assumed else cloud.crs  # there, the format overrules the CRS
     if crs and crs.degrees:
         raise InputError(f"{name} is in degrees: project it to metres {_REPROJECT}")
     xy_unit, z_unit = cloud.metres_per_unit, crs and crs.metres_per_z_unit
@@ -65,9 +86,23 @@ def _require_cartesian(cloud: Cloud, name: str, trust_numbers: bool) -> None:
             f"{name} has x and y in {unit_name(xy_unit)} but z in {unit_name(z_unit)}: "
             f"convert it to one unit {_REPROJECT}"
         )
-    if xy_unit is None and not trust_numbers and _looks_like_degrees(cloud.points):
+    unsure = xy_unit is None or bool(cloud.crs and cloud.crs.degrees)
+    if unsure and not trust_numbers and _looks_like_degrees(cloud.points):
         raise InputError(
             f"{name} seems to be in degrees: project it to metres first, or pass --units if not"
+        )
+
+
+def _require_true_scale(cloud: Cloud, name: str, unit: float) -> None:
+    crs, points = cloud.crs, cloud.points
+    if not (crs and crs.metres_per_unit and len(points)):
+        return
+    metres = unit * np.median(points[:: len(points) // 1000 + 1, :2], axis=0)
+    scale = crs.scale_at(*metres / crs.metres_per_unit) if np.abs(metres).max() > _LOCAL else 1
+    if abs(scale - 1) > _SCALE_ERROR:
+        raise InputError(
+            f"{name} is in {crs.name}, whose scale there is {scale:.3f}, so its lengths are not "
+            f"true: convert it to UTM or a local grid {_REPROJECT}"
         )
 
 

@@ -1,4 +1,4 @@
-"""One module a format, each with `open_stream(path)` and, if it is written, `write(stream, path)`.
+"""Each format has a module with `open_stream(path)` and, if it is written, one with `write`.
 
 A module is imported on first use, because its library is slow to load.
 """
@@ -7,24 +7,18 @@ from collections.abc import Callable
 from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from types import ModuleType
 
 from ..errors import InputError
-from ..reading import ContentError, reading
+from ..reading import ContentError, import_error, reading
 from .stream import Stream
 
-WRITTEN = {
-    ".las": "las",
-    ".laz": "las",
-    ".e57": "e57",
-    ".ply": "ply",
-    ".pcd": "pcd",
-    ".xyz": "text",
-    ".txt": "text",
-    ".csv": "text",
-    ".tsv": "text",
-    ".asc": "text",
-}
-READ = WRITTEN | {".ptx": "leica", ".pts": "leica", ".off": "off", ".bin": "kitti"}
+_SHARED = {".ply": "ply", ".pcd": "pcd"} | dict.fromkeys(
+    (".xyz", ".txt", ".csv", ".tsv", ".asc"), "text"
+)
+WRITTEN = {".las": "las_writer", ".laz": "las_writer", ".e57": "e57_writer"} | _SHARED
+READ = {".las": "las", ".laz": "las", ".e57": "e57"} | _SHARED
+READ |= {".ptx": "leica", ".pts": "leica", ".off": "off", ".bin": "kitti"}
 
 
 def open_stream(path: Path, scan: int | None = None, columns: str | None = None) -> Stream:
@@ -34,7 +28,7 @@ def open_stream(path: Path, scan: int | None = None, columns: str | None = None)
             raise ContentError(f"unknown kind of file; clouds are read from {' '.join(READ)}")
         name = READ[path.suffix.lower()]
         options = {"columns": columns} if columns is not None and name in ("text", "leica") else {}
-        stream = import_module(f".{name}", __name__).open_stream(path, **options)
+        stream = _module(name, path).open_stream(path, **options)
         if scan is not None and scan not in stream.scans:
             raise ContentError(f"has no scan {scan}: it holds {len(stream.scans)}, numbered from 0")
         return replace(stream, scan=scan, columns=columns)
@@ -47,4 +41,11 @@ def writer_for(path: Path) -> Callable[[Stream, Path], list[str]]:
         raise InputError(f"{path}: clouds are written as {' '.join(WRITTEN)}")
     if path.name.lower().endswith(".copc.laz"):
         raise InputError(f"{path}: COPC is read but not written; use plain .laz")
-    return import_module(f".{WRITTEN[suffix]}", __name__).write
+    return _module(WRITTEN[suffix], path).write
+
+
+def _module(name: str, path: Path) -> ModuleType:
+    try:
+        return import_module(f".{name}", __name__)
+    except (ImportError, OSError) as error:
+        raise import_error(path, error) from error

@@ -65,7 +65,7 @@ class Conversion:
         self.bounds = bounds(np.empty((0, 3)))
         self.columns: dict[str, Column] = {}
         for chunk in stream.chunks():
-            points = chunk.valid().points
+            points = replace(chunk, withheld=None).valid().points
             self.records += len(chunk.points)
             self.valid += len(points)
             self.bounds = bounds(points, self.bounds)
@@ -88,9 +88,29 @@ class Conversion:
 
         self.white = self._white()
         self._derived: dict[str, tuple[str, float, float]] = {}
+        if self.white not in (None, 1, 255, 65535):  # no reader would guess such a range
+            colour = colour or "u2"
         if colour and self.white:
             for name in COLOURS:
                 self.stretch(name, 0, self.white, np.dtype(colour))
+            self.white = np.iinfo(colour).max
+
+    def limits(self, name: str) -> tuple[float, float] | None:
+        """The range that the file states for a column, unless the values belie it."""
+        low, high = self.stream.limits.get(name, (0, 0))
+        column = self.columns[name]
+        margin = 1e-6 * (high - low)  # the values may be of single precision
+        holds = low < high and low - margin <= column.low and column.high <= high + margin
+        return (low, high) if holds else None
+
+    def derive(self, name: str, origin: str, shift: int = 0) -> None:
+        """Add a count under the output's own name for it, if there is one under another name."""
+        if name not in self.dtypes and origin in self.dtypes:
+            column = self.columns[origin]
+            if column.fits(max(-shift, 0), 254):
+                self.dtypes[name] = np.dtype("u1")
+                self.columns[name] = Column(np.dtype("u1"), column.low + shift, column.high + shift)
+                self._derived[name] = origin, -shift, 1
 
     def stretch(self, name: str, low: float, high: float, dtype: np.dtype) -> None:
         """Spread a column over an integer type. If that rounds, `raw_<name>` keeps the values."""
@@ -103,7 +123,10 @@ class Conversion:
         self._derived[name] = name, low, top / (high - low or 1)
 
     def chunks(self) -> Iterator[Chunk]:
-        """Chunks with exactly the columns of `dtypes`. A scan that lacks one gets zeros."""
+        """Chunks with exactly the columns of `dtypes`. A scan that lacks one gets zeros.
+
+        Withheld points pass as any others, with their flag among the columns.
+        """
         for chunk in self.stream.chunks():
             found, attributes = _flatten(chunk), {}
             for name, dtype in self.dtypes.items():
@@ -112,7 +135,7 @@ class Conversion:
                 if (low, gain) != (0, 1):
                     values = (values.astype(np.float64) - low) * gain
                 attributes[name] = cast(values, dtype)
-            yield replace(chunk, attributes=attributes)
+            yield replace(chunk, attributes=attributes, withheld=None)
 
     def losses(self, crs: bool = False, poses: bool = False, invalid: bool = False) -> list[str]:
         """What is left out of an output that holds a CRS, poses and invalid points, or not."""
@@ -121,14 +144,14 @@ class Conversion:
             lost.append("CRS")
         if not poses and any(self.stream.poses[scan] is not None for scan in self.stream.scans):
             lost.append("scanner poses")
-        if not invalid and self.valid < self.records:
-            lost.append(f"{self.records - self.valid:,} records with no position")
-        return lost
+        return lost if invalid else lost + no_position(self.records - self.valid)
 
-    def _white(self) -> int | None:
+    def _white(self) -> float | None:
         """The value of a full colour channel; None if there are no colours."""
         if not all(name in self.dtypes and self.dtypes[name].kind != "O" for name in COLOURS):
             return None
+        if all(stated := [self.limits(name) for name in COLOURS]) and stated[0]:
+            return stated[0][1]
         channels = [self.columns[name] for name in COLOURS]
         high = max(channel.high for channel in channels)
         if min(channel.low for channel in channels) < 0 or high > 65535:
@@ -138,6 +161,11 @@ class Conversion:
         return 255 if high <= 255 else 65535
 
 
+def no_position(count: int) -> list[str]:
+    """The name of that loss, if there is any."""
+    return [f"{count:,} record{'s' * (count > 1)} with no position"] if count else []
+
+
 def _flatten(chunk: Chunk) -> dict[str, np.ndarray]:
     columns: dict[str, np.ndarray] = {}
 
@@ -145,7 +173,8 @@ def _flatten(chunk: Chunk) -> dict[str, np.ndarray]:
         known = canonical(name)
         if known in ("x", "y", "z") or known in columns or known == name:
             known = re.sub(r"\W+", "_", name.removeprefix("pointlk:")).strip("_") or "unnamed"
-        columns[unique(known, [*columns, *"xyzXYZ"])] = values
+        taken = known in columns or known in tuple("xyzXYZ")
+        columns[unique(known, [*columns, *"xyzXYZ"]) if taken else known] = values
 
     for name, values in chunk.attributes.items():
         if name in ("rgb", "rgba") and values.ndim == 1 and values.dtype.itemsize == 4:  # PCL packs
@@ -157,5 +186,5 @@ def _flatten(chunk: Chunk) -> dict[str, np.ndarray]:
             add(name, values)
         else:
             for index, part in enumerate(values.T):
-                add(f"{name}_{index}", part)
+                add(f"{'normal' if canonical(name) == 'normal' else name}_{index}", part)
     return columns

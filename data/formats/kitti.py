@@ -23,4 +23,6 @@ def open_stream(path: Path) -> Stream:
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
         return binary_chunks(path, 0, _RECORD, count, attributes)
 
-    return Stream(path, "KITTI", read, ["intensity"], [count], metres_per_unit=1.0)
+    return Stream(
+        path, "KITTI", read, ["intensity"], [count], metres_per_unit=1.0, unit_assumed=True
+    )

@@ -11,9 +11,10 @@ _SPELLINGS = {
     "x": "x e east easting eastings rechtswert lon long longitude",
     "y": "y n north northing northings hochwert lat latitude",
     "z": "z h height elevation elev el altitude alt level rl höhe hoehe",
-    "nx": "nx normalx normalsx nornormalx",
-    "ny": "ny normaly normalsy nornormaly",
-    "nz": "nz normalz normalsz nornormalz",
+    "nx": "nx normalx normalsx nornormalx normal0 normals0",
+    "ny": "ny normaly normalsy nornormaly normal1 normals1",
+    "nz": "nz normalz normalsz nornormalz normal2 normals2",
+    "normal": "normal normals normalvector normalxyz",  # all three in one field
     "x_t": "xt",
     "y_t": "yt",
     "z_t": "zt",
@@ -26,10 +27,13 @@ _SPELLINGS = {
     "return_number": "returnnumber",
     "number_of_returns": "numberofreturns",
     "point_source_id": "pointsourceid laspointsourceid",
+    "withheld": "withheld withheldflag",
     "user_data": "userdata",
 }
 _CANONICAL = {word: name for name, words in _SPELLINGS.items() for word in words.split()}
-_DECORATION = re.compile(r"^scalar_|^pointlk:|[(\[].*[)\]]|[ _](m|mm|cm|ft)$|coord(inate)?|[\W_]")
+_DECORATION = re.compile(
+    r"^scalar_|^pointlk:|[(\[](?![012][)\]]).*[)\]]|[ _](m|mm|cm|ft)$|coord(inate)?|[\W_]"
+)
 
 
 def canonical(name: str) -> str:
@@ -38,9 +42,9 @@ def canonical(name: str) -> str:
 
 
 def directions(names: Iterable[str]) -> list[list[str]]:
-    """The triples among `names` that turn with the cloud."""
+    """What turns with the cloud: triples among `names`, and single fields of three values."""
     spelled = {canonical(name): name for name in names}
-    triples = (NORMALS, _WAVEFORM_DIRECTION)
+    triples = (NORMALS, _WAVEFORM_DIRECTION, ("normal",))
     return [[spelled[axis] for axis in axes] for axes in triples if set(axes) <= spelled.keys()]
 
 

@@ -1,18 +1,28 @@
-"""PLY, ASCII and binary. Faces and other elements pass through unread."""
+"""PLY, ASCII and binary. From PLY to PLY, faces and other elements pass through as they are."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import BinaryIO
 
 import numpy as np
 
-from ..reading import ContentError, require_count
+from ..reading import ContentError, parse_count
 from . import records
 from .convert import Conversion
+from .names import canonical, unique
+from .ply_elements import (
+    Element,
+    ascii_polygons,
+    binary_polygons,
+    byte_ends,
+    line_ends,
+    too_many_rows,
+)
 from .stream import Chunk, Stream
-from .table import skip_lines, text_lines
+from .table import text_lines
 
 _TYPE_NAMES = {
     "i1": "char int8",
@@ -30,14 +40,6 @@ _TYPES = {word: code for code, words in _TYPE_NAMES.items() for word in words.sp
 _BYTE_ORDERS = {"ascii": "=", "binary_little_endian": "<", "binary_big_endian": ">"}
 
 
-@dataclass
-class _Element:
-    name: str
-    count: int
-    # Each property's name, its type and, for a list, the type of its length.
-    properties: list[tuple[str, np.dtype, np.dtype | None]] = field(default_factory=list)
-
-
 @dataclass(frozen=True)
 class _Header:
     lines: list[bytes]
@@ -45,6 +47,7 @@ class _Header:
     vertex: np.dtype
     # Where the body starts, the vertices start and end, and the body ends: in lines or in bytes.
     marks: tuple[int, int, int, int]
+    unmoved: list[str]  # the elements with coordinates or normals of their own
 
 
 def open_stream(path: Path) -> Stream:
@@ -56,26 +59,46 @@ def open_stream(path: Path) -> Stream:
     count, is_ascii = elements[index].count, encoding == "ascii"
     vertex = np.dtype([(name, dtype) for name, dtype, _ in elements[index].properties])
     _, attributes = records.field_names(vertex)
-    ends = (
-        _line_ends(path, len(lines), elements) if is_ascii else _byte_ends(path, offset, elements)
-    )
+    if is_ascii:
+        ends = line_ends(path, len(lines), elements)
+    else:
+        ends = byte_ends(path, offset, elements)
+        sizes = [e.least_size for e in elements if e.count or e is elements[index]]
+        if spare := records.spare_records(path, ends[-1], min(sizes)):
+            raise too_many_rows(elements, spare)
 
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
-        chunks = records.ascii_chunks if is_ascii else records.binary_chunks
-        return chunks(path, ends[index], vertex, count, attributes)
+        if is_ascii:
+            return records.ascii_chunks(path, ends[index], vertex, count, attributes, last=False)
+        return records.binary_chunks(path, ends[index], vertex, count, attributes)
 
-    extras = [f"{e.name}s" for e in elements if e.count and e is not elements[index]]
+    others = [element for element in elements if element.count and element is not elements[index]]
+    extras = [f"{element.name}s" for element in others]
     if any(line.startswith((b"comment", b"obj_info")) for line in lines):
         extras.append("comments")
-    header = _Header(lines, is_ascii, vertex, (ends[0], ends[index], ends[index + 1], ends[-1]))
-    return Stream(path, "PLY", read, attributes, [count], header=header, extras=extras)
+    marks = ends[0], ends[index], ends[index + 1], ends[-1]
+    unmoved = [element.name for element in others if _has_geometry(element)]
+    header = _Header(lines, is_ascii, vertex, marks, unmoved)
+    stream = Stream(path, "PLY", read, attributes, [count], header=header, extras=extras)
+    for element, start in zip(elements, ends, strict=False):
+        if element.name == "face" and element.count and element.corner_list is not None:
+            polygons = partial(
+                ascii_polygons if is_ascii else binary_polygons, path, start, element
+            )
+            return stream.as_mesh(polygons)
+    return stream
+
+
+def _has_geometry(element: Element) -> bool:
+    return any(canonical(name) in ("x", "nx", "normal") for name, _, _ in element.properties)
 
 
 def write(stream: Stream, path: Path) -> list[str]:
     with path.open("wb") as file:
         if isinstance(stream.header, _Header):
             _write_copy(stream, stream.header, file)
-            return ["CRS"] if stream.crs else []
+            lost = [f"the move of each {name}'s own geometry" for name in stream.header.unmoved]
+            return lost + (["CRS"] if stream.crs else [])
         plan = Conversion(stream, colour="u1", int64=False)
         fields = dict.fromkeys("xyz", np.dtype("f8")) | plan.dtypes
         lines = ["ply", "format binary_little_endian 1.0", f"element vertex {plan.valid}"]
@@ -88,7 +111,7 @@ def write(stream: Stream, path: Path) -> list[str]:
         return plan.losses()
 
 
-def _parse_header(lines: list[bytes]) -> tuple[str, list[_Element]]:
+def _parse_header(lines: list[bytes]) -> tuple[str, list[Element]]:
     if lines[0] != b"ply":
         raise ContentError("not a PLY file")
     encoding, elements = "", []
@@ -96,64 +119,29 @@ def _parse_header(lines: list[bytes]) -> tuple[str, list[_Element]]:
     def dtype(word: str) -> np.dtype:
         return np.dtype(_BYTE_ORDERS[encoding] + _TYPES[word])
 
+    records.require_narrow(sum(line.startswith(b"property") for line in lines))
     for line in lines[1:-1]:
         text = line.decode(errors="replace")
         try:
             match text.split():
-                case ["format", encoding, *_]:
-                    pass
+                case ["format", word, *_] if not encoding:
+                    encoding = word
                 case ["element", name, count]:
-                    elements.append(_Element(name, int(count)))
+                    elements.append(
+                        Element(name, parse_count(count, f"the count of {name[:30]!r}"))
+                    )
                 case ["property", "list", length, item, name]:
                     elements[-1].properties.append((name, dtype(item), dtype(length)))
-                case ["property", kind, *words]:
-                    elements[-1].properties.append((" ".join(words), dtype(kind), None))
-        except (LookupError, ValueError):
+                case ["property", kind, first, *words]:
+                    name = unique(
+                        " ".join([first, *words]), (p[0] for p in elements[-1].properties)
+                    )
+                    elements[-1].properties.append((name, dtype(kind), None))
+                case ["element" | "property", *_]:
+                    raise LookupError
+        except LookupError:
             raise ContentError(f"cannot understand the header at {text[:60]!r}") from None
     return encoding, elements
-
-
-def _line_ends(path: Path, start: int, elements: list[_Element]) -> list[int]:
-    ends = [start]
-    with text_lines(path, start) as lines:
-        for element in elements:
-            require_count(element.count, skip_lines(lines, element.count), f"{element.name} rows")
-            ends.append(ends[-1] + element.count)
-    return ends
-
-
-def _byte_ends(path: Path, start: int, elements: list[_Element]) -> list[int]:
-    data = np.asarray(np.memmap(path, np.uint8, "r"))
-    ends = [start]
-    for element in elements:
-        at, done, run = ends[-1], 0, element.count
-        # Rows with lists as long as the first one's are passed in one step: all, in most meshes.
-        while element.properties and done < element.count:
-            size, lengths = _row_shape(data, at, element)
-            rows = min(run, element.count - done, (len(data) - at) // size)
-            if rows == 0:
-                break
-            block = data[at : at + rows * size].reshape(rows, size)[:, lengths]
-            differs = (block != block[0]).any(axis=1) if lengths else np.zeros(1, bool)
-            rows = int(differs.argmax()) or rows
-            at, done, run = at + rows * size, done + rows, 2 * rows + 16
-        require_count(element.count, done if element.properties else 0, f"{element.name} rows")
-        ends.append(at)
-    return ends
-
-
-def _row_shape(data: np.ndarray, at: int, element: _Element) -> tuple[int, list[int]]:
-    """The size of the row at `at`, and which of its bytes are the lengths of lists."""
-    size, lengths = 0, list[int]()
-    for _, dtype, length in element.properties:
-        items = 1
-        if length is not None:
-            stored = data[at + size : at + size + length.itemsize].tobytes()
-            items = int.from_bytes(stored, "big" if length.str[0] == ">" else "little")
-            lengths += range(size, size + length.itemsize)
-            size += length.itemsize
-        size += items * dtype.itemsize
-    return size, lengths
 
 
 def _write_copy(stream: Stream, header: _Header, file: BinaryIO) -> None:
@@ -162,10 +150,12 @@ def _write_copy(stream: Stream, header: _Header, file: BinaryIO) -> None:
     axes, _ = records.field_names(header.vertex)
     in_vertex = False
     for line in header.lines:
-        words = line.decode(errors="replace").split()
-        in_vertex = words[1] == "vertex" if words[0] == "element" else in_vertex
-        if in_vertex and words[0] == "property" and len(words) == 3 and words[2] in axes:
-            line = f"property double {words[2]}".encode()
+        match line.decode(errors="replace").split():
+            case ["element", name, _]:
+                in_vertex = name == "vertex" and bool(axes)
+            case ["property", _, name] if in_vertex and name in axes:
+                line = f"property double {name}".encode()
+                axes.remove(name)
         file.write(line + b"\n")
 
     big_endian = any(line.split()[:2] == [b"format", b"binary_big_endian"] for line in header.lines)

@@ -10,7 +10,11 @@ from ..rigid import nearest_rigid
 
 def to_pose(translation: Sequence[float], quaternion: Sequence[float]) -> np.ndarray:
     """The 4x4. Some writers mean no rotation by four zeros."""
-    pose = Quaternion(quaternion).transformation_matrix if any(quaternion) else np.eye(4)
+    pose = (
+        Quaternion(quaternion).transformation_matrix
+        if np.linalg.norm(quaternion) > 1e-6
+        else np.eye(4)
+    )
     pose[:3, 3] = translation
     return pose
 

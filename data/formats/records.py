@@ -1,16 +1,20 @@
 """Points as fixed-size records with named fields, the layout that PLY, PCD and KITTI share."""
 
-from collections.abc import Collection, Iterator, Mapping
+import re
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
 
-from ..reading import ContentError, require_count
+from ..reading import ContentError, surplus_error
 from ..rigid import BLOCK
 from .stream import Chunk, cast, slices
 from .table import Layout, read_rows, text_lines
 
 MAX_HEADER_BYTES = 1_000_000
+MAX_VALUES = 4000  # in one record; PCL's longest descriptor has 1,989
+_NUMBER = re.compile(r"\s*[-+]?(\.?\d|nan|inf)", re.IGNORECASE)
+_PADDING = b"\0\t\n\r\x1a "
 
 
 def read_header(path: Path, last_word: bytes) -> tuple[list[bytes], int]:
@@ -25,6 +29,13 @@ def read_header(path: Path, last_word: bytes) -> tuple[list[bytes], int]:
     raise ContentError(f"truncated or of another format: no {last_word.decode()} ends the header")
 
 
+def require_narrow(values: int) -> None:
+    if values > MAX_VALUES:
+        raise ContentError(
+            f"the header gives a point {values:,} values; the limit is {MAX_VALUES:,}"
+        )
+
+
 def field_names(dtype: np.dtype) -> tuple[list[str], list[str]]:
     """The names of x, y and z as the file spells them, and those of the other fields."""
     names = dtype.names or ()
@@ -32,6 +43,8 @@ def field_names(dtype: np.dtype) -> tuple[list[str], list[str]]:
     if not {"x", "y", "z"} <= spelled.keys():
         raise ContentError("the points have no x, y and z")
     axes = [spelled[axis] for axis in "xyz"]
+    if any(dtype[axis].shape for axis in axes):
+        raise ContentError("x, y and z must each be one number")
     return axes, [name for name in names if name not in axes]
 
 
@@ -42,8 +55,20 @@ def retyped(dtype: np.dtype, coordinate: str) -> np.dtype:
     return np.dtype([(name, coordinate if name in axes else dtype[name]) for name in names])
 
 
-def require_bytes(path: Path, offset: int, dtype: np.dtype, count: int) -> None:
-    require_count(count, (path.stat().st_size - offset) // dtype.itemsize)
+def spare_records(path: Path, end: int, size: int) -> int:
+    """How many records of `size` bytes follow where the header says the file ends."""
+    with path.open("rb") as file:
+        file.seek(end)
+        while block := file.read(1 << 20):
+            if block.strip(_PADDING):
+                return (path.stat().st_size - end) // size
+    return 0
+
+
+def require_no_more_rows(lines: Iterable[str], promised: int, what: str = "points") -> None:
+    """`lines` are those after the last that the header counts."""
+    if _NUMBER.match(next(iter(lines), "")):
+        raise surplus_error(promised, what=what)
 
 
 def binary_chunks(
@@ -56,9 +81,12 @@ def binary_chunks(
 
 
 def ascii_chunks(
-    path: Path, skip: int, dtype: np.dtype, count: int, attributes: Collection[str]
+    path: Path, skip: int, dtype: np.dtype, count: int, attributes: Collection[str], last: bool
 ) -> Iterator[Chunk]:
-    """Coordinates are read as float64 whatever the header declares: the digits are there."""
+    """Coordinates are read as float64 whatever the header declares: the digits are there.
+
+    `last` says that no rows should follow these.
+    """
     dtype = retyped(dtype, "f8")
     widths = {name: int(np.prod(dtype[name].shape)) for name in dtype.names or ()}
     with text_lines(path, skip) as lines:
@@ -68,6 +96,8 @@ def ascii_chunks(
                 values = np.stack(columns[:width], -1) if dtype[name].shape else columns[0]
                 fields[name], columns = cast(values, dtype[name].base), columns[width:]
             yield unpack(fields, dtype, attributes)
+        if last:
+            require_no_more_rows(lines, count)
 
 
 @np.errstate(invalid="ignore")  # a signalling NaN is only another point with no return
@@ -80,6 +110,7 @@ def unpack(
     return Chunk(points, {name: np.asarray(records[name], native[name]) for name in attributes})
 
 
+@np.errstate(over="ignore")
 def pack(chunk: Chunk, dtype: np.dtype) -> np.ndarray:
     axes, others = field_names(dtype)
     records = np.empty(len(chunk.points), dtype)

@@ -10,10 +10,14 @@ import numpy as np
 from ...data import Cloud
 from ...data.files import cloud_of, valid_chunks
 from ...data.formats import open_stream
+from ...data.formats.stream import Stream
+from ...data.mesh import sample_faces
+from ...data.reading import reading
 from ..geometry.voxels import REACH, Voxels, choose_voxel, middle, sample, voxelise
 
 HELD_WHOLE = 3_000_000  # points
 SAMPLED = 1_500_000  # points at most
+ON_FACES = 1_000_000  # points on a mesh, unless it has more vertices
 DETAIL = 1 / 8  # of the working voxel that suits the scan
 
 
@@ -27,8 +31,11 @@ class Condensed(Cloud):
 
 
 def load(path: str | Path, scan: int | None = None, columns: str | None = None) -> Cloud:
-    """`read_cloud`, but a large file is condensed while it is read."""
+    """`read_cloud`, but a large file is condensed while it is read, and a mesh is sampled."""
     stream = open_stream(Path(path), scan, columns)
+    if stream.triangles:
+        with reading(Path(path)):
+            return cloud_of(stream, _surface(stream, stream.triangles()))
     chunks, head, count = valid_chunks(stream), deque[np.ndarray](), 0
     for points in chunks:
         head.append(points)
@@ -65,6 +72,17 @@ def voxels_of(cloud: Cloud, size: float, origin: np.ndarray) -> Voxels:
         parts = sums.parts
     means, weights = _joined([voxelise(points, size, weights, origin) for points, weights in parts])
     return voxelise(means, size, weights)
+
+
+def _surface(stream: Stream, triangles: np.ndarray) -> np.ndarray:
+    """(N, 3) points on the faces of a mesh, the same each time, and any vertices of no face."""
+    vertices = np.concatenate([np.empty((0, 3)), *(c.points for c in stream.chunks(attributes=()))])
+    loose = np.ones(len(vertices), bool)
+    loose[triangles] = False
+    count = int(min(max(ON_FACES, len(vertices)), HELD_WHOLE) * (~loose).sum() / max(len(loose), 1))
+    on_faces = sample_faces(vertices, triangles, count, np.random.default_rng(0))
+    points = np.r_[on_faces, vertices[loose]] if len(on_faces) else vertices
+    return points[np.isfinite(points).all(axis=1)]
 
 
 class _Sampler:

@@ -1,10 +1,15 @@
-import numpy as np
-import pye57
-import pytest
-from pye57 import libe57
+from dataclasses import replace
 
-from pointlk.data import InputError, read_cloud, write_moved
+import laspy
+import numpy as np
+import pytest
+
+from pointlk.data import InputError, common_unit, read_cloud, summarise, write_moved
+from pointlk.data.formats import open_stream
 from pointlk.data.rigid import move_points
+
+pye57 = pytest.importorskip("pye57")
+libe57 = pye57.libe57
 
 FIRST = [[500_000, 5_400_001, 300], [499_998, 5_400_000, 301]]
 SECOND = [[500_011, 5_400_000, 300], [500_010, 5_400_002, 301]]
@@ -67,3 +72,125 @@ def test_a_rounded_rotation_is_applied_as_given(stations, tmp_path):
     assert write_moved(stations, matrix, tmp_path / "b.e57") == ["scan descriptions", "images"]
     expected = move_points(matrix, np.array(FIRST + SECOND))
     assert np.abs(read_cloud(tmp_path / "b.e57").points - expected).max() < 1e-6
+
+
+@pytest.fixture
+def make_e57(tmp_path):
+    """A file of scans, each its columns and the rest of its tree. Integer columns have 12 bits."""
+    from pointlk.data.formats.e57_tree import tree_of, write_vector
+
+    def write(*scans, images=()):
+        path = tmp_path / "made.e57"
+        with pye57.E57(str(path), "w") as e57:
+            file = e57.image_file
+            for number, (columns, tree) in enumerate(scans):
+                count = len(next(iter(columns.values())))
+                columns = {
+                    f"cartesian{axis}": np.arange(1.0, count + 1) for axis in "XYZ"
+                } | columns
+                prototype = {
+                    name: libe57.IntegerNode(file, 0, 0, 4095)
+                    if isinstance(values[0], int)
+                    else 0.0
+                    for name, values in columns.items()
+                }
+                codecs = libe57.VectorNode(file, True)
+                points = libe57.CompressedVectorNode(file, tree_of(file, prototype), codecs)
+                e57.data3d.append(tree_of(file, {"guid": str(number), "points": points, **tree}))
+                write_vector(file, points, [{n: np.array(v) for n, v in columns.items()}], count)
+            for image in images:
+                e57.root["images2D"].append(tree_of(file, image))
+        return path
+
+    return write
+
+
+def rewrite_xml(path, old, new):
+    """In place, with the checksum that ends each page of 1,024 bytes."""
+    data = path.read_bytes()
+    content = b"".join(data[at : at + 1020] for at in range(0, len(data), 1024))
+    assert old in content and len(new) <= len(old)
+    content, pages = content.replace(old, new.ljust(len(old))), []
+    for at in range(0, len(content), 1020):
+        crc = 0xFFFFFFFF
+        for byte in content[at : at + 1020]:
+            crc ^= byte
+            for _ in range(8):
+                crc = crc >> 1 ^ 0x82F63B78 * (crc & 1)
+        pages.append(content[at : at + 1020] + (crc ^ 0xFFFFFFFF).to_bytes(4, "big"))
+    path.write_bytes(b"".join(pages))
+    return path
+
+
+def test_unflagged_zeros_are_dropped_before_the_pose(make_e57):
+    columns = {f"cartesian{axis}": [0.0, 1.0, 0.0] for axis in "XYZ"}
+    path = make_e57((columns, {"pose": {"translation": {"x": 5e5, "y": 0.0, "z": 0.0}}}))
+    assert read_cloud(path).points.tolist() == [[500_001, 1, 1]]
+
+
+def test_images_move_and_only_those_of_other_scans_stay_behind(make_e57, tmp_path, turn):
+    scan = {"intensity": [0.5]}, {}
+    images = [{"name": guid, "associatedData3DGuid": guid} for guid in "01"] + [{"name": "free"}]
+    assert write_moved(make_e57(scan, scan, images=images), turn, tmp_path / "b.e57", scan=1) == []
+    with pye57.E57(str(tmp_path / "b.e57")) as file:
+        kept = [file.root["images2D"][at] for at in range(len(file.root["images2D"]))]
+        assert [image["name"].value() for image in kept] == ["1", "free"]
+        assert [image["pose/translation/x"].value() for image in kept] == [2e6, 2e6]
+
+
+def test_a_prototype_with_no_value_within_its_limits_is_copied(make_e57, tmp_path):
+    path = make_e57(({"intensity": [2.0, 3.0]}, {}))
+    data = path.read_bytes()
+    content = b"".join(data[at : at + 1020] for at in range(0, len(data), 1024))
+    old = content[content.index(b"<cartesianZ") : content.index(b"</prototype>")]
+    new = b'<cartesianZ type="Float"/><intensity type="Float" minimum="1"/>'
+    write_moved(rewrite_xml(path, old, new), np.eye(4), tmp_path / "b.e57")
+    assert next(open_stream(tmp_path / "b.e57").chunks()).attributes["intensity"].tolist() == [2, 3]
+
+
+def test_e57_is_in_metres_unless_the_user_says_otherwise(make_las, tmp_path):
+    write_moved(make_las("a.las", 6, "EPSG:2227+6360"), np.eye(4), tmp_path / "b.e57")
+    cloud, summary = read_cloud(tmp_path / "b.e57"), summarise(tmp_path / "b.e57")
+    assert (summary["unit"], summary["z_unit"], len(summary["notes"])) == ("m", "m", 1)
+    cloud = replace(cloud, points=cloud.points - cloud.points[0])
+    assert [common_unit(cloud, cloud, unit) for unit in (None, "m", "ft")] == [1, 1, 0.3048]
+    lost = write_moved(cloud, np.eye(4), tmp_path / "c.las")
+    assert "the unit (m, where its CRS says us-ft)" in lost
+
+
+def test_white_stays_white_in_every_scan(make_e57, tmp_path):
+    def scan(values, white=None):
+        channels = [f"color{name}" for name in ("Red", "Green", "Blue")]
+        limits = {"colorLimits": {f"{name}Maximum": white for name in channels}} if white else {}
+        return dict.fromkeys(channels, values), limits
+
+    source = make_e57(scan([4095, 0]), scan([255, 51], 255), scan([1.0, 0.2], 1.0))
+    for output, expected in (
+        ("b.ply", [255, 0, 255, 51, 255, 51]),
+        ("b.las", [65535, 0] + [65535, 13107] * 2),
+    ):
+        write_moved(source, np.eye(4), tmp_path / output)
+        assert (
+            next(open_stream(tmp_path / output).chunks()).attributes["green"].tolist() == expected
+        )
+
+
+def test_an_intensity_maps_alike_whichever_scan_is_picked(make_e57, tmp_path):
+    limits = {"intensityLimits": {"intensityMinimum": -2048.0, "intensityMaximum": 2047.0}}
+    source = make_e57(
+        ({"intensity": [100.0, -2000.0]}, limits), ({"intensity": [100.0, 7.0]}, limits)
+    )
+    for scan in 0, 1:
+        write_moved(source, np.eye(4), tmp_path / f"{scan}.las", scan=scan)
+        las = laspy.read(tmp_path / f"{scan}.las")
+        assert (las.intensity[0], las.raw_intensity[0]) == (round(2148 / 4095 * 65535), 100)
+
+
+def test_standard_fields_keep_their_meaning_through_las(make_e57, tmp_path):
+    columns = {"returnIndex": [0, 1], "returnCount": [2, 2], "isIntensityInvalid": [1, 0]}
+    write_moved(make_e57((columns, {})), np.eye(4), tmp_path / "b.las")
+    las = laspy.read(tmp_path / "b.las")
+    assert (list(las.return_number), list(las.number_of_returns)) == ([1, 2], [2, 2])
+    write_moved(tmp_path / "b.las", np.eye(4), tmp_path / "c.e57")
+    found = next(open_stream(tmp_path / "c.e57").chunks()).attributes
+    assert {name: found[name].tolist() for name in columns} == columns

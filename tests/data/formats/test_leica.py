@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from pointlk.data import InputError, read_cloud, summarise, write_moved
+from pointlk.data.formats import open_stream
 
 # A quarter turn about z at (10, 20, 5). PTX stores the matrix transposed.
 PTX = (
@@ -41,3 +42,37 @@ def test_pts_has_blocks_or_no_count_at_all(save):
 def test_truncation_is_refused(save, name, text):
     with pytest.raises(InputError, match="truncated"):
         read_cloud(save(name, text))
+
+
+def unshifted(columns, rows, position, points):
+    lines = [columns, rows, *(" ".join(map(str, r)) for r in (position, *np.eye(3), *np.eye(4)))]
+    return "".join(
+        f"{line}\n" for line in lines + ["{:.4f} {:.4f} {:.4f} 0.5".format(*p) for p in points]
+    )
+
+
+@pytest.mark.parametrize("position", [(1.5, 0.5, 0.3), (12, 3, 1), (500_000, 5_400_000, 300)])
+@pytest.mark.parametrize("registered", [False, True])
+def test_the_scanner_is_where_the_beams_come_from(save, position, registered):
+    azimuth, elevation = np.mgrid[0:0.2:4j, -1:1:50j].reshape(2, -1)
+    beams = np.c_[np.cos(azimuth), np.sin(azimuth), np.tan(elevation)]
+    scanner = np.multiply(position, registered)
+    points = scanner + beams * np.random.default_rng(0).uniform(2, 2.2, (200, 1))
+    assert np.array_equal(
+        read_cloud(save("a.ptx", unshifted(4, 50, position, points))).scanner, scanner
+    )
+
+
+def test_the_grid_goes_into_e57_and_is_named_elsewhere(save, tmp_path):
+    source = save("a.ptx", unshifted(3, 2, (0, 0, 0), np.arange(18).reshape(6, 3)))
+    assert write_moved(source, np.eye(4), tmp_path / "b.e57") == []
+    (chunk,) = open_stream(tmp_path / "b.e57").chunks()
+    assert chunk.attributes["rowIndex"].tolist() == [0, 1, 0, 1, 0, 1]
+    assert chunk.attributes["columnIndex"].tolist() == [0, 0, 1, 1, 2, 2]
+    assert "the grid of rows and columns" in write_moved(source, np.eye(4), tmp_path / "b.laz")
+
+
+@pytest.mark.parametrize(("name", "text"), [("a.ptx", PTX), ("a.pts", "1\n1 2 3 0\n")])
+def test_more_points_than_the_header_counts_are_refused(save, name, text):
+    with pytest.raises(InputError, match="but the file holds more"):
+        read_cloud(save(name, text + "4 5 6 0\n"))

@@ -32,3 +32,8 @@ def test_modelnet_meshes_have_the_counts_in_their_headers(samples):
         vertices, triangles = read_mesh(path)
         counts = path.read_text()[3:40].split()[:2]
         assert [len(vertices), len(triangles)] == list(map(int, counts))
+
+
+def test_more_vertices_than_the_header_counts_are_refused(save):
+    with pytest.raises(InputError, match="counts 5 vertices and faces, but the file holds more"):
+        read_cloud(save("a.off", "OFF\n3 2 0\n" + BODY))

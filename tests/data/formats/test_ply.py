@@ -44,3 +44,23 @@ def test_a_promise_of_billions_is_refused(save, encoding):
     text = HEADER.format(encoding, kind="float").replace("vertex 2", "vertex 9000000000")
     with pytest.raises(InputError, match="promises 9,000,000,000"):
         read_cloud(save("a.ply", text + "1 2 3 4\n"))
+
+
+@pytest.mark.parametrize("encoding", ["ascii", "binary_little_endian"])
+@pytest.mark.parametrize("faces", [0, 3])
+def test_more_vertices_than_the_header_counts_are_refused(save, encoding, faces):
+    header = HEADER.format(encoding, kind="float").replace("face 3", f"face {faces}").encode()
+    if encoding == "ascii":
+        body = b"1 2 3 4\n" * 5 + b"3 0 1 2\n" * faces
+    else:
+        body = struct.pack("<3fB", 1, 2, 3, 4) * 5 + struct.pack("<B3i", 3, 0, 1, 2) * faces
+    with pytest.raises(InputError, match=r"counts \d .* but the file holds|promises 3 face"):
+        read_cloud(save("a.ply", header + body))
+
+
+def test_normals_of_faces_that_do_not_turn_are_named(save, tmp_path):
+    header = HEADER.format("ascii", kind="float").replace("end_", "property float nx\nend_")
+    source = save("a.ply", header + "1 0 3 7\n2 0 6 9\n" + "3 0 1 0 1\n" * 3)
+    assert write_moved(source, SHIFT, tmp_path / "b.ply") == [
+        "the move of each face's own geometry"
+    ]
