@@ -27,7 +27,7 @@ def open_stream(path: Path, scan: int | None = None, columns: str | None = None)
         if path.suffix.lower() not in READ:
             raise ContentError(f"unknown kind of file; clouds are read from {' '.join(READ)}")
         name = READ[path.suffix.lower()]
-        options = {"columns": columns} if columns is not None and name in ("text", "leica") else {}
+        options = {"columns": columns} if name in ("text", "leica") else {}
         stream = _module(name, path).open_stream(path, **options)
         if scan is not None and scan not in stream.scans:
             raise ContentError(f"has no scan {scan}: it holds {len(stream.scans)}, numbered from 0")

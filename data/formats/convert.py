@@ -123,7 +123,7 @@ class Conversion:
         self._derived[name] = name, low, top / (high - low or 1)
 
     def chunks(self) -> Iterator[Chunk]:
-        """Chunks with exactly the columns of `dtypes`. A scan that lacks one gets zeros.
+        """Chunks with exactly the columns of `dtypes`. A scan that lacks one gets zeros or blanks.
 
         Withheld points pass as any others, with their flag among the columns.
         """
@@ -131,7 +131,12 @@ class Conversion:
             found, attributes = _flatten(chunk), {}
             for name, dtype in self.dtypes.items():
                 origin, low, gain = self._derived.get(name, (name, 0, 1))
-                values = found[origin] if origin in found else np.zeros(len(chunk.points), dtype)
+                if (values := found.get(origin)) is None:
+                    blank = "" if dtype.kind == "O" else 0
+                    attributes[name] = np.full(len(chunk.points), blank, dtype)
+                    continue
+                if dtype.kind == "O" and values.dtype.kind != "O":  # it is text in another scan
+                    values = values.astype(str)
                 if (low, gain) != (0, 1):
                     values = (values.astype(np.float64) - low) * gain
                 attributes[name] = cast(values, dtype)

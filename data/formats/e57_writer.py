@@ -174,7 +174,7 @@ def _write_new(stream: Stream, file: Any) -> list[str]:
         description = _limits(plan)
         if stream.grid_rows and stream.counts:
             rows, count = stream.grid_rows[scan], stream.counts[scan]
-            ends = {}
+            ends: dict[str, int] = {}
             for axis, last in ("row", rows - 1), ("column", count // rows - 1):
                 prototype[f"{axis}Index"] = libe57.IntegerNode(file, 0, 0, max(last, 1))
                 ends |= {f"{axis}Minimum": 0, f"{axis}Maximum": last}
@@ -220,4 +220,9 @@ def _block(chunk: Chunk, fields: Mapping[str, str]) -> dict[str, np.ndarray]:
     valid = chunk.has_position()
     columns = [np.where(valid, column, 0) for column in chunk.points.T]
     block = dict(zip(CARTESIAN, [*columns, np.where(valid, 0, 2)], strict=True))
-    return block | {field: chunk.attributes[name] for name, field in fields.items()}
+    for name, field in fields.items():
+        values = chunk.attributes[name]
+        if values.dtype.kind == "f":  # the library refuses infinity
+            values = values.clip(np.finfo(values.dtype).min, np.finfo(values.dtype).max)
+        block[field] = values
+    return block

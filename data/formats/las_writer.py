@@ -129,7 +129,7 @@ def _new_header(plan: Conversion) -> tuple[Header, dict[str, str]]:
 
     standard = {dimension.name: dimension for dimension in las.point_format.dimensions}
     names: dict[str, str] = {}
-    extra = []
+    extra: list[laspy.ExtraBytesParams] = []
     for name, dtype in plan.dtypes.items():
         slot = standard.get(name)
         if slot and (name == "gps_time" or plan.columns[name].fits(slot.min, slot.max)):
@@ -196,14 +196,15 @@ def _write_points(
         for chunk in chunks:
             records = _records(chunk, las, names)
             if not _set_coordinates(records.array, chunk.points, grid):
-                kept, absent = grid.reaches(chunk.points), np.count_nonzero(~chunk.has_position())
-                missing, strays = missing + absent, strays + np.count_nonzero(~kept) - absent
+                kept, placed = grid.reaches(chunk.points), chunk.has_position()
+                missing += int(np.count_nonzero(~placed))
+                strays += int(np.count_nonzero(placed & ~kept))
                 records.array = records.array[kept]
                 _set_coordinates(records.array, chunk.points[kept], grid)
             out.write_points(records)
     counts = [out.header.point_count, *out.header.number_of_points_by_return[:5].tolist()]
     _set_counts(path, len(header.vlrs) + compress, counts if las.point_format.id < 6 else [])
-    return int(missing), int(strays)
+    return missing, strays
 
 
 def _records(

@@ -42,12 +42,12 @@ class _Scan:
     pose: np.ndarray | None
 
 
-def open_stream(path: Path, **options: str) -> Stream:
+def open_stream(path: Path, columns: str | None = None) -> Stream:
     is_ptx = path.suffix.lower() == ".ptx"
     with text_lines(path) as lines:
         if not is_ptx and not next(lines, "").strip().isdigit():
-            return text.open_stream(path, **options)  # many programs leave the count out
-    found = list(_find_scans(path, is_ptx))
+            return text.open_stream(path, columns)  # many programs leave the count out
+    found = list(_find_scans(path, is_ptx, columns))
     if not found:
         raise ContentError("the file is empty")
 
@@ -74,7 +74,7 @@ def open_stream(path: Path, **options: str) -> Stream:
     return stream
 
 
-def _find_scans(path: Path, is_ptx: bool) -> Iterator[_Scan]:
+def _find_scans(path: Path, is_ptx: bool, chosen: str | None) -> Iterator[_Scan]:
     at = count = 0
     with text_lines(path) as lines:
         while header := list(map(require_text, islice(lines, _PTX_HEADER_LINES if is_ptx else 1))):
@@ -89,7 +89,7 @@ def _find_scans(path: Path, is_ptx: bool) -> Iterator[_Scan]:
                 names = ["X", "Y", "Z", *_NAMES[layout.width].split()]
                 columns = text.Columns(names, [0, 1, 2], headed=False)
             else:
-                columns = text.find_columns(path, layout, sample)
+                columns = text.find_columns(path, layout, sample, chosen)
             pose = matrix
             if matrix is not None and position.any() and not matrix[:3, 3].any():
                 blocks = read_rows(path, iter(sample), layout, wanted=columns.axes)

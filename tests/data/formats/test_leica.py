@@ -76,3 +76,10 @@ def test_the_grid_goes_into_e57_and_is_named_elsewhere(save, tmp_path):
 def test_more_points_than_the_header_counts_are_refused(save, name, text):
     with pytest.raises(InputError, match="but the file holds more"):
         read_cloud(save(name, text + "4 5 6 0\n"))
+
+
+@pytest.mark.parametrize("suffix", ["csv", "e57"])
+def test_scans_with_unlike_columns_and_infinite_values_are_written(save, tmp_path, suffix):
+    source = save("a.pts", "1\n1.5 2 3 inf WALL\n1\n4.5 5 6 0.5\n")
+    write_moved(source, np.eye(4), tmp_path / f"b.{suffix}")
+    assert read_cloud(tmp_path / f"b.{suffix}").points.tolist() == [[1.5, 2, 3], [4.5, 5, 6]]
