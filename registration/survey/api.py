@@ -47,7 +47,7 @@ def survey(
         reference: the name or path of the station that stays fixed; by default the first.
         resume: a folder in which finished work is kept, and from which it is taken up again.
         model, levelled, units, device: as for `align`.
-        columns: the order of the columns in text files, as for `read_cloud`.
+        columns: which of a text file's columns are x, y and z, as for `read_cloud`.
         progress: called with what is being done, and the share of that step that is finished.
         stop: asked between alignments. Once it is true, the poses come from the links made so far.
 

@@ -53,12 +53,12 @@ def _station_reports(
     sources, summaries = cache.stations.sources, cache.stations.summaries
     observed = LinkGraph(len(sources), [link for link in graph.used if link.observable]).groups()
     for number, (source, summary) in enumerate(zip(sources, summaries, strict=True)):
+        pose = position = None
         if graph.connects((number, reference)):
             pose = np.eye(4) if number == reference else graph.predict((number, reference))
             position = se3.apply(pose, summary.position[None])[0]
             note = None if observed[number] == observed[reference] else DEGENERATE
         else:
-            pose = position = None
             note = STOPPED if stopped else _why_unplaced(number, cache, graph, links)
         yield Station(source.name, source.path, source.scan, pose, position, summary.outline, note)
 

@@ -9,7 +9,9 @@ from scipy.spatial import KDTree
 from pointlk.data import read_cloud, read_matrix, write_matrix, write_points
 from pointlk.data.rigid import move_points
 from pointlk.data.simulation import simulate
+from pointlk.registration import survey as surveys
 from pointlk.tools.surveying import SurveyFolder
+from pointlk.tools.surveying.summary import summary_lines
 
 NAMES = "day1/scan.ply", "day2/scan.ply", "a&b.ply"
 
@@ -143,6 +145,15 @@ def test_bad_input_gets_one_line_before_any_work(survey, arguments, message):
     (line,) = err.splitlines()
     assert code == 2 and message in line
     assert not [path for path in Path("out").rglob("*") if path.is_file()]
+
+
+def test_a_summary_prints_no_control_codes(site):
+    lines = summary_lines(surveys.survey({"a\x1b[2J\n": site[0].points, "b": site[1].points}))
+    assert lines[0].endswith("in the frame of a?[2J?")
+    assert lines[1:2] + lines[3:] == [
+        "links      1 used",
+        "alignments 1 made, 0 kept from an earlier run",
+    ]
 
 
 def test_names_that_a_file_system_would_confuse_get_files_of_their_own():

@@ -112,6 +112,18 @@ def test_finished_work_survives_a_kill_a_new_station_and_a_new_name(site, scans,
     assert survey(list(scans("abcd").values()), resume=tmp_path).alignments_made == 0
 
 
+def test_text_files_are_read_by_their_columns_and_resumed_by_them(site, tmp_path):
+    paths = [tmp_path / f"{name}.xyz" for name in "ab"]
+    for path in paths:
+        np.savetxt(path, site[path.stem].points[:, [1, 2, 0]], "%.4f")
+    assert survey(paths, resume=tmp_path).alignments_made == 1
+    result = survey(paths, resume=tmp_path, columns="3,1,2")
+    assert (result.alignments_made, result.alignments_reused) == (1, 0)
+    assert np.allclose(result.poses["b.xyz"], site["b"].pose_in(site["a"]), atol=0.01)
+    assert survey(paths, resume=tmp_path, columns="3,1,2").alignments_made == 0
+    assert survey(paths, resume=tmp_path).alignments_made == 0
+
+
 def test_a_stopped_survey_gives_what_it_has(site, scans):
     result = survey(scans("abc"), links=[("b", "a"), ("c", "a")], stop=lambda: True)
     assert (result.alignments_made, len(result.poses)) == (1, 2)
