@@ -57,15 +57,15 @@ def survey(
     progress = progress or (lambda doing, done: None)
     sources, listed = gather(scans, links, columns)
     fixed = 0 if reference is None else find(sources, reference)
-    network, name = as_model(model, device), "in memory" if isinstance(model, Model) else str(model)
-    if network.describer is None:
+    loaded, name = as_model(model, device), "in memory" if isinstance(model, Model) else str(model)
+    if loaded.describer is None:
         raise InputError(
             f"the model {name} has no patch descriptor, which a survey needs to find the scans "
             f"that overlap; use one for aligning, such as {DEFAULT_MODEL}"
         )
-    store = RecordStore(None if resume is None else _folder(Path(resume), network, levelled, units))
+    store = RecordStore(None if resume is None else _folder(Path(resume), loaded, levelled, units))
     with TemporaryFile(dir=store.folder) as scratch:
-        stations = Stations(sources, network, units, store, scratch, progress)
+        stations = Stations(sources, loaded, units, store, scratch, progress)
         cache = LinkCache(stations, listed, levelled, store)
         scheduler = Scheduler(cache, progress, stop or (lambda: False))
         graph = scheduler.run()

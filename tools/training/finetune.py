@@ -108,8 +108,8 @@ def finetune(
         )
         batch = LK_BATCH
         if shares["lk"] and not steps:
-            trial = make(trained, lk_batch=1)["lk"]()
-            batch = _affordable_batch(trial, training.share(shares["lk"]))
+            timed_task = make(trained, lk_batch=1)["lk"]()
+            batch = _affordable_batch(timed_task, training.share(shares["lk"]))
         if not batch:
             field.notes.append("there was too little time to train the LK features")
             trained = trained if on_copies else for_scans(start, training_lk=False)
