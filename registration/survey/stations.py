@@ -71,7 +71,7 @@ class Stations:
     def _stored_by_first_reader(self, fingerprint: str, cloud: Cloud) -> bool:
         """Whether there is work from version 1, whose key is the bare fingerprint, that holds.
 
-        That reader took some northings for eastings, and links between such points are wrong now.
+        That reader missed some offsets and headings, and links between such points are wrong now.
         """
         record = self._store.load(f"{_summary_tag(self.voxel)}-{fingerprint}")
         return record is not None and lies_on(ScanSummary(**record), cloud, self.voxel)
