@@ -105,13 +105,15 @@ def _geometry(fields: Collection[str]) -> tuple[str, ...]:
 
 
 def _limits(scan: Node) -> Limits:
-    """The ranges of colour and intensity. Colour may have only that of its integer field."""
+    """The ranges of colour and intensity. Where colour has none, the bits of its fields tell."""
     limits, fields = {}, leaves(scan["points"])
+    channels = [fields[name] for name in _CHANNELS if name in fields]
+    tops = [leaf.maximum() for leaf in channels if isinstance(leaf, libe57.IntegerNode)]
     for name in fields.keys() & {*_CHANNELS, "intensity"}:
         section = "intensityLimits" if name == "intensity" else "colorLimits"
         low, high = (value_at(scan, f"{section}/{name}{end}", 0) for end in ("Minimum", "Maximum"))
-        if not low < high and name != "intensity" and isinstance(fields[name], libe57.IntegerNode):
-            low, high = fields[name].minimum(), fields[name].maximum()
+        if not low < high and name != "intensity" and tops:
+            low, high = 0, 2 ** max(*tops, 255).bit_length() - 1
         if 0 < high - low < (1e30 if name == "intensity" else 2**16):
             limits[name] = low, high
     return limits

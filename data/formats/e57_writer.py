@@ -193,7 +193,8 @@ def _on_grid(blocks: Iterable[dict[str, Any]], rows: int) -> Generator[dict[str,
     """With the indices of records that come column by column."""
     done = 0
     for block in blocks:
-        column, row = np.divmod(np.arange(done, done := done + len(block[CARTESIAN[0]])), rows)
+        column, row = np.divmod(done + np.arange(len(block[CARTESIAN[0]])), rows)
+        done += len(row)
         yield block | {"rowIndex": row, "columnIndex": column}
 
 

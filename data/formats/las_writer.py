@@ -92,8 +92,8 @@ def _write_copy(stream: Stream, source: Header, path: Path) -> list[str]:
     scale = min(np.abs(las.scales).min(), COARSEST_SCALE)
     corners = np.array(np.meshgrid(*zip(las.mins, las.maxs, strict=True))).reshape(3, -1).T
     with np.errstate(invalid="ignore", over="ignore"):
-        offsets = np.nan_to_num(move_points(stream.transform, corners).mean(axis=0).round())
-    grid = Grid(offsets, np.full(3, scale))
+        offsets = move_points(stream.transform, corners).mean(axis=0).round()
+    grid = Grid(np.where(np.abs(offsets) < 1e12, offsets, 0), np.full(3, scale))
     missing, strays = _write_points(path, header, grid, stream.chunks(wanted), turned)
     if strays:  # the header's bounds, which save a pass, are wrong or the cloud is vast
         grid = Grid.around(bounds_without_strays(stream), scale)

@@ -95,6 +95,8 @@ def _find_scans(path: Path, is_ptx: bool, chosen: str | None) -> Iterator[_Scan]
                 blocks = read_rows(path, iter(sample), layout, wanted=columns.axes)
                 first = [columns.chunk(values, ()).valid().points for values in blocks]
                 pose = _find_scanner(np.concatenate([np.empty((0, 3)), *first]), matrix, position)
+            if pose is not None and np.linalg.det(pose) < 0:  # no quaternion stands for a mirror
+                pose = np.c_[np.eye(4, 3), pose[:, 3]]
             yield _Scan(at + len(header), count, rows, layout, columns, matrix, pose)
             at += len(header) + count
 

@@ -27,7 +27,7 @@ _SPELLINGS = {
     "return_number": "returnnumber",
     "number_of_returns": "numberofreturns",
     "point_source_id": "pointsourceid laspointsourceid",
-    "withheld": "withheld withheldflag",
+    "withheld": "withheld withheldflag laswithheld",
     "user_data": "userdata",
 }
 _CANONICAL = {word: name for name, words in _SPELLINGS.items() for word in words.split()}

@@ -105,7 +105,10 @@ def unpack(
     records: np.ndarray | Mapping[str, np.ndarray], dtype: np.dtype, attributes: Collection[str]
 ) -> Chunk:
     axes, _ = field_names(dtype)
-    points = np.stack([records[axis] for axis in axes], axis=1, dtype=np.float64)
+    points = np.empty((len(records[axes[0]]), 3))
+    for rows in slices(len(points), BLOCK):  # each block is still in the cache for y and z
+        for column, axis in enumerate(axes):
+            points[rows, column] = records[axis][rows]
     native = {name: dtype[name].base.newbyteorder("=") for name in attributes}
     return Chunk(points, {name: np.asarray(records[name], native[name]) for name in attributes})
 

@@ -72,8 +72,9 @@ def test_a_unit_key_overrules_the_epsg_code(make_las, tmp_path):
     )
 
 
-def test_wrong_header_bounds_do_no_harm(make_las, tmp_path, turn):
-    source = patch(make_las("a.las"), 179, "<6d", *[0] * 6)
+@pytest.mark.parametrize("bound", [0, 1e300, np.nan])
+def test_wrong_header_bounds_do_no_harm(make_las, tmp_path, turn, bound):
+    source = patch(make_las("a.las"), 179, "<6d", *[bound] * 6)
     write_moved(source, turn, tmp_path / "b.las")
     expected = move_points(turn, laspy.read(source).xyz)
     assert np.abs(laspy.read(tmp_path / "b.las").xyz - expected).max() < 1e-4

@@ -83,3 +83,12 @@ def test_scans_with_unlike_columns_and_infinite_values_are_written(save, tmp_pat
     source = save("a.pts", "1\n1.5 2 3 inf WALL\n1\n4.5 5 6 0.5\n")
     write_moved(source, np.eye(4), tmp_path / f"b.{suffix}")
     assert read_cloud(tmp_path / f"b.{suffix}").points.tolist() == [[1.5, 2, 3], [4.5, 5, 6]]
+
+
+def test_a_matrix_that_mirrors_is_applied_and_written(save, tmp_path):
+    write_moved(save("a.ptx", PTX.replace("0 0 1 0", "0 0 -1 0")), np.eye(4), tmp_path / "b.e57")
+    cloud = read_cloud(tmp_path / "b.e57")
+    assert (cloud.points.tolist(), cloud.scanner.tolist()) == (
+        [[10, 21, 5], [8, 20, 4]],
+        [10, 20, 5],
+    )
