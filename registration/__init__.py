@@ -1,13 +1,21 @@
-"""Aligning two scans. `align` is the one call; its stages are the modules beneath it."""
+"""Aligning two scans. `align` is the one call, and pipeline.py shows the method."""
 
 from .api import align, align_prepared, measure_residuals
+from .config import Config
 from .inputs import STAGES, as_cloud, as_model, as_pose, as_stages
-from .lk.whole_clouds import align_batch
+from .lk import PointNetLK, RotatedPairs, pose_loss
+from .lk.batch import align_batch
+from .reasons import Reason
 from .result import Result, Uncertainty
+from .verify.ranking import is_plausible
 
 __all__ = [
     "STAGES",
+    "Config",
+    "PointNetLK",
+    "Reason",
     "Result",
+    "RotatedPairs",
     "Uncertainty",
     "align",
     "align_batch",
@@ -16,5 +24,7 @@ __all__ = [
     "as_model",
     "as_pose",
     "as_stages",
+    "is_plausible",
     "measure_residuals",
+    "pose_loss",
 ]

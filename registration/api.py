@@ -10,17 +10,19 @@ import torch
 
 from ..backbones import DEFAULT_MODEL, Model
 from ..data import InputError, common_unit
-from .contest import Contest
+from .config import DEFAULTS, Config
+from .geometry import se3
 from .geometry.threads import serial_blas
 from .geometry.voxels import choose_voxel
-from .icp.plane_pairs import find_contact
+from .icp.plane_pairs import find_plane_pairs
 from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages
-from .pipeline import decide
+from .pipeline import register_objects, register_on_fixed_surfaces
 from .preprocess.pair import Pair
 from .result import MOST_RIVALS, Movement, Overlap, Residuals, Result, Rival, Step
+from .stages import pick_stages
 from .stopwatch import Stopwatch
 from .verify.covariance import estimate_uncertainty
-from .verify.evidence import Candidate
+from .verify.diagnosis import with_cause
 from .verify.prior import Prior
 from .verify.verdict import Verdict
 
@@ -40,6 +42,7 @@ def align(
     cells: int | None = None,
     device: str | torch.device | None = None,
     progress: Callable[[str], None] | None = None,
+    config: Config = DEFAULTS,
 ) -> Result:
     """Find the transform that takes `source` into the frame of `target`, and judge it.
 
@@ -56,6 +59,7 @@ def align(
         cells: how many LK compares; 1 is the whole cloud. By default, as the model was trained.
         device: where the networks run. By default CUDA, if there is one.
         progress: called with each stage's name as it starts.
+        config: the tuned numbers, for experiments. Its fields may change between releases.
 
     Raises:
         InputError: for input that cannot be aligned at all. A poor fit is a status, not an error.
@@ -65,11 +69,11 @@ def align(
     pose = as_pose(init, point_pairs, levelled)
     if cells is not None and cells < 1:
         raise InputError("LK needs at least one cell")
-    with clock("read"):
-        clouds = as_clouds(source, target)
-        unit = common_unit(*clouds, units)
-    with clock("prepare"):
-        pair = Pair.of(*clouds, choose_voxel([cloud.points for cloud in clouds]), levelled)
+    clock.start("read")
+    clouds = as_clouds(source, target)
+    unit = common_unit(*clouds, units)
+    clock.start("prepare")
+    pair = Pair.of(*clouds, choose_voxel([cloud.points for cloud in clouds]), levelled, config)
     name = "in memory" if isinstance(model, Model) else str(model)
     result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock)
     return replace(result, settings={"model": name, **result.settings})
@@ -87,8 +91,14 @@ def align_prepared(
 ) -> Result:
     """`align`, for scans that are prepared already. `unit` is metres per length."""
     clock, cells = clock or Stopwatch(), cells or model.architecture.cells
-    contest = Contest(pair, model, stages, cells, clock)
-    pair, best, verdict = decide(contest, Prior.of(pair, pose, distance, unit), unit)
+    clock.start("prepare")
+    pair, register = replace(pair, unit=unit), register_on_fixed_surfaces
+    points = max(scan.fine.weights.sum() for scan in (pair.source, pair.target))
+    if cells == 1 and points <= pair.config.lk.max_object_points:
+        register = register_objects
+    verdict = register(
+        pair, Prior.of(pair, pose, distance), pick_stages(stages, model, cells, clock)
+    )
     settings = {
         "stages": list(stages),
         "levelled": pair.levelled,
@@ -97,40 +107,40 @@ def align_prepared(
         "metres_per_unit": unit,
         "voxel_metres": pair.voxel * unit,
     }
-    return summarise(pair, best, verdict, unit, clock, settings)
+    return _as_result(pair, with_cause(pair, verdict), clock, settings)
 
 
 def measure_residuals(
     pair: Pair, transform: np.ndarray, count: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """About `count` (M, 3) places in the target's file, and the (M,) residuals there."""
-    contact = find_contact(pair, pair.to_local(transform), count).plain()
-    return contact.source.centroids + pair.target.origin, contact.gaps
+    planes = find_plane_pairs(pair, pair.to_local(transform), count).without_edges()
+    return planes.points + pair.target.origin, planes.residuals
 
 
-def summarise(
-    pair: Pair, best: Candidate, verdict: Verdict, unit: float, clock: Stopwatch, settings: dict
-) -> Result:
-    """A candidate in the files' coordinates and in true units."""
-    with clock("verify"):
-        uncertainty = estimate_uncertainty(pair, best, unit)
-        residuals = _residuals(1000 * unit * best.contact.plain().gaps)
-    degrees, length = pair.difference(best.pose, pair.to_local(np.eye(4)))
-    rivals = []
-    for rival in verdict.rivals[:MOST_RIVALS]:
-        turn, shift = pair.difference(best.pose, rival.pose)
-        rivals.append(Rival(pair.to_files(rival.pose), shift * unit, turn))
+def _as_result(pair: Pair, verdict: Verdict, clock: Stopwatch, settings: dict) -> Result:
+    """In the files' coordinates and in true units."""
+    best = verdict.best
+
+    def apart(pose: np.ndarray) -> tuple[float, float]:
+        degrees, length = se3.pose_error(best.pose, pose, pair.source.centre)
+        return degrees, length * pair.unit
+
     return Result(
         transform=pair.to_files(best.pose),
         status=verdict.status,
-        reasons=verdict.reasons,
-        overlap=Overlap(*best.testimony.overlap[:, 0].tolist()),
-        residuals=residuals,
-        uncertainty=uncertainty,
-        movement=Movement(degrees, length * unit),
-        rivals=tuple(rivals),
-        steps=tuple(Step(stage, pair.to_files(pose)) for stage, pose in best.track),
-        seconds=clock.seconds,
+        reasons=tuple(map(str, verdict.findings)),
+        reason_codes=tuple(finding.reason for finding in verdict.findings),
+        overlap=Overlap(*best.evidence.overlap),
+        residuals=_residuals(1000 * pair.unit * best.evidence.planes.without_edges().residuals),
+        uncertainty=estimate_uncertainty(pair, best),
+        movement=Movement(*apart(pair.as_given)),
+        rivals=tuple(
+            Rival(pair.to_files(rival.pose), *apart(rival.pose)[::-1])
+            for rival in verdict.rivals[:MOST_RIVALS]
+        ),
+        steps=tuple(Step(step.stage, pair.to_files(step.transform)) for step in best.history),
+        seconds=clock.seconds(),
         settings=settings,
     )
 

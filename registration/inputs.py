@@ -1,6 +1,7 @@
 """What callers hand to `align`, checked and brought into one form."""
 
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
@@ -106,9 +107,17 @@ def as_stages(stages: Iterable[str] | None, model: Model | None = None) -> tuple
 
 
 def as_model(model: Model | str | Path, device: str | torch.device | None) -> Model:
-    """A `Model` that the caller made stays on its own device unless one is named."""
+    """In evaluation mode. A caller's `Model` runs on its own device unless one is named.
+
+    It is never changed: for another mode or device, a copy is made.
+    """
     if isinstance(model, Model):
-        return (model if device is None else model.to(choose_device(device))).eval()
+        # An empty tensor tells that "cuda" is "cuda:0".
+        wanted = (
+            model.device if device is None else torch.empty(0, device=choose_device(device)).device
+        )
+        ready = wanted == model.device and not any(part.training for part in model.modules())
+        return model if ready else deepcopy(model).to(wanted).eval()
     path = find_checkpoint(model).resolve()
     return _loaded(path, path.stat().st_mtime_ns, choose_device(device))
 

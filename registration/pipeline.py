@@ -1,127 +1,123 @@
-"""The stages in order, on two prepared scans."""
+"""The method. Read `register_scans` first: docs/method.md explains each of its steps."""
 
 from dataclasses import replace
 
 import numpy as np
 
-from .conclusion import conclude, take_out_tilt, unless_unsettled
-from .contest import Contest
-from .geometry import se3
-from .geometry.threads import in_parallel
+from .geometry.threads import alongside, serial_torch
+from .hypotheses import Hypotheses
 from .preprocess.movable_objects import without_movable_objects
 from .preprocess.pair import Pair
-from .preprocess.scan import Scan
-from .search.consensus import Proposals
-from .search.descriptors import propose
-from .verify.evidence import Candidate
+from .search.weak_direction import may_have_slipped
+from .stages import Stages
+from .verify import tiebreak
+from .verify.diagnosis import could_be_mirrored, unless_mirrored
 from .verify.prior import Prior
-from .verify.tiebreak import least_turned, settle_by_distance, settle_by_pose, stay_put
-from .verify.verdict import Verdict, fits
-
-WEAK_AXIS = 0.02  # the stiffness below which poses further along are always tried
-SNUG_ENOUGH = 0.8  # misfit
-MOST_HOPS = 4
-LANDSLIDE = 0.4  # the runner-up's share of the winner's votes
+from .verify.ranking import by_cost, distinct, other_than, rank, screen, with_a_chance
+from .verify.verdict import Verdict, decide, fits, is_convincing
 
 
-def decide(contest: Contest, prior: Prior, unit: float) -> tuple[Pair, Candidate, Verdict]:
-    """The best pose, the verdict, and the scans that they rest on. `unit` is metres per length."""
-    whole = contest.pair
-    with contest.clock("prepare"):
-        source, target = in_parallel(
-            _made_ready, (whole.source, whole.target), not contest.on_object
-        )
-    if source is whole.source and target is whole.target:
-        return whole, *_decide(contest, prior, unit)
-    # What stands on the floor has a say only where the fixed surfaces cannot decide.
-    fixed = replace(whole, source=source, target=target)
-    best, verdict = _decide(replace(contest, pair=fixed, ranking=[]), prior, unit)
-    if verdict.status != "aligned":
-        second, opinion = _decide(contest, prior, unit)
-        if opinion.status == "aligned":
-            return whole, second, opinion
-    return fixed, best, verdict
+def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
+    """Gather verified poses until one is convincing, then judge it against the others."""
+    start = stages.default_start(pair) if prior.pose is None else prior.pose
+    started = from_start(pair, start, stages)
+    ranked = by_cost(pair, started)
+    for found in stages.search(pair):
+        ranked = from_search(pair, found, ranked, stages)
+        if may_have_slipped(pair, ranked.best, found):
+            ranked = from_weak_direction(pair, ranked, stages)
+        if is_convincing(pair, ranked.best):
+            break
+    verdict = judge(pair, ranked, stages)
+    if verdict.status == "ambiguous":
+        verdict = break_tie(pair, verdict, ranked, started, prior, stages)
+    if could_be_mirrored(pair, verdict):
+        verdict = unless_mirrored(pair, verdict, reflections(pair, verdict, stages))
+    return stages.final_check(pair, verdict)
 
 
-def _made_ready(scan: Scan) -> Scan:
-    scan = without_movable_objects(scan)
-    _ = scan.range_image, scan.normal_space_weights  # now, while both scans are worked on at once
-    return scan
+def register_objects(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
+    """LK on the whole clouds leads. Most objects are symmetric, so every up axis is tried."""
+    pair = replace(pair, config=pair.config.for_objects())
+    start = pair.centroids_matched if prior.pose is None else prior.pose
+    started = from_start(pair, start, stages)
+    ranked = by_cost(pair, started)
+    for found in stages.search(pair):
+        ranked = from_search(pair, found, ranked, stages)
+        if may_have_slipped(pair, ranked.best, found):
+            ranked = from_weak_direction(pair, ranked, stages)
+    verdict = judge(pair, ranked, stages)
+    if verdict.status == "ambiguous" and prior.given:
+        verdict = break_tie(pair, verdict, ranked, started, prior, stages)
+    elif verdict.status != "aligned":
+        verdict = tiebreak.by_least_turn(pair, verdict, ranked, stages.finish)
+    return stages.final_check(pair, verdict)
 
 
-def _decide(contest: Contest, prior: Prior, unit: float) -> tuple[Candidate, Verdict]:
-    best, verdict, started = _compete(contest, prior, unit)
-    if verdict.status == "ambiguous" and prior.pose is not None:
-        best, verdict = settle_by_pose(contest, prior, best, verdict, started)
-    elif verdict.status == "ambiguous" and prior.distance is not None:
-        best, verdict = settle_by_distance(contest, prior, unit, best, verdict)
-    elif verdict.status != "aligned" and "search" in contest.stages and contest.on_object:
-        best, verdict = least_turned(contest, best, verdict)
-    elif verdict.status == "ambiguous" and "search" in contest.stages:
-        best, verdict = stay_put(contest, best, verdict)
-    if "refine" not in contest.stages:
-        return best, unless_unsettled(contest, best, verdict, unit)
-    return take_out_tilt(contest, best, verdict) if contest.pair.levelled else (best, verdict)
+def register_on_fixed_surfaces(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
+    """`register_scans`, in which people and vehicles count only if nothing else decides."""
+    fixed = without_movable_objects(pair)
+    verdict = register_scans(fixed, prior, stages)
+    if verdict.status == "aligned" or fixed is pair:
+        return verdict
+    with_them = register_scans(pair, prior, stages)
+    return with_them if with_them.status == "aligned" else verdict
 
 
-def _compete(
-    contest: Contest, prior: Prior, unit: float
-) -> tuple[Candidate, Verdict, list[Candidate]]:
-    pair, started = contest.pair, []
+def from_start(pair: Pair, pose: np.ndarray | None, stages: Stages) -> Hypotheses:
+    """A (4, 4) pose that may be far off, through LK, ICP and verification."""
+    hypotheses = stages.lk_from_afar(pair, Hypotheses.starting_at(pose))
+    hypotheses = stages.icp(pair, hypotheses, pair.config.icp.from_afar)
+    return stages.examine(pair, distinct(pair, hypotheses))
+
+
+@serial_torch()
+def from_search(pair: Pair, found: Hypotheses, ranked: Hypotheses, stages: Stages) -> Hypotheses:
+    """`ranked`, with the vote's winner after LK and ICP, and any others that could rival it."""
+    with alongside(stages.screen, pair, found) as screened:
+        winner = stages.lk_from_nearby(pair, found[:1].where(lambda each: each.vote_share == 1))
+        winner = stages.examine(pair, stages.icp(pair, winner, pair.config.icp.from_nearby))
+        return rank(pair, by_cost(pair, ranked + winner), screened(), stages.examine)
+
+
+def from_weak_direction(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypotheses:
+    """`ranked`, with the places along its best pose's weak direction that could rival it."""
+    found = stages.along_weak_direction(pair, ranked.best, None)
+    ranked = Hypotheses((replace(ranked.best, explored=True),)) + ranked[1:]
+    return rank(pair, ranked, stages.screen(pair, found), stages.examine)
+
+
+def judge(pair: Pair, ranked: Hypotheses, stages: Stages) -> Verdict:
+    """Refine the best pose on all the points, and weigh it against the others."""
+    if not fits(pair, ranked.best):
+        return decide(pair, ranked.best, ranked[1:])
+    best = stages.finish(pair, ranked.best)
+    return decide(pair, best, other_than(pair, best, ranked[1:]))
+
+
+def break_tie(
+    pair: Pair,
+    verdict: Verdict,
+    ranked: Hypotheses,
+    started: Hypotheses,
+    prior: Prior,
+    stages: Stages,
+) -> Verdict:
+    """By the given pose, or else the given distance, or else where the scans already lie."""
     if prior.pose is not None:
-        started = contest.enter_start(prior.pose)
-    elif "search" not in contest.stages or contest.on_object:
-        started = contest.enter_start(se3.translation(pair.target.centre - pair.source.centre))
-    if "search" not in contest.stages:
-        best = contest.ranking[0]
-        if _needs_slides(best) and fits(best):
-            contest.enter_slides(best)  # as rivals only: the caller asked for no search
-        _hop_along_ribs(contest, [])
-        return *conclude(contest, best, unit), started
-
-    rounds = propose(contest.model, pair)
-    slid, hopped = list[Candidate](), list[Candidate]()
-    while True:
-        with contest.clock("search"):
-            proposals = next(rounds, None)
-        if proposals is None:
-            break
-        if proposals.beaten_by and contest.on_object:
-            continue
-        contest.enter_proposals(proposals, pair.to_local(np.eye(4)))
-        best = contest.ranking[0]
-        unrivalled = not _needs_slides(best) or _won_outright(contest, proposals)
-        doubtful = not fits(best) or best.disputed or not unrivalled
-        if doubtful and best.constraint and best not in slid:
-            contest.enter_slides(best)
-            slid += [best, contest.ranking[0]]
-        _hop_along_ribs(contest, hopped)
-        # Most objects are symmetric, and their rivals turn up under other reference directions.
-        leader = contest.ranking[0]
-        if fits(leader) and not (leader.disputed or contest.on_object):
-            break
-    if not contest.ranking:
-        contest.enter_start(pair.to_local(np.eye(4)))
-    return *conclude(contest, contest.ranking[0], unit), started
+        return tiebreak.by_pose(pair, verdict, started, prior, stages.finish)
+    if prior.distance is not None:
+        found = stages.screen(pair, stages.along_weak_direction(pair, verdict.best, prior.allows))
+        allowed = rank(pair, prior.allowed(ranked), prior.allowed(found), stages.examine)
+        return tiebreak.by_distance(pair, verdict, prior.allowed(allowed), stages.finish)
+    as_given = screen(pair, Hypotheses.starting_at(pair.as_given))
+    started = stages.examine(pair, with_a_chance(pair, as_given, ranked))
+    return tiebreak.by_given_place(pair, verdict, started, stages.finish)
 
 
-def _hop_along_ribs(contest: Contest, hopped: list[Candidate]) -> None:
-    """Steel sets make the way along a tunnel look stiff. Only the rock tells one from the next."""
-    for _ in range(MOST_HOPS):
-        best = contest.ranking[0]
-        loose = best.constraint is not None and best.contact.misfit > SNUG_ENOUGH
-        if contest.on_object or not loose or best in hopped:
-            return
-        contest.enter_hops(best)
-        hopped.append(best)
-
-
-def _needs_slides(candidate: Candidate) -> bool:
-    return candidate.constraint is not None and candidate.constraint.stiffness < WEAK_AXIS
-
-
-def _won_outright(contest: Contest, proposals: Proposals) -> bool:
-    """Whether the best pose rests on relief that the search found nowhere else."""
-    best = contest.ranking[0]
-    assert best.constraint is not None
-    return best.constraint.unmistakable and proposals.contested(contest.pair, best.pose) < LANDSLIDE
+def reflections(pair: Pair, verdict: Verdict, stages: Stages) -> Hypotheses:
+    """The poses of the source's mirror image that could rival the verdict's, ranked."""
+    found = stages.screen(pair, stages.search_mirrored(pair))
+    return by_cost(
+        pair, stages.examine(pair, with_a_chance(pair, found, Hypotheses((verdict.best,))))
+    )

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 import numpy as np
 
+from .reasons import Reason
+
 FORMAT_VERSION = 1
 MOST_RIVALS = 5
 
@@ -67,11 +69,11 @@ class Step:
     transform: np.ndarray  # (4, 4)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Result:
     transform: np.ndarray  # (4, 4) float64, source into target; always a finite best guess
     status: Status
-    reasons: tuple[str, ...]
+    reasons: tuple[str, ...]  # in words
     overlap: Overlap
     residuals: Residuals | None  # None where the scans do not touch
     uncertainty: Uncertainty | None
@@ -80,6 +82,12 @@ class Result:
     steps: tuple[Step, ...]  # how the pose was reached
     seconds: dict[str, float]  # by stage
     settings: dict[str, Any]
+    reason_codes: tuple[Reason, ...] = ()  # one for each of `reasons`, for programs to test
+
+    def __repr__(self) -> str:
+        movement, overlap = self.movement, min(self.overlap.source, self.overlap.target)
+        facts = f"{movement.degrees:.3f} degrees and {movement.metres:.4f} m, {overlap:.0%} overlap"
+        return f"<Result {self.status}: {self.reasons[0]}; moves {facts}>"
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""
@@ -91,4 +99,6 @@ def _plain(value: Any) -> Any:
         return {key: _plain(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_plain(item) for item in value]
+    if isinstance(value, Reason):
+        return value.value
     return value.tolist() if isinstance(value, np.ndarray | np.generic) else value

@@ -103,6 +103,11 @@ def tilt(pose: np.ndarray) -> float:
     return float(np.arctan2(np.linalg.norm(pose[:2, 2]), pose[2, 2]))
 
 
+def is_level(pose: np.ndarray) -> bool:
+    """Whether a (4, 4) pose turns about z alone, to rounding."""
+    return tilt(pose) < 1e-9
+
+
 def pose_error(pose: np.ndarray, other: np.ndarray, at: np.ndarray) -> tuple[float, float]:
     """The degrees between two (4, 4) poses, and how far apart they put the (3,) point `at`."""
     shift = (pose - other)[:3] @ np.append(at, 1)

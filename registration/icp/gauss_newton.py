@@ -1,16 +1,16 @@
-"""The linear algebra of fitting planes to planes, shared by the coarse and the fine solver."""
+"""The plane-to-plane residual, its Jacobian, and the normal equations that they give."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...backbones.ops.compiled import kernel
+from ...backbones.ops.compiled import helper, kernel
 from ..geometry import se3
-from ..geometry.vec3 import cross, row_of
+from ..geometry.vec3 import Vec3, cross, dot, row_of
 
 
 @dataclass(frozen=True)
-class Motions:
+class MotionBasis:
     """Coordinates for small motions, in which one unit moves a set of points by one, as an RMS.
 
     In them turns and shifts compare fairly, and so do long tunnels and small rooms.
@@ -19,7 +19,7 @@ class Motions:
     twists: np.ndarray  # (..., 6, F): each column is one coordinate's twist
 
     @classmethod
-    def of(cls, points: np.ndarray, weights: np.ndarray, levelled: bool) -> "Motions":
+    def of(cls, points: np.ndarray, weights: np.ndarray, levelled: bool) -> "MotionBasis":
         """From (..., N, 3) points with (..., N) weights."""
         shares = (weights / (weights.sum(-1, keepdims=True) + 1e-300))[..., None, :]
         centre = shares @ points
@@ -34,23 +34,36 @@ class Motions:
         twists[..., 3:, -3:] = np.eye(3)
         return cls(twists)
 
-    def without(self, held: np.ndarray | None) -> "Motions":
+    def without(self, held: np.ndarray | None) -> "MotionBasis":
         """The motions at right angles to the (6, H) twists `held`."""
         if held is None:
             return self
         across = np.linalg.svd(np.linalg.pinv(self.twists) @ held).U[..., held.shape[1] :]
-        return Motions(self.twists @ across)
+        return MotionBasis(self.twists @ across)
 
-    def step(self, normal: np.ndarray, gradient: np.ndarray, damping: float) -> np.ndarray:
-        """The (..., 6) twist that solves the normal equations within these motions."""
-        reduced = self.twists.mT @ normal @ self.twists
+    def solve(self, hessian: np.ndarray, gradient: np.ndarray, damping: float) -> np.ndarray:
+        """The (..., F, 1) coordinates of the step that solves a twist's normal equations."""
+        reduced = self.twists.mT @ hessian @ self.twists
         scale = damping * reduced.trace(axis1=-2, axis2=-1)[..., None, None] + 1e-30
         damped = reduced + scale * np.eye(reduced.shape[-1])
-        step = np.linalg.solve(damped, -self.twists.mT @ gradient[..., None])
-        return (self.twists @ step)[..., 0]
+        return np.linalg.solve(damped, -self.twists.mT @ gradient[..., None])
 
 
-def plane_rows(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
+@helper
+def plane_residual(
+    point: Vec3, normal: Vec3, target_point: Vec3, target_normal: Vec3
+) -> tuple[float, Vec3]:
+    """Symmetric ICP's residual: the height over the target along the mean normal, and that mean."""
+    mean = (
+        (normal[0] + target_normal[0]) / 2,
+        (normal[1] + target_normal[1]) / 2,
+        (normal[2] + target_normal[2]) / 2,
+    )
+    offset = point[0] - target_point[0], point[1] - target_point[1], point[2] - target_point[2]
+    return dot(offset, mean), mean
+
+
+def plane_jacobian(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
     """(N, 6): how a twist changes the heights of (N, 3) points along their normals."""
     rows = np.empty((len(points), 6))
     _fill_rows(np.ascontiguousarray(points), np.ascontiguousarray(normals), rows)
@@ -58,10 +71,9 @@ def plane_rows(points: np.ndarray, normals: np.ndarray) -> np.ndarray:
 
 
 def normal_equations(
-    rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray, groups: np.ndarray | None = None
+    rows: np.ndarray, residuals: np.ndarray, weights: np.ndarray, groups: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """(G, 6, 6) and (G, 6), from (N, 6) rows with (N,) residuals, weights and group numbers."""
-    groups = np.zeros(len(rows), int) if groups is None else groups
     sums = np.zeros((groups.max(initial=0) + 1, 6, 7))
     _accumulate(rows, residuals, weights, groups, sums)
     return sums[..., :6], sums[..., 6]

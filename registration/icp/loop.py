@@ -1,43 +1,97 @@
-"""Robust plane-to-plane refinement on the finest level."""
+"""The one ICP loop: find correspondences, take robust Gauss-Newton steps, and repeat."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
 from ..geometry import se3
 from ..preprocess.pair import Pair
-from .gauss_newton import Motions, normal_equations, plane_rows
-from .plane_pairs import FEWEST_PLANES, Contact, find_contact
+from .gauss_newton import MotionBasis, normal_equations, plane_jacobian
+from .nearest_points import NearestPoints, find_nearest_points
+from .plane_pairs import PlanePairs, find_plane_pairs
 
-DAMPING = 1e-6
-# One step each. The few planes that fix a weak direction look like outliers until it is right.
-LENIENCIES = 8.0, 3.0, 1.5, 1.0
-STILL = 0.03  # voxels: after a round that moves less, the planes would be the same again
+Correspondences = TypeVar("Correspondences", NearestPoints, PlanePairs)
 
 
-def refine(
-    pair: Pair, pose: np.ndarray, balls: int, held: np.ndarray | None = None, rounds: int = 5
-) -> tuple[np.ndarray, Contact]:
-    """The (4, 4) pose that closes the gaps, from one that is within about half a voxel.
+class Stepping(NamedTuple):
+    """The steps that are taken on one set of correspondences."""
 
-    It does not move along the (6, H) twists that are `held`. Also gives the contact at that pose.
+    widenings: tuple[float, ...]  # of the robust kernel, one for each step
+    damping: float  # as a share of the Hessian's trace
+
+
+COARSE = Stepping((1.0,), 1e-4)
+# The few planes that fix a weak direction look like outliers until it is right.
+FINE = Stepping((8.0, 3.0, 1.5, 1.0), 1e-6)
+
+
+def iterate(
+    poses: np.ndarray,
+    rounds: Iterable[Callable[[np.ndarray], Correspondences]],
+    stepping: Stepping,
+    levelled: bool,
+    held: np.ndarray | None,
+    tolerance: float = 0.0,
+) -> tuple[np.ndarray, Correspondences, np.ndarray]:
+    """Move (P, 4, 4) poses, but not along the (6, H) twists `held`, until they move less than
+    `tolerance`. Each round is a function that finds the correspondences at the current poses.
+
+    Gives the poses, the last correspondences, and the (P, 4, 4) steps since those were found.
     """
-    for _ in range(rounds):
-        contact = find_contact(pair, pose, balls)
-        if len(contact) < FEWEST_PLANES:
+    basis, count = None, len(poses)
+    for find in rounds:
+        found, steps = find(poses), np.tile(np.eye(4), (count, 1, 1))
+        if not found.touching:
             break
-        motions = contact.motions(pair.levelled).without(held)
-        twist = closing_twist(contact, motions)
-        step = se3.exp(twist)
-        pose, contact = step @ pose, contact.moved(step)
-        if np.linalg.norm(np.linalg.pinv(motions.twists) @ twist) < STILL * pair.voxel:
+        if basis is None:
+            points, shares = found.points.reshape(count, -1, 3), found.in_overlap.reshape(count, -1)
+            basis = MotionBasis.of(points, shares + 1e-3, levelled).without(held)
+        amounts = _gauss_newton(found, basis, stepping)
+        steps = se3.exp((basis.twists @ amounts)[..., 0])
+        poses = steps @ poses
+        if tolerance and np.linalg.norm(amounts, axis=1).max() < tolerance:
             break
-    return pose, contact
+    return poses, found, steps
 
 
-def closing_twist(contact: Contact, motions: Motions) -> np.ndarray:
-    """The (6,) twist, within `motions`, that best closes a contact's gaps."""
-    rows, twist = plane_rows(contact.source.centroids, contact.normals), np.zeros(6)
-    for leniency in LENIENCIES:
-        gaps = contact.gaps + rows @ twist
-        equations = normal_equations(rows, gaps, contact.weights_at(gaps, leniency))
-        twist += motions.step(*equations, DAMPING)[0]
-    return twist
+def _gauss_newton(found: Correspondences, basis: MotionBasis, stepping: Stepping) -> np.ndarray:
+    """The (P, F, 1) coordinates in `basis` of the motions that best close the residuals."""
+    rows = plane_jacobian(found.points.reshape(-1, 3), found.normals.reshape(-1, 3))
+    count, _, freedoms = basis.twists.shape
+    owners, amounts = np.arange(count).repeat(len(rows) // count), np.zeros((count, freedoms, 1))
+    residuals = found.residuals
+    for step, widening in enumerate(stepping.widenings):
+        if step:
+            changes = rows.reshape(count, -1, 6) @ (basis.twists @ amounts)
+            residuals = found.residuals + changes.reshape(residuals.shape)
+        weights = found.weights(residuals, widening)
+        equations = normal_equations(rows, residuals.ravel(), weights.ravel(), owners)
+        amounts += basis.solve(*equations, stepping.damping)
+    return amounts
+
+
+def coarse_icp(
+    pair: Pair,
+    poses: np.ndarray,
+    samples: int,
+    distances_voxels: Iterable[float],
+    held: np.ndarray | None = None,
+) -> np.ndarray:
+    """(P, 4, 4) poses after a step on nearest points for each correspondence distance."""
+    rounds = [
+        partial(find_nearest_points, pair, samples=samples, distance_voxels=distance)
+        for distance in distances_voxels
+    ]
+    return iterate(poses, rounds, COARSE, pair.levelled, held)[0]
+
+
+def fine_icp(
+    pair: Pair, pose: np.ndarray, planes: int, max_rounds: int, held: np.ndarray | None = None
+) -> tuple[np.ndarray, PlanePairs]:
+    """The (4, 4) pose, from one within about half a voxel of it, and the plane pairs there."""
+    rounds = [lambda poses: find_plane_pairs(pair, poses[0], planes)] * max_rounds
+    tolerance = pair.config.icp.converged_voxels * pair.voxel
+    poses, found, steps = iterate(pose[None], rounds, FINE, pair.levelled, held, tolerance)
+    return poses[0], found.moved(steps[0])

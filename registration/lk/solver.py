@@ -1,4 +1,8 @@
-"""Inverse-compositional Lucas-Kanade on a backbone's features."""
+"""Inverse-compositional Lucas-Kanade on a backbone's features.
+
+With features f, the target's Jacobian J and robust weights W, each step is the twist
+(J'WJ + damping)^-1 J'W (f(target) - f(pose * source)), and the pose becomes exp(twist) * pose.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +18,7 @@ from ..geometry import se3
 DAMPING = 1e-3  # as a share of the normal matrix's mean diagonal
 LONGEST_STEP = 0.7  # radians and cell radii: the features are not linear beyond it
 LONGEST_BOOST = 0.35  # a step is not lengthened beyond this, or a true one would overshoot
-SKETCHED_POINTS = 256
+ROUGH_STEP_POINTS = 256
 CONVERGED = 1e-3  # steps shrink so fast that what is left is far less
 AGREEING = 0.012  # radii by which two samplings of one surface differ
 EXACT = 0.99  # an agreement that only a copy reaches
@@ -30,7 +34,7 @@ class Weighting(NamedTuple):
     power: int  # 1 is Cauchy's weight, 2 is Geman-McClure's
     stride: float  # reweighting falls short, and the more so the stricter it is
     boosts: tuple[float, ...] = ()  # of the first steps, which fall short from afar
-    sketches: int = 0  # so many first steps are so rough that a few of the points will do
+    rough_steps: int = 0  # so many first steps are so rough that a sample of the points will do
 
 
 LENIENT = Weighting(0.8, 2.0, 1, 1.0, (2.0, 1.6, 1.3), 2)  # converges from afar
@@ -102,15 +106,11 @@ class Solver:
         self._twists = torch.cat(about_origin, -1).double()  # (P, F, 6) what each free axis does
         self._graphs: dict[int, Any] = {}  # the source's, by the number of poses
 
-    def iterate(self, poses: Tensor, weighting: Weighting = ROBUST) -> Iterator[Tensor]:
-        """The (P, 4, 4) `target_from_source` poses after each step, without end.
+    def solve(self, poses: Tensor, iterations: int, weighting: Weighting = ROBUST) -> Tensor:
+        """(S, P, 4, 4) the poses after each step, until they stop moving or for `iterations`.
 
         Gradients reach the backbone and the starting poses through every step.
         """
-        return (moved for moved, _ in self._steps(poses, weighting))
-
-    def solve(self, poses: Tensor, iterations: int, weighting: Weighting = ROBUST) -> Tensor:
-        """(S, P, 4, 4) the poses after each step, until they stop moving or for `iterations`."""
         return self._run(poses, iterations, weighting)[0]
 
     def solve_and_rate(
@@ -130,7 +130,7 @@ class Solver:
         for moved, comparison in islice(self._steps(poses, weighting), iterations):  # noqa: B007
             path.append(moved)
             # On a GPU, asking whether to stop would cost more than the steps that it saves.
-            may_stop = poses.is_cpu and len(path) > weighting.sketches + 1
+            may_stop = poses.is_cpu and len(path) > weighting.rough_steps + 1
             if may_stop and (moved - path[-2]).abs().max() < CONVERGED:
                 break
         return torch.stack(path[1:]), comparison
@@ -138,7 +138,7 @@ class Solver:
     def _steps(self, poses: Tensor, weighting: Weighting) -> Iterator[tuple[Tensor, Comparison]]:
         jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
         for done, boost in enumerate(chain(weighting.boosts, repeat(1.0))):
-            residuals, live = self._residuals(poses, sketch=done < weighting.sketches)
+            residuals, live = self._residuals(poses, rough=done < weighting.rough_steps)
             weights = _robust_weights(residuals, live, cells, weighting)
             step = weighting.stride * _damped_step(jacobian, residuals, weights, boost)
             poses = se3.exp((step.mT @ self._twists)[:, 0].to(poses)) @ poses
@@ -150,12 +150,12 @@ class Solver:
         misses = residuals / (AGREEING * slope[:, None] + 1e-12)
         return (live / (1 + misses.square())).sum(1) / channels
 
-    def _residuals(self, poses: Tensor, sketch: bool = False) -> Comparison:
+    def _residuals(self, poses: Tensor, rough: bool = False) -> Comparison:
         cells = self.problem.source_cells(poses)
         if len(poses) not in self._graphs:
             self._graphs[len(poses)] = self.backbone.build_graph(cells)
-        if (graph := self._graphs[len(poses)]) is None and sketch:  # a graph needs all its points
-            few = slice(None, None, max(1, cells.points.shape[1] // SKETCHED_POINTS))
+        if (graph := self._graphs[len(poses)]) is None and rough:  # a graph needs all its points
+            few = slice(None, None, max(1, cells.points.shape[1] // ROUGH_STEP_POINTS))
             cells = Cells(cells.points[:, few], cells.present[:, few], cells.faded)
         encoded = self.backbone.encode(cells, graph).view(len(poses), -1)
         return self.features - encoded, self.informative & (encoded != 0)

@@ -9,33 +9,46 @@ from dataclasses import replace
 import numpy as np
 
 from ...backbones.ops.compiled import helper, kernel
+from ..config import MovableConfig
 from ..geometry.neighbours import build_grid, nearest, neighbours
+from ..geometry.threads import in_parallel
+from .pair import Pair
 from .scan import Level, Scan
 from .up_axis import common_normals
 
-SMOOTH = 0.05  # the share of a surface that faces along its weakest axis
-FLOOR = 0.85  # the least cosine between its normal and the commonest one
-TOUCHING = 1.6
-LEGROOM = 4.0  # between the floor and the lowest of a thing that was seen
-LARGEST = 0.05  # of the surface
-SWAY = 0.02  # the share of the salience from which such things matter
+
+def without_movable_objects(pair: Pair) -> Pair:
+    """The pair less what may have moved, or the pair itself where that cannot change a pose."""
+
+    def fixed(scan: Scan) -> Scan:
+        scan = _fixed_part(scan, pair.config.movable)
+        _ = scan.range_image, scan.normal_space_weights  # now, while both are worked on at once
+        return scan
+
+    source, target = in_parallel(fixed, (pair.source, pair.target))
+    unchanged = source is pair.source and target is pair.target
+    return pair if unchanged else replace(pair, source=source, target=target)
 
 
-def without_movable_objects(scan: Scan) -> Scan:
-    """The scan less what may have moved, or the scan itself where that cannot sway a pose."""
-    if "without movers" not in scan.memo:
+def has_movable_objects(pair: Pair) -> bool:
+    scans = pair.source, pair.target
+    return any(_fixed_part(scan, pair.config.movable) is not scan for scan in scans)
+
+
+def _fixed_part(scan: Scan, config: MovableConfig) -> Scan:
+    if config not in scan.memo:
         normals = scan.surface.normals
-        smooth = np.linalg.eigvalsh(np.einsum("ni,nj->ij", normals, normals))[0] < SMOOTH * len(
-            normals
-        )
-        standing = _standing(scan) if smooth else np.zeros(len(normals), bool)
-        matters = (scan.normal_space_weights * standing).mean() > SWAY and standing.mean() < 0.25
-        scan.memo["without movers"] = _less(scan, standing) if matters else None
-    return scan.memo["without movers"] or scan
+        weakest = np.linalg.eigvalsh(np.einsum("ni,nj->ij", normals, normals))[0] / len(normals)
+        smooth = weakest < config.max_smooth_share
+        standing = _standing(scan, config) if smooth else np.zeros(len(normals), bool)
+        matters = (scan.normal_space_weights * standing).mean() > config.min_weight_share
+        few = standing.mean() < config.max_total_share
+        scan.memo[config] = _less(scan, standing) if matters and few else None
+    return scan.memo[config] or scan
 
 
-def label_pieces(around: np.ndarray) -> np.ndarray:
-    """(N,) the first point of each one's piece, from (N, K) neighbours padded with -1.
+def connected_components(around: np.ndarray) -> np.ndarray:
+    """(N,) the first point of each one's component, from (N, K) neighbours padded with -1.
 
     SciPy has this too, but takes longer to import than a pair takes to align.
     """
@@ -44,16 +57,19 @@ def label_pieces(around: np.ndarray) -> np.ndarray:
     return firsts
 
 
-def _standing(scan: Scan) -> np.ndarray:
+def _standing(scan: Scan, config: MovableConfig) -> np.ndarray:
     """(N,) the surface's points in small pieces that touch nothing but the floor."""
     surface, up = scan.surface, common_normals(scan)[0]
-    floor = surface.normals @ up > FLOOR
-    around = neighbours(surface.grid, surface.points, TOUCHING * scan.voxel, 16)
+    floor = surface.normals @ up > config.min_floor_cosine
+    around = neighbours(surface.grid, surface.points, config.touching_voxels * scan.voxel, 16)
     around[floor[around] | floor[:, None]] = -1
-    pieces = label_pieces(around)
-    small = np.flatnonzero(~floor & (np.bincount(pieces)[pieces] < LARGEST * len(floor)))
-    ground, _ = build_grid(surface.points[floor], LEGROOM * scan.voxel)
-    grounded = nearest(ground, surface.points[small], LEGROOM * scan.voxel) >= 0
+    pieces = connected_components(around)
+    small = np.flatnonzero(
+        ~floor & (np.bincount(pieces)[pieces] < config.max_object_share * len(floor))
+    )
+    clearance = config.max_clearance_voxels * scan.voxel
+    ground, _ = build_grid(surface.points[floor], clearance)
+    grounded = nearest(ground, surface.points[small], clearance) >= 0
     return np.isin(pieces, pieces[small[grounded]])
 
 

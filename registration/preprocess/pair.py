@@ -1,11 +1,12 @@
-"""Two prepared scans, and how poses between them compare."""
+"""Two prepared scans with the settings for aligning them, and how poses between them compare."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from ...data import Cloud
+from ..config import DEFAULTS, Config
 from ..geometry import se3
 from ..geometry.threads import FEW_POINTS, in_parallel
 from .scan import Scan, prepare
@@ -16,12 +17,23 @@ class Pair:
     source: Scan
     target: Scan
     levelled: bool = False
+    unit: float = 1.0  # metres per length
+    config: Config = DEFAULTS
 
     @classmethod
-    def of(cls, source: Cloud, target: Cloud, voxel: float, levelled: bool = False) -> "Pair":
+    def of(
+        cls,
+        source: Cloud,
+        target: Cloud,
+        voxel: float,
+        levelled: bool = False,
+        config: Config = DEFAULTS,
+    ) -> "Pair":
         large = min(len(source.points), len(target.points)) > FEW_POINTS
-        ours, theirs = in_parallel(lambda cloud: prepare(cloud, voxel), (source, target), large)
-        return cls(ours, theirs, levelled)
+        ours, theirs = in_parallel(
+            lambda cloud: prepare(cloud, voxel, config), (source, target), large
+        )
+        return cls(ours, theirs, levelled, config=config)
 
     @property
     def voxel(self) -> float:
@@ -38,8 +50,25 @@ class Pair:
         points = self.source.surface.points[self.source.samples(32)]
         return np.linalg.qr(np.c_[points, np.ones(len(points))]).R.T / np.sqrt(len(points))
 
+    @property
+    def as_given(self) -> np.ndarray:
+        """The (4, 4) local pose that leaves the scans where their files have them."""
+        return se3.translation(self.source.origin - self.target.origin)
+
+    @property
+    def centroids_matched(self) -> np.ndarray:
+        """The (4, 4) local pose that lays the source's centroid on the target's, unturned."""
+        return se3.translation(self.target.centre - self.source.centre)
+
     def reversed(self) -> "Pair":
-        return Pair(self.target, self.source, self.levelled)
+        return replace(self, source=self.target, target=self.source)
+
+    def sensors_at(self, pose: np.ndarray) -> np.ndarray:
+        """(..., 2, 3) the source's sensor at (..., 4, 4) poses, and the target's."""
+        ours, theirs = self.source.sensor_origin, self.target.sensor_origin
+        assert ours is not None and theirs is not None
+        moved = se3.apply(pose, ours[None])
+        return np.concatenate([moved, np.broadcast_to(theirs, moved.shape)], -2)
 
     def to_local(self, poses: np.ndarray) -> np.ndarray:
         """(..., 4, 4) poses between the files, as poses between the scans' local coordinates."""
@@ -54,16 +83,13 @@ class Pair:
         misses = moved[:, None] - other
         return np.sqrt(np.einsum("pqi,pqi->pq", misses, misses))
 
-    def difference(self, pose: np.ndarray, other: np.ndarray) -> tuple[float, float]:
-        """Between two (4, 4) poses: the degrees, and the distance at the source's centre."""
-        return se3.pose_error(pose, other, self.source.centre)
-
-    def distinct(self, poses: np.ndarray, voxels: float) -> np.ndarray:
-        """The rows of (P, 4, 4) poses that have no earlier one within `voxels`."""
-        if len(poses) < 2:
-            return np.arange(len(poses))
-        close, kept = (self.apart(poses, poses) < voxels * self.voxel).tolist(), list[int]()
-        for row, others in enumerate(close):
-            if not any(others[each] for each in kept):
-                kept.append(row)
-        return np.array(kept, int)
+    def distinct(self, poses: np.ndarray, voxels: float, most: int | None = None) -> list[int]:
+        """The first `most` rows of (P, 4, 4) poses with no earlier one of them within `voxels`."""
+        places = (poses[:, :3] @ self._corners).reshape(-1, 12)
+        waiting, kept = np.ones(len(poses), bool), list[int]()
+        while waiting.any() and len(kept) != most:
+            kept.append(row := int(waiting.argmax()))
+            offsets = places - places[row]
+            waiting &= np.einsum("pi,pi->p", offsets, offsets) >= (voxels * self.voxel) ** 2
+            waiting[row] = False
+        return kept

@@ -7,21 +7,17 @@ from typing import Any
 import numpy as np
 
 from ...data import Cloud
+from ..config import DEFAULTS, Config
 from ..geometry.neighbours import Grid, build_grid, nearest, neighbours
 from ..geometry.planes import fit_planes
 from ..geometry.range_image import RangeImage
 from ..geometry.voxels import middle, sample, voxelise
-from .sensor_origin import DUST, locate_scanner
+from .sensor_origin import locate_sensor
 from .streaming import voxels_of
 
-FINE = 0.25  # lengths in this package's constants are in voxels
-NORMAL_RADIUS = 1.0
-LARGEST_NORMAL_RADIUS = 4.5
-FLAT = 0.15  # thickness over radius
-FULL = 0.33  # of the density that a surface in its place would have
+FINE = 0.25  # voxels, for the level that fine ICP fits its planes to
 FEWEST_POINTS = 8
-EXCERPT = 2048
-SURROUNDINGS = 16.0
+EXCERPT = 2048  # points
 RAREST = 0.003  # the share of normals below which rarity counts no more
 
 
@@ -49,7 +45,7 @@ class Scan:
     surface: Level  # at `voxel`, without dust and stray points
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
     lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
-    sensor_origin: np.ndarray | None  # (3,) the scanner, if it stood still
+    sensor_origin: np.ndarray | None  # (3,) if the sensor stood still
     _levels: dict[float, Level] = field(default_factory=dict, init=False, repr=False)
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # for later stages
     _samples: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
@@ -104,30 +100,33 @@ class Scan:
         return RangeImage.of(points.compress(solid, axis=0), self.sensor_origin, 0.3 * self.voxel)
 
 
-def prepare(cloud: Cloud, voxel: float) -> Scan:
-    origin = middle(cloud.points)
+def prepare(cloud: Cloud, voxel: float, config: Config = DEFAULTS) -> Scan:
+    origin, limits = middle(cloud.points), config.surface
     fine = voxels_of(cloud, FINE * voxel, origin)
     fine_grid, order = build_grid(fine.points, voxel, fine.weights)
     centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
-    planes = fit_planes(fine_grid, centres, NORMAL_RADIUS * voxel, LARGEST_NORMAL_RADIUS * voxel)
-    flat = planes.thickness < FLAT * planes.radii
+    radii = limits.normal_radius_voxels * voxel, limits.max_normal_radius_voxels * voxel
+    planes = fit_planes(fine_grid, centres, *radii)
+    flat = planes.thickness < limits.max_flat_ratio * planes.radii
     offsets = np.abs(np.einsum("ij,ij->i", centres - planes.centroids, planes.normals))
     on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
     kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
     densities = np.log(planes.support[kept] / planes.radii[kept] ** 2)
     hint = -origin if cloud.scanner is None else cloud.scanner - origin
-    sensor_origin, fullness = locate_scanner(
-        centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel
+    sensor_origin, density_shares = locate_sensor(
+        centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel, config
     )
     # One scan line over a rail or a corner makes a fine plane, but too thinly filled a one.
-    flat[kept[fullness < FULL]] = False
-    kept = kept[fullness > DUST]
+    flat[kept[density_shares < limits.min_flat_density_share]] = False
+    kept = kept[density_shares > limits.min_density_share]
     if len(kept) < FEWEST_POINTS:  # no surface to speak of, which the verdict will say
         kept, planes.normals[:] = np.arange(len(centres)), (0, 0, 1)
     grid, order = build_grid(centres[kept], 2 * voxel)
     normals, flat = planes.normals[kept[order]], flat[kept[order]]
     open_space = (
-        _middle_of_surroundings(grid.points, voxel) if sensor_origin is None else sensor_origin
+        _local_centroids(grid.points, voxel, limits.orientation_radius_voxels * voxel)
+        if sensor_origin is None
+        else sensor_origin
     )
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
@@ -135,10 +134,10 @@ def prepare(cloud: Cloud, voxel: float) -> Scan:
     return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, sensor_origin)
 
 
-def _middle_of_surroundings(points: np.ndarray, voxel: float) -> np.ndarray:
-    """(N, 3) for each point. It lies inside a tunnel, and above the ground."""
-    grid, _ = build_grid(voxelise(points, 4 * voxel).points, SURROUNDINGS * voxel / 2)
-    around = neighbours(grid, grid.points, SURROUNDINGS * voxel, 128)
+def _local_centroids(points: np.ndarray, voxel: float, radius: float) -> np.ndarray:
+    """(N, 3) of the surface around each point. It lies inside a tunnel, and above the ground."""
+    grid, _ = build_grid(voxelise(points, 4 * voxel).points, radius / 2)
+    around = neighbours(grid, grid.points, radius, 128)
     present = (around >= 0)[:, None]
     middles = (present @ grid.points[around])[:, 0] / present.sum(2)
     return middles[nearest(grid, points, 7 * voxel)]

@@ -9,18 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...backbones.ops.compiled import kernel
+from ..config import Config
 from ..geometry.range_image import hidden_share
 from ..geometry.vec3 import dot, row_of
 from ..geometry.voxels import sample
 
 ITERATIONS = 12
 GRAZING = 0.05  # the least cosine of incidence that the model allows
-SNAP = 0.2  # how far off the fit may be, in median ranges
-FEWEST_POINTS = 500
-DUST = 0.04  # of the density that a surface in its place would have
-MOST_HIDDEN = 0.13
-SURE, HOPELESS = 0.03, 0.16  # between these hidden shares, a better place is looked for...
-STEPS = 3, 3, 1.5, 1.5, 0.7, 0.7  # ...in steps of so many voxels
 
 
 @dataclass(frozen=True)
@@ -38,53 +33,54 @@ class Falloff:
         return logs, slopes
 
 
-def locate_scanner(
+def locate_sensor(
     points: np.ndarray,
     normals: np.ndarray,
     flat: np.ndarray,
     logs: np.ndarray,
     hint: np.ndarray,
     voxel: float,
+    config: Config,
 ) -> tuple[np.ndarray | None, np.ndarray]:
     """The (3,) scanner, or None if it moved, and (N,) densities as shares of what it would give.
 
     `logs` are the (N,) log densities. The `hint` is taken as exact if the scan bears it out.
     """
-    unknown = np.ones(len(points))
-    if flat.sum() < FEWEST_POINTS:
+    unknown, limits = np.ones(len(points)), config.sensor
+    if flat.sum() < limits.min_points:
         return None, unknown
     few = sample(np.flatnonzero(flat), 1500)
-    falloff, reach = _fit(points[few], normals[few], logs[few])
+    falloff, median_range = _fit(points[few], normals[few], logs[few])
     # Dust has random normals, and must not pass as a surface seen edge on.
-    fullness = np.exp(logs - falloff.predict(points, normals, grazing=0.2)[0])
-    solid = fullness > DUST
+    density_shares = np.exp(logs - falloff.predict(points, normals, grazing=0.2)[0])
+    solid = density_shares > config.surface.min_density_share
     points, normals = (each.compress(flat & solid, axis=0) for each in (points, normals))
 
     def hidden(sensor: np.ndarray) -> float:
         return hidden_share(points, normals, sensor, voxel)
 
     # Thinning flattens the density, and then the fit may be far off; shadows tell which is right.
-    miss, share = np.linalg.norm(hint - falloff.sensor) / reach, hidden(falloff.sensor)
-    if miss < 2 and hidden(hint) < (
-        MOST_HIDDEN if miss < SNAP else min(MOST_HIDDEN, share - 0.002)
-    ):
-        return hint, fullness
+    miss, share = np.linalg.norm(hint - falloff.sensor) / median_range, hidden(falloff.sensor)
+    to_beat = np.inf if miss < limits.max_fit_error_ranges else share - 0.002
+    if miss < 2 and hidden(hint) < min(limits.max_hidden_share, to_beat):
+        return hint, density_shares
     sensor = falloff.sensor
-    for step in STEPS if SURE < share < HOPELESS else ():
+    least, most = limits.refine_between_shares
+    for step in limits.refine_steps_voxels if least < share < most else ():
         trials = sensor + step * voxel * np.r_[np.eye(3), -np.eye(3)]
         shares = [hidden(trial) for trial in trials]
         if min(shares) < 0.97 * share:
             sensor, share = trials[np.argmin(shares)], min(shares)
-    return (sensor, fullness) if share < 0.6 * MOST_HIDDEN else (None, unknown)
+    return (sensor, density_shares) if share < limits.max_fitted_hidden_share else (None, unknown)
 
 
 def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Falloff, float]:
     """The model that best gives (N,) log densities, and the scan's median range."""
     ceiling = np.quantile(logs, 0.97)
     sensor = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
-    reach = np.median(np.linalg.norm(points - sensor, axis=1))
-    model = Falloff(sensor, np.median(logs) + 2 * np.log(reach) + 1, ceiling + 0.3)
-    units = np.r_[np.full(3, reach / 10), 1, 1]
+    median_range = np.median(np.linalg.norm(points - sensor, axis=1))
+    model = Falloff(sensor, np.median(logs) + 2 * np.log(median_range) + 1, ceiling + 0.3)
+    units = np.r_[np.full(3, median_range / 10), 1, 1]
     for _ in range(ITERATIONS):
         predicted, slopes = model.predict(points, normals)
         misfit = logs - predicted
@@ -92,7 +88,7 @@ def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Fal
         step = np.linalg.solve(weighted @ slopes + np.diag(units**-2), weighted @ misfit)
         step /= max(1, np.abs(step / units).max())
         model = Falloff(model.sensor + step[:3], model.strength + step[3], model.ceiling + step[4])
-    return model, float(reach)
+    return model, float(median_range)
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Directions that could be the same in two scans, such as the floor's normal.
+"""Up axes: directions that could be the same in two scans, such as the floor's normal.
 
 Patches need one for their frame. It need not be the vertical, so scans need not be levelled.
 """
@@ -31,11 +31,14 @@ def up_axis_pairs(
 
 def common_normals(scan: Scan) -> list[np.ndarray]:
     """The commonest (3,) normals, the one likeliest to be the floor's first."""
-    normals = sample(scan.surface.normals, 1000).astype(np.float32)
-    seeds, modes = (
-        sample(normals, 120),
-        list[np.ndarray](),
-    )
+    if "common normals" not in scan.memo:
+        scan.memo["common normals"] = _modes(sample(scan.surface.normals, 1000).astype(np.float32))
+    return scan.memo["common normals"]
+
+
+def _modes(normals: np.ndarray) -> list[np.ndarray]:
+    """Mean shift on the sphere, from a sample of (N, 3) normals."""
+    seeds, modes = sample(normals, 120), list[np.ndarray]()
     for _ in range(3):
         shares = np.maximum(seeds @ normals.T - np.float32(KERNEL), 0)
         seeds = shares @ normals

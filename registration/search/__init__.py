@@ -1,11 +1,10 @@
 """Pose hypotheses from matched patches, and from moving a pose along its weak direction."""
 
-from .descriptors import QUERIES, describe
+from .descriptors import describe
 from .patches import KEYPOINT_SPACING, Keypoints, as_cells, cut_patches, find_keypoints
 
 __all__ = [
     "KEYPOINT_SPACING",
-    "QUERIES",
     "Keypoints",
     "as_cells",
     "cut_patches",

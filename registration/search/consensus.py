@@ -9,51 +9,65 @@ from ...backbones.ops.compiled import kernel
 from ..geometry import se3
 from ..geometry.threads import in_parts
 from ..geometry.vec3 import rotation_of, turned
+from ..hypotheses import Hypotheses, Hypothesis
 from ..preprocess.pair import Pair
+from ..result import Step
 
-SEEDS = 800
-TIERS = 48, 80  # poses; among repeating columns the true one may be far down the list
-MEMBERS = 64
-ELSEWHERE = 4.5
-LENGTH_TOLERANCE = 1.8
+MEMBERS = 64  # matches that a pose is fitted to, at most
 FRAME_TOLERANCE = 0.2  # radians
 
 
-class Proposals(NamedTuple):
-    poses: np.ndarray  # (P, 4, 4), the best supported first
-    votes: np.ndarray  # (P,)
-    beaten_by: int  # the most votes in an earlier tier, if there was one
+class Matches(NamedTuple):
+    """One scan's end of M matches, the surest first."""
 
-    def contested(self, pair: Pair, pose: np.ndarray) -> float:
-        """The most votes for another place, over those for where a (4, 4) pose is."""
-        elsewhere = pair.apart(self.poses, pose[None])[:, 0] > ELSEWHERE * pair.voxel
-        rival = self.votes[elsewhere].max(initial=self.beaten_by)
-        return float(rival / self.votes[~elsewhere].max(initial=0).clip(1))
+    points: np.ndarray  # (M, 3)
+    frames: np.ndarray  # (M, 3, 3) whose first row is the normal
 
 
-def consensus(
-    points: list[np.ndarray], frames: list[np.ndarray], voxel: float, levelled: bool
-) -> Iterator[Proposals]:
-    """Tiers of distinct poses, from each scan's (M, 3) points and (M, 3, 3) frames."""
-    normals = [frame[:, 0] for frame in frames]
-    turns = (frames[1][:SEEDS].mT @ frames[0][:SEEDS]).astype(np.float32)
-    columns = np.ascontiguousarray(np.hstack([*points, *normals]).T, np.float32)
-    columns[:6] /= LENGTH_TOLERANCE * voxel
-    agree, votes = np.empty((len(turns), len(points[0])), bool), np.empty(len(turns), int)
+def consensus(pair: Pair, source: Matches, target: Matches) -> Iterator[Hypotheses]:
+    """Tiers of distinct poses, in order of votes. Each seed match's two frames give one pose."""
+    if not len(source.points):
+        return
+    config, ranking = pair.config.search, pair.config.ranking
+    turns = (target.frames[: config.seeds].mT @ source.frames[: config.seeds]).astype(np.float32)
+    stacked = np.hstack([source.points, target.points, source.frames[:, 0], target.frames[:, 0]])
+    columns = np.ascontiguousarray(stacked.T, np.float32)
+    columns[:6] /= config.length_tolerance_voxels * pair.voxel
+    agree, votes = np.empty((len(turns), len(stacked)), bool), np.empty(len(turns), int)
     in_parts(
         lambda seeds: _vote(columns, turns, seeds.start, seeds.stop, agree, votes), len(turns), 200
     )
     # The tips of the normals hold the rotation where the points are few or in a row.
     ends = [
-        np.stack([each, each + 4 * voxel * normal], 1)
-        for each, normal in zip(points, normals, strict=True)
+        np.stack([side.points, side.points + 4 * pair.voxel * side.frames[:, 0]], 1)
+        for side in (source, target)
     ]
-    beaten_by = 0
-    for count in TIERS:
+    most, place = votes.max(), 0
+    for count in config.tiers:
         members, tallies = _clusters(agree, votes, count)
-        if len(tallies):
-            yield Proposals(_fitted(ends, members, voxel, levelled), tallies, beaten_by)
-            beaten_by = max(beaten_by, tallies[0])
+        if not len(tallies):
+            return
+        poses, shares = _fitted(ends, members, pair.voxel, pair.levelled), (tallies / most).tolist()
+        yield Hypotheses.of(
+            Hypothesis(
+                (Step("search", pose),),
+                vote_share=share,
+                favoured=n < ranking.favoured and share >= ranking.favoured_vote_share,
+            )
+            for n, (pose, share) in enumerate(zip(poses, shares, strict=True), place)
+        )
+        place += count
+
+
+def rival_share(pair: Pair, found: Hypotheses, pose: np.ndarray) -> float:
+    """The most votes for another place, over those for where a (4, 4) pose is."""
+    shares = np.array([each.vote_share for each in found])
+    distances = pair.apart(found.poses, pose[None])[:, 0]
+    here = distances <= pair.config.search.other_place_voxels * pair.voxel
+    own = shares[here].max(initial=0)
+    if own < 1:  # the winner is elsewhere, perhaps in an earlier tier
+        return 1 / own if own else np.inf
+    return float(shares[~here].max(initial=0))
 
 
 def _fitted(

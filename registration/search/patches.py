@@ -1,7 +1,7 @@
 """Keypoints, and the patches around them that the descriptor looks at.
 
-A patch's frame is its normal and a reference direction, "up". Any direction serves, so long as
-it is the same in both scans.
+A patch's frame is its normal and an up axis. Any direction serves as that, so long as it is the
+same in both scans. The sizes here are the ones that the weights were trained on.
 """
 
 from typing import NamedTuple
@@ -52,9 +52,13 @@ def find_keypoints(scan: Scan) -> Keypoints:
     return Keypoints(points, facing / (lengths[:, None] + 1e-30)).take(lengths > 0)
 
 
-def cut_patches(scan: Scan, keypoints: Keypoints, up: np.ndarray) -> list[np.ndarray]:
+def cut_patches(
+    scan: Scan, keypoints: Keypoints, up: np.ndarray, mirrored: bool = False
+) -> list[np.ndarray]:
     """For each size, (K, N, PATCH_CHANNELS) float32. Padding lies outside the unit ball."""
     frames, slopes, patches = keypoints.frames(up), keypoints.normals @ up, []
+    if mirrored:
+        frames[:, 1] *= -1
     for voxels, radius, count in SIZES:
         level, reach = scan.level(voxels), radius * scan.voxel
         around = neighbours(level.grid, keypoints.points, reach, count)

@@ -1,15 +1,13 @@
 """What the user knows about the pose. It settles what the data cannot, and nothing else."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from ...data import InputError, as_rigid
 from ..geometry import se3
+from ..hypotheses import Hypotheses, Hypothesis
 from ..preprocess.pair import Pair
-
-DISTANCE_SLACK = 0.05  # as a share of the distance, and at least...
-LEAST_SLACK = 0.5  # ...this many metres
 
 
 @dataclass(frozen=True)
@@ -19,10 +17,10 @@ class Prior:
     pair: Pair
     pose: np.ndarray | None = None  # (4, 4)
     distance: float | None = None  # between the stations
-    slack: float = 0.0
+    tolerance: float = 0.0  # of that distance
 
     @classmethod
-    def of(cls, pair: Pair, pose: np.ndarray | None, metres: float | None, unit: float) -> "Prior":
+    def of(cls, pair: Pair, pose: np.ndarray | None, metres: float | None) -> "Prior":
         """From a (4, 4) pose between the files, and a distance."""
         local = None if pose is None else pair.to_local(as_rigid(pose, at=pair.source.origin))
         if metres is None:
@@ -31,35 +29,47 @@ class Prior:
             raise InputError("the distance between the stations must be a number, 0 or more")
         if not pair.oriented:
             raise InputError("a distance needs two fixed stations; these scans do not show them")
-        slack = max(DISTANCE_SLACK * metres, LEAST_SLACK)
-        prior = cls(pair, None, metres / unit, slack / unit)
-        if local is None:
-            return prior
-        baseline = prior._baselines(local)  # the pose says which way, the distance how far
-        stretch = metres / unit / (np.linalg.norm(baseline) + 1e-30) - 1
-        return cls(pair, se3.translation(stretch * baseline) @ local, prior.distance, prior.slack)
+        config, distance = pair.config.prior, metres / pair.unit
+        if local is not None:  # the pose says which way, and the distance how far
+            baseline = _baselines(pair, local)
+            stretch = distance / (np.linalg.norm(baseline) + 1e-30) - 1
+            local = se3.translation(stretch * baseline) @ local
+        tolerance = max(
+            config.distance_tolerance_share * metres, config.min_distance_tolerance_metres
+        )
+        return cls(pair, local, distance, tolerance / pair.unit)
+
+    @property
+    def given(self) -> bool:
+        return self.pose is not None or self.distance is not None
 
     def allows(self, poses: np.ndarray) -> np.ndarray:
-        """(P,) whether each of (P, 4, 4) poses puts the stations about the right distance apart."""
-        if self.distance is None:
-            return np.ones(len(poses), bool)
-        return np.abs(np.linalg.norm(self._baselines(poses), axis=1) - self.distance) < self.slack
+        """Whether (..., 4, 4) poses put the stations about the given distance apart."""
+        assert self.distance is not None
+        distances = np.linalg.norm(_baselines(self.pair, poses), axis=-1)
+        return np.abs(distances - self.distance) < self.tolerance
 
-    def restore(self, pose: np.ndarray, free: np.ndarray) -> np.ndarray:
-        """The (4, 4) pose, taken along (6, H) `free` twists to where the prior has it."""
+    def allowed(self, hypotheses: Hypotheses) -> Hypotheses:
+        """Those that it `allows`, and that may be the result."""
+        return hypotheses.where(lambda each: not each.rival_only and self.allows(each.pose))
+
+    def imposed_on(self, hypothesis: Hypothesis, twists: np.ndarray) -> Hypothesis:
+        """Moved along (6, H) twists to where the given pose has it, and held there."""
         assert self.pose is not None
-        points = self.pair.source.surface.points[self.pair.source.samples(200)]
+        pose, points = (
+            hypothesis.pose,
+            self.pair.source.surface.points[self.pair.source.samples(200)],
+        )
         for _ in range(3):
             moved = se3.apply(pose, points)
-            motions = np.stack([np.cross(twist[:3], moved) + twist[3:] for twist in free.T], -1)
+            motions = np.stack([np.cross(twist[:3], moved) + twist[3:] for twist in twists.T], -1)
             misses = se3.apply(self.pose, points) - moved
             amounts = np.linalg.lstsq(motions.reshape(misses.size, -1), misses.ravel())[0]
-            pose = se3.exp(free @ amounts) @ pose
-        return pose
+            pose = se3.exp(twists @ amounts) @ pose
+        return replace(hypothesis.moved("slide", pose), held=twists)
 
-    def _baselines(self, poses: np.ndarray) -> np.ndarray:
-        assert self.pair.source.sensor_origin is not None
-        return (
-            se3.apply(poses, self.pair.source.sensor_origin[None])[..., 0, :]
-            - self.pair.target.sensor_origin
-        )
+
+def _baselines(pair: Pair, poses: np.ndarray) -> np.ndarray:
+    """(..., 3) from the target's sensor to the source's."""
+    sensors = pair.sensors_at(poses)
+    return sensors[..., 0, :] - sensors[..., 1, :]

@@ -1,92 +1,94 @@
 """Choosing among poses that the scans cannot tell apart, by what the user knows."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 
-from ..conclusion import conclude, finish, slips_into
-from ..contest import BALLS, HOPELESS, SAME_POSE, Contest
 from ..geometry import se3
-from .evidence import Candidate
-from .free_space import testify
+from ..hypotheses import Hypotheses, Hypothesis
+from ..preprocess.pair import Pair
+from ..reasons import Finding, Reason
 from .prior import Prior
-from .verdict import ADVICE, CLOSE_RIVAL, Verdict, fits, name_motion
+from .ranking import other_than
+from .verdict import Verdict, decide, degenerate_motion, fits
 
-LEANING = np.radians(60)
+Finish = Callable[[Pair, Hypothesis], Hypothesis]  # the last refinement, and the evidence after it
 
 
-def settle_by_pose(
-    contest: Contest,
-    prior: Prior,
-    best: Candidate,
-    verdict: Verdict,
-    started: list[Candidate],
-) -> tuple[Candidate, Verdict]:
-    """Of the poses that fit about equally well, the one next to the prior."""
+def by_pose(
+    pair: Pair, verdict: Verdict, started: Hypotheses, prior: Prior, finish: Finish
+) -> Verdict:
+    """Aligned, if a pose that `started` at the given one fits about as well as the best."""
     assert prior.pose is not None
-    fitting = [each for each in started if fits(each) and each.cost < CLOSE_RIVAL * best.cost]
-    if not fitting:
-        return best, replace(
-            verdict, reasons=("the given pose is near none that fits", *verdict.reasons)
-        )
-    misses = contest.pair.apart(prior.pose[None], np.stack([each.pose for each in fitting]))
-    chosen = finish(contest, fitting[misses.argmin()])
-    if not fits(chosen) or chosen.constraint is None:
-        return best, verdict
-    free = chosen.constraint.free
-    if not free.size:
-        reason = "several poses fit the scans; this is the one next to the given pose"
-        return chosen, Verdict("aligned", (reason,), verdict.rivals)
-    reason = (
-        f"{name_motion(chosen, free)} is not pinned down by the scans, and stays as it was given"
+    if not (tied := _tied(pair, verdict, started)):
+        return replace(verdict, findings=(Finding(Reason.NONE_NEAR_POSE), *verdict.findings))
+    chosen = finish(pair, tied.items[pair.apart(prior.pose[None], tied.poses).argmin()])
+    if not fits(pair, chosen):
+        return verdict
+    if (motion := degenerate_motion(chosen.evidence)) is None:
+        finding = Finding(Reason.CHOSEN_BY_POSE)
+        return Verdict(chosen, "aligned", (finding,), _rivals_of(pair, chosen, verdict))
+    assert chosen.evidence.degeneracy is not None
+    chosen = finish(pair, prior.imposed_on(chosen, chosen.evidence.degeneracy.degenerate))
+    return (
+        Verdict.of(chosen, "aligned", Reason.HELD_BY_POSE, motion)
+        if fits(pair, chosen)
+        else verdict
     )
-    if "refine" in contest.stages:
-        restored = (*chosen.track, ("refine", prior.restore(chosen.pose, free)))
-        chosen = finish(contest, replace(chosen, track=restored), held=free)
-    return (chosen, Verdict("aligned", (reason,))) if fits(chosen) else (best, verdict)
 
 
-def settle_by_distance(
-    contest: Contest, prior: Prior, unit: float, best: Candidate, verdict: Verdict
-) -> tuple[Candidate, Verdict]:
-    """Of the poses that fit about equally well, the one that puts the stations that far apart."""
-    kept = [each for each in contest.ranking if prior.allows(each.pose[None])[0]]
-    narrowed = replace(contest, allows=prior.allows, ranking=kept)
-    narrowed.enter_slides(best)
-    if not narrowed.ranking or narrowed.ranking[0].cost >= CLOSE_RIVAL * best.cost:
-        reasons = "no pose that fits has the given distance", *verdict.reasons
-        return best, replace(verdict, reasons=reasons)
-    best, verdict = conclude(narrowed, narrowed.ranking[0], unit)
-    if verdict.status == "aligned":
-        reason = "several poses fit the scans; the given distance chose this one"
-        return best, Verdict("aligned", (reason,))
-    advice = "the distance does not tell which way round the scans stand: add a rough pose (--init)"
-    reasons = tuple(advice if each == ADVICE else each for each in verdict.reasons)
-    return best, replace(verdict, reasons=reasons)
+def by_distance(pair: Pair, verdict: Verdict, allowed: Hypotheses, finish: Finish) -> Verdict:
+    """The verdict among the ranked poses that put the stations the given distance apart."""
+    if not _tied(pair, verdict, allowed[:1]):
+        return replace(verdict, findings=(Finding(Reason.NONE_AT_DISTANCE), *verdict.findings))
+    best = finish(pair, allowed.best)
+    narrowed = decide(pair, best, other_than(pair, best, allowed[1:]))
+    if narrowed.status == "aligned":
+        return Verdict.of(best, "aligned", Reason.CHOSEN_BY_DISTANCE)
+    findings = (
+        Finding(Reason.NEEDS_POSE) if each.reason is Reason.NEEDS_PRIOR else each
+        for each in narrowed.findings
+    )
+    return replace(narrowed, findings=tuple(findings))
 
 
-def stay_put(contest: Contest, best: Candidate, verdict: Verdict) -> tuple[Candidate, Verdict]:
+def by_given_place(pair: Pair, verdict: Verdict, started: Hypotheses, finish: Finish) -> Verdict:
     """Where the scans fit as they came, that is the best guess, though it proves nothing."""
-    pair = contest.pair
-    given = pair.to_local(np.eye(4))
-    if testify(pair, given[None], BALLS).doubt[0] > HOPELESS:
-        return best, verdict
-    started = contest.enter_start(given)
-    chosen, _ = settle_by_pose(contest, Prior(pair, given), best, verdict, started)
-    from_given, from_best = pair.apart(chosen.pose[None], np.stack([given, best.pose]))[0]
-    if not from_given < SAME_POSE * pair.voxel < from_best:
-        return (chosen if from_given < SAME_POSE * pair.voxel else best), verdict
-    others = [each for each in verdict.rivals if not slips_into(pair, each, chosen)]
-    return chosen, replace(verdict, rivals=(best, *others))
+    chosen = by_pose(pair, verdict, started, Prior(pair, pair.as_given), finish).best
+    moved = pair.apart(chosen.pose[None], pair.as_given[None]).item()
+    if moved >= pair.config.ranking.same_pose_voxels * pair.voxel:
+        return verdict
+    return replace(verdict, best=chosen, rivals=_rivals_of(pair, chosen, verdict))
 
 
-def least_turned(contest: Contest, best: Candidate, verdict: Verdict) -> tuple[Candidate, Verdict]:
+def by_least_turn(pair: Pair, verdict: Verdict, ranked: Hypotheses, finish: Finish) -> Verdict:
     """Where an object's shape does not decide, the best guess leans to how it came turned."""
-    leader = contest.ranking[0]  # `best`, before it was finished
+    expected = np.radians(pair.config.prior.object_turn_degrees)
     chosen = min(
-        contest.ranking, key=lambda each: np.log(each.cost) + (se3.angle(each.pose) / LEANING) ** 2
+        ranked.where(lambda each: not each.rival_only),
+        key=lambda each: np.log(each.evidence.cost) + (se3.angle(each.pose) / expected) ** 2,
     )
-    if chosen is leader:
-        return best, verdict
-    rivals = [each for each in (best, *verdict.rivals) if each is not chosen]
-    return finish(contest, chosen), replace(verdict, rivals=tuple(rivals))
+    if chosen is ranked.best:
+        return verdict
+    chosen = finish(pair, chosen)
+    return replace(verdict, best=chosen, rivals=_rivals_of(pair, chosen, verdict))
+
+
+def _tied(pair: Pair, verdict: Verdict, verified: Hypotheses) -> Hypotheses:
+    """Those that a prior may choose: they fit, and not clearly worse than the best does."""
+    best, config = verdict.best.evidence, pair.config
+    max_cost = config.ranking.rival_cost_ratio * best.cost
+    max_residual = config.verdict.similar_residual_ratio * best.normalised_residual
+    return verified.where(
+        lambda each: (
+            fits(pair, each)
+            and each.evidence.cost < max_cost
+            and each.evidence.normalised_residual
+            <= max(max_residual, config.ranking.min_normalised_residual)
+        )
+    )
+
+
+def _rivals_of(pair: Pair, chosen: Hypothesis, verdict: Verdict) -> Hypotheses:
+    return other_than(pair, chosen, Hypotheses((verdict.best,)) + verdict.rivals)

@@ -13,10 +13,12 @@ from pointlk.registration.geometry.neighbours import build_grid, nearest, neighb
 from pointlk.registration.geometry.planes import fit_planes
 from pointlk.registration.geometry.range_image import RangeImage
 from pointlk.registration.geometry.voxels import choose_voxel, voxelise
-from pointlk.registration.icp.gauss_newton import normal_equations, plane_rows
-from pointlk.registration.preprocess.movable_objects import label_pieces
+from pointlk.registration.icp.gauss_newton import normal_equations, plane_jacobian
+from pointlk.registration.preprocess.movable_objects import (
+    connected_components as connected_components_of,
+)
 from pointlk.registration.preprocess.scan import prepare
-from pointlk.registration.search.descriptors import match
+from pointlk.registration.search.matching import match
 
 
 @pytest.mark.parametrize("size", [0, 1e-9, 1e-3, 1.0])
@@ -106,7 +108,7 @@ def test_each_query_is_matched_with_its_twin(count):
     torch.manual_seed(0)
     others = torch.nn.functional.normalize(torch.randn(count, 48))
     twins = torch.randint(count, (300,))
-    rows = match(others[twins], others)
+    rows = match(others[twins], others, 3)
     assert rows.max() < max(count, 300)
     assert set(enumerate(twins.tolist())) <= set(map(tuple, rows.T.tolist()))
 
@@ -114,7 +116,7 @@ def test_each_query_is_matched_with_its_twin(count):
 def test_normal_equations_are_summed_by_group(rng):
     points, normals = rng.normal(size=(2, 50, 3))
     residuals, weights, groups = rng.normal(size=50), rng.random(50), rng.integers(0, 3, 50)
-    rows = plane_rows(points, normals)
+    rows = plane_jacobian(points, normals)
     assert np.allclose(rows, np.c_[np.cross(points, normals), normals])
     normal, gradient = normal_equations(rows, residuals, weights, groups)
     for group in range(3):
@@ -129,4 +131,6 @@ def test_pieces_are_the_connected_components(rng, linked):
     edges = np.zeros((300, 301))
     np.put_along_axis(edges, around, 1, axis=1)
     expected = connected_components(edges[:, :-1], directed=False)[1]
-    assert np.array_equal(np.unique_inverse(label_pieces(around.astype(np.int32)))[1], expected)
+    assert np.array_equal(
+        np.unique_inverse(connected_components_of(around.astype(np.int32)))[1], expected
+    )

@@ -6,8 +6,8 @@ from pointlk.backbones import Backbone, PointNet, load_model
 from pointlk.data import InputError
 from pointlk.registration import align, align_batch
 from pointlk.registration.geometry import se3
+from pointlk.registration.lk import batch
 from pointlk.registration.lk import solver as lk
-from pointlk.registration.lk import whole_clouds as objects
 
 
 @pytest.fixture
@@ -123,7 +123,7 @@ def test_lk_on_cells_brings_a_scan_in(scanned):
 
 @pytest.mark.parametrize("backbone", ["pointnet", "mgsagc"])
 def test_a_batch_of_pairs_is_aligned_at_any_size_and_place(chair, rng, monkeypatch, backbone):
-    monkeypatch.setattr(objects, "CPU_POINTS", 1024)
+    monkeypatch.setattr(batch, "CPU_POINTS", 1024)
     truths = se3.exp(rng.normal(0, [0.2, 0.2, 0.2, 1e5, 1e5, 1e5], (3, 6)))
     sources = chair[:512] * np.array([1, 1000, 3])[:, None, None]
     targets = se3.apply(truths, sources)[:, rng.permutation(512)]

@@ -55,7 +55,9 @@ def test_aligned_scans_of_a_blank_tube_are_left_where_they_are(scanned):
     case = scanned("blank").moved(scanned("blank").truth, np.eye(4))
     result = case.align()
     assert result.status == "ambiguous"
-    assert case.errors(result.transform) < (0.01, 0.002)
+    degrees, metres = case.errors(result.transform)
+    assert degrees < 0.01
+    assert metres < 0.002
 
 
 def test_scans_of_different_places_are_never_aligned(scanned):

@@ -7,7 +7,7 @@ from ...backbones import Model
 from ...data import Cloud
 from ...registration.geometry import choose_voxel, se3
 from ...registration.preprocess import Pair, up_axis_pairs
-from ...registration.search import KEYPOINT_SPACING, QUERIES, describe
+from ...registration.search import KEYPOINT_SPACING, describe
 
 
 def prepared(source: Cloud, target: Cloud) -> Pair:
@@ -20,7 +20,7 @@ def right_matches(model: Model, pair: Pair, truth: np.ndarray) -> float:
     All of the target's keypoints compete. The (4, 4) `truth` is between local coordinates.
     """
     source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
-    source = describe(model, pair.source, source_up, QUERIES)
+    source = describe(model, pair.source, source_up, pair.config.search.queries)
     target = describe(model, pair.target, target_up)
     if not (len(source.points) and len(target.points)):
         return 0.0

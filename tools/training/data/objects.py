@@ -6,8 +6,8 @@ from torch import Tensor
 
 from ....backbones.shapes import whole_cell
 from ....data.datasets.object_pairs import Protocol, random_rotations, two_views
+from ....registration import lk
 from ....registration.geometry import se3
-from ....registration.lk import solver as lk
 
 BATCH = 12
 MAX_DEGREES = 55

@@ -12,9 +12,8 @@ from ....backbones.shapes import whole_cell
 from ....data import Cloud
 from ....data.datasets.object_pairs import random_rotations, two_views
 from ....data.rigid import move_points
+from ....registration import lk
 from ....registration.geometry import build_grid, choose_voxel, nearest, se3
-from ....registration.lk import cells
-from ....registration.lk import solver as lk
 from ....registration.preprocess import Scan, prepare
 from ....registration.search import KEYPOINT_SPACING, Keypoints, find_keypoints
 from ...evaluation import copies
@@ -103,8 +102,8 @@ def scan_problem(
     """A batch of problems of `count` cells, cut at wrong poses as they would be in use."""
     problems, starts = [], []
     for index in rng.integers(len(pairs), size=batch):
-        pair, level = pairs[index], rng.choice([cells.WIDE, cells.NARROW])
-        radius, size = cells.cell_radius(pair.target, level), rng.uniform(0.1, 1)
+        pair, level = pairs[index], rng.choice([lk.cells.WIDE, lk.cells.NARROW])
+        radius, size = lk.cells.cell_radius(pair.target, level), rng.uniform(0.1, 1)
         overlap = pair.target_keypoints.points[pair.matches[:, 1]]
         spread = np.linalg.norm(overlap.std(0)) / radius
         turn = Rotation.from_matrix(
@@ -112,7 +111,7 @@ def scan_problem(
         )
         shift = Rotation.random(None, rng).apply([size * LK_SHIFT * radius, 0, 0])
         error = se3.translation(shift) @ se3.turn_about(overlap.mean(0), turn.as_rotvec()[0])
-        problem = cells.overlap_problem(
+        problem = lk.cells.overlap_problem(
             pair.source, pair.target, (error @ pair.truth)[None], level, count, device
         )
         truth, start = torch.from_numpy(se3.in_units(np.stack([pair.truth, error]), radius))

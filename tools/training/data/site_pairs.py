@@ -7,10 +7,9 @@ from functools import cache
 import numpy as np
 
 from ....data import Cloud
-from ....registration.contest import HOPELESS
+from ....registration import is_plausible
 from ....registration.geometry import choose_voxel, voxelise
 from ....registration.preprocess import Pair
-from ....registration.verify.free_space import testify
 from ...evaluation.copies import random_turn
 from .field_sites import FieldSite
 from .holdout import SHARE
@@ -21,7 +20,6 @@ THINNED = 0.3  # how often a site's scans are thinned, as exports often are
 THINNING = 0.25, 0.7  # voxels
 SHORTEST_STRETCH = 0.08  # of a lone cloud's surface
 FEWEST_POINTS = 200
-PROBES = 400
 
 
 def overlap_pairs(
@@ -46,7 +44,7 @@ def overlap_pairs(
     for link in site.links:
         source, target = view(link.source), view(link.target)
         pair = source.paired_with(target, link.truth) if source and target else None
-        if pair and pair.useful and _fits(pair):
+        if pair and pair.useful and is_plausible(Pair(pair.source, pair.target), pair.truth):
             linked |= {link.source, link.target}
             yield pair
         elif link.basis == "given" and not spacing:
@@ -65,10 +63,6 @@ def copied_pairs(site: FieldSite, rng: np.random.Generator) -> Iterator[ScanPair
         if len(cloud.points) >= FEWEST_POINTS:
             copy = View.of(cloud, site.voxel, heading @ random_turn(cloud.points, rng))
             yield copy.paired_with(View.of(cloud, site.voxel, heading), np.eye(4))
-
-
-def _fits(pair: ScanPair) -> bool:
-    return testify(Pair(pair.source, pair.target), pair.truth[None], PROBES).doubt[0] < HOPELESS
 
 
 def _thinned(cloud: Cloud, spacing: float) -> Cloud:

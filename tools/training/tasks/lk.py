@@ -2,15 +2,13 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from ....backbones import Backbone
-from ....registration.geometry import se3
-from ....registration.lk import solver as lk
+from ....registration import lk
 from ..muon import Muon
 from .distances import distance_loss
 
@@ -48,22 +46,21 @@ class LKTask:
     def validate(self) -> float:
         rng, errors = np.random.default_rng(0), []
         for _ in range(VALIDATION_BATCHES):
-            problem, start = self.validation(rng)
+            problem, poses = self.validation(rng)
             first = lk.ROBUST if problem.faded else lk.LENIENT
-            solver = lk.Solver(self.network, problem)
-            rough = solver.solve(start, VALIDATION_STEPS, first)[-1]
-            errors.append(_error(problem, solver.solve(rough, VALIDATION_STEPS, lk.STRICT)[-1]))
+            for weighting in first, lk.STRICT:
+                solver = lk.PointNetLK(self.network, VALIDATION_STEPS, weighting=weighting)
+                poses = solver.solve(problem, poses)[-1]
+            errors.append(lk.point_distance(poses, *_truth_and_points(problem)))
         return (torch.cat(errors) < CLOSE).float().mean().item()
 
     def _unrolled(self, problem: lk.Problem, start: Tensor) -> Tensor:
-        path = islice(lk.Solver(self.network, problem).iterate(start), UNROLLED)
-        errors = torch.stack([_error(problem, poses) for poses in path])
-        # The logarithm keeps pairs that cannot be solved from drowning those that nearly are.
-        return (errors[1:] + CLOSE).log().mean()
+        steps = lk.PointNetLK(self.network, UNROLLED, weighting=lk.ROBUST).solve(problem, start)
+        return lk.pose_loss(steps[1 - UNROLLED :], *_truth_and_points(problem), CLOSE)
 
 
-def _error(problem: lk.Problem, poses: Tensor) -> Tensor:
-    """(P,) how far the poses move the points half a radius from each cell's centre, as an RMS."""
-    axes = torch.eye(3, device=poses.device) / 2
-    probes = (problem.centres[:, :, None] + torch.cat([axes, -axes])).flatten(1, 2)
-    return ((se3.apply(poses, probes) - probes).square().sum(-1).mean(1) + 1e-10).sqrt()
+def _truth_and_points(problem: lk.Problem) -> tuple[Tensor, Tensor]:
+    """The identity, and (P, 6K, 3) points half a radius from each cell's centre."""
+    identity = torch.eye(4, device=problem.centres.device)
+    axes = identity[:3, :3] / 2
+    return identity, (problem.centres[:, :, None] + torch.cat([axes, -axes])).flatten(1, 2)

@@ -1,0 +1,225 @@
+"""The tuned numbers, in one group for each stage.
+
+Lengths are in working voxels unless a name says otherwise. Sizes that trained weights depend on,
+such as a patch's or an LK cell's, are not settings: they stand beside the code that cuts them.
+"""
+
+from dataclasses import dataclass, replace
+
+
+@dataclass(frozen=True)
+class SurfaceConfig:
+    normal_radius_voxels: float = 1.0
+    max_normal_radius_voxels: float = 4.5  # the ball grows to this where points are sparse
+    max_flat_ratio: float = 0.15  # a flat patch's thickness over its radius
+    min_flat_density_share: float = 0.33  # of the density that the sensor gives a surface there
+    min_density_share: float = 0.04  # below this, it is dust
+    orientation_radius_voxels: float = 16.0  # with no sensor, normals face this ball's centroid
+
+
+@dataclass(frozen=True)
+class SensorConfig:
+    """A sensor sees all of its own scan, so the share that is hidden from a place tests it."""
+
+    min_points: int = 500
+    max_hidden_share: float = 0.13  # from the place that the file gives
+    max_fitted_hidden_share: float = 0.078  # from a place that was fitted
+    refine_between_shares: tuple[float, float] = (0.03, 0.16)
+    refine_steps_voxels: tuple[float, ...] = (3, 3, 1.5, 1.5, 0.7, 0.7)
+    max_fit_error_ranges: float = 0.2  # in the scan's median ranges
+
+
+@dataclass(frozen=True)
+class MovableConfig:
+    max_smooth_share: float = 0.05  # of a smooth site's normals that face along its weakest axis
+    min_floor_cosine: float = 0.85
+    touching_voxels: float = 1.6
+    max_clearance_voxels: float = 4.0  # between the floor and the lowest point that was seen
+    max_object_share: float = 0.05  # of the surface, for one object...
+    max_total_share: float = 0.25  # ...and for all together
+    min_weight_share: float = 0.02  # of the normal-space weights; less cannot change a pose
+
+
+@dataclass(frozen=True)
+class SearchConfig:
+    queries: int = 1000  # keypoints of the smaller scan; the larger one keeps all of its own
+    matches_per_query: int = 3
+    first_pass_keypoints: tuple[int, int] = (700, 400)  # of the larger scan and the smaller
+    first_pass_min_points: int = 3000  # on a smaller surface it saves nothing
+    first_pass_max_rival_share: float = 0.33  # of the winner's votes, for the pass to be used
+    mirror_keypoints: tuple[int, int] = (700, 200)
+    seeds: int = 800  # the surest matches, each of which gives a pose to vote on
+    length_tolerance_voxels: float = 1.8
+    tiers: tuple[int, ...] = (48, 80)  # poses; among repeating columns the true one may come late
+    other_place_voxels: float = 4.5  # votes from further away are a rival's
+
+
+@dataclass(frozen=True)
+class WeakDirectionConfig:
+    max_eigenvalue_share: float = 0.02  # a direction is weak below this share of the Hessian
+    max_rival_share: float = 0.4  # of the winner's votes, for the search to be spared
+    max_normalised_residual: float = 0.8  # above this it is made too, where the overlap...
+    long_variance_ratio: float = 2.5  # ...is this long for its width
+    plane_radius_voxels: float = 4.0  # of the planes that give the direction
+    spacing_voxels: float = 3.0  # between the poses that ICP starts from
+    distances_voxels: tuple[float, ...] = (2.5, 1.5, 1)  # of that ICP
+    poses_per_stride: int = 3
+    stride_distances_voxels: tuple[float, ...] = (2.5, 1)  # of the ICP that keeps to the way
+    max_strides: int = 70
+    min_overlap_share: float = 0.06
+    samples: int = 320
+
+
+@dataclass(frozen=True)
+class RestartConfig:
+    """For LK on whole clouds. Agreement is the share of the channels that are the same in both."""
+
+    max_rounds: int = 6
+    starts: int = 14  # in each round, run for...
+    first_steps: int = 4
+    survivors: int = 3  # ...and the best of them go on for...
+    last_steps: int = 10
+    turn_radians: float = 0.45  # of a typical perturbation
+    shift_radii: float = 0.3
+    weak_shift_radii: float = 0.4  # further, along the motion that the features see least
+    sweep_radii: float = 1.4  # along that motion alone, for a body of revolution
+    symmetric_agreement: float = 0.67  # short of a copy, only a body of revolution reaches this
+    enough_agreement: float = 0.5  # above this, a round that gains less than...
+    min_gain: float = 0.01  # ...this is the last
+
+
+@dataclass(frozen=True)
+class LKConfig:
+    whole_steps_from_afar: int = 20
+    whole_steps_from_nearby: int = 12
+    cell_steps_from_afar: int = 6  # in each of three passes
+    cell_steps_from_nearby: int = 2
+    range_voxels: float = 22.5  # how far LK can bring a pose: the radius of a wide cell
+    max_object_points: int = 10_000  # clouds up to this size, as one cell each, are objects
+    restarts: RestartConfig = RestartConfig()
+
+
+@dataclass(frozen=True)
+class Schedule:
+    """One run of ICP: steps on nearest points, then rounds on plane pairs."""
+
+    samples: int = 0
+    distances_voxels: tuple[float, ...] = ()  # the correspondence distance of each step
+    planes: int = 0
+    max_rounds: int = 0
+
+
+@dataclass(frozen=True)
+class PlanePairConfig:
+    """Where planes are fitted, and the variance of the residual between two of them."""
+
+    min_radius_voxels: float = 0.55
+    max_radius_voxels: float = 2.4
+    min_count: int = 12  # with fewer, the scans do not touch
+    lone_point_ratio: int = 20  # at most one pair in this many is a lone point of each scan
+    min_incidence_cosine: float = 0.3  # from which a sensor is surely on one side of a plane
+    max_edge_degrees: float = 10.0  # planes that differ by more lie across an edge
+    calibration_voxels: float = 0.004  # by which even a fine scanner bends a surface
+    slope_error_radii: float = 0.7  # for each radian between the two normals
+    thickness_error_ratio: float = 2.8  # for each unit of difference in thickness
+    offset_scale_radii: float = 0.15  # a sideways offset that doubles the variance
+    cauchy_deviations: float = 2.4
+
+
+@dataclass(frozen=True)
+class ICPConfig:
+    from_afar: Schedule = Schedule(1000, (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1))
+    from_nearby: Schedule = Schedule(300, (2.5, 2, 1.5, 1))
+    finalist: Schedule = Schedule(1000, (1.5, 1, 1), planes=1000, max_rounds=2)
+    close_rival: Schedule = Schedule(planes=5000, max_rounds=5)
+    winner: Schedule = Schedule(planes=20_000, max_rounds=5)
+    min_normal_cosine: float = 0.7  # between the normals of one surface in two scans
+    converged_voxels: float = 0.03  # after a round that moves less, the planes would be the same
+    max_tilted_residual_ratio: float = 0.8  # for levelled scans to be compared with a tilt
+    planes: PlanePairConfig = PlanePairConfig()
+
+
+@dataclass(frozen=True)
+class FreeSpaceConfig:
+    on_surface_voxels: float = 0.25
+    margin_voxels: float = 0.5
+    presumed_share: float = 0.003  # the violation that any pose is charged with
+    min_facing_cosine: float = 0.5  # between a direction and a surface that faces it
+    screening_samples: int = 400
+    samples: int = 2500
+
+
+@dataclass(frozen=True)
+class DegeneracyConfig:
+    """Each is a correlation between the two scans' Jacobians, and its significance."""
+
+    observable_by_faces: tuple[float, float] = (0.5, 2.0)
+    observable_by_faint_relief: tuple[float, float] = (0.3, 5.0)
+    distinctive: tuple[float, float] = (0.7, 7.0)
+
+
+@dataclass(frozen=True)
+class RankingConfig:
+    favoured: int = 3  # of the search's poses are verified first, if they have...
+    favoured_vote_share: float = 0.6  # ...this share of the winner's votes
+    finalists: int = 7
+    max_violation_ratio: float = 0.3  # above this, a pose is not worth refining
+    same_pose_voxels: float = 1.5
+    converges_within_voxels: float = 0.5  # so near a verified pose, another would end the same
+    min_normalised_residual: float = 0.4  # below this a fit is no better...
+    chance_violation_ratio: float = 0.005  # ...nor far below this
+    rival_cost_ratio: float = 2.5
+    close_rival_residual_ratio: float = 1.3  # between poses that rest on the same surfaces
+
+
+@dataclass(frozen=True)
+class VerdictConfig:
+    min_confirmed_share: float = 0.03
+    max_violation_ratio: float = 0.12
+    max_normalised_residual: float = 3.0
+    max_noise_residual: float = 1.0  # the normalised residual up to which gaps are noise
+    min_relief_correlation: float = 0.5  # that a pose with larger gaps must show
+    max_cost: float = 0.12
+    similar_residual_ratio: float = 3.0
+    min_landmark_share: float = 0.03  # of the samples
+    max_unrefined_shift_voxels: float = 0.15
+    max_tilt_degrees: float = 0.25  # between scans that are said to be levelled
+    mirror_from_violation_ratio: float = 0.03  # below this, no mirror image could fit far better
+
+
+@dataclass(frozen=True)
+class PriorConfig:
+    distance_tolerance_share: float = 0.05
+    min_distance_tolerance_metres: float = 0.5
+    object_turn_degrees: float = 60.0  # by which an object is expected to have turned
+
+
+@dataclass(frozen=True)
+class CovarianceConfig:
+    block_voxels: float = 8.0  # errors within a block count as one, not as independent
+    inflation: float = 1.6  # set on simulated sites, as is the next
+    bias_share: float = 0.5
+
+
+@dataclass(frozen=True)
+class Config:
+    surface: SurfaceConfig = SurfaceConfig()
+    sensor: SensorConfig = SensorConfig()
+    movable: MovableConfig = MovableConfig()
+    search: SearchConfig = SearchConfig()
+    weak_direction: WeakDirectionConfig = WeakDirectionConfig()
+    lk: LKConfig = LKConfig()
+    icp: ICPConfig = ICPConfig()
+    free_space: FreeSpaceConfig = FreeSpaceConfig()
+    degeneracy: DegeneracyConfig = DegeneracyConfig()
+    ranking: RankingConfig = RankingConfig()
+    verdict: VerdictConfig = VerdictConfig()
+    prior: PriorConfig = PriorConfig()
+    covariance: CovarianceConfig = CovarianceConfig()
+
+    def for_objects(self) -> "Config":
+        """An object has no repeating columns, and so no use for the search's later tiers."""
+        return replace(self, search=replace(self.search, tiers=self.search.tiers[:1]))
+
+
+DEFAULTS = Config()

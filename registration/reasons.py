@@ -1,0 +1,77 @@
+"""Why a verdict is what it is. Code tests the `Reason`; people read its wording."""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+
+class Reason(StrEnum):
+    # aligned
+    SURFACES_AGREE = auto()
+    CHOSEN_BY_POSE = auto()
+    HELD_BY_POSE = auto()
+    CHOSEN_BY_DISTANCE = auto()
+    # ambiguous
+    DEGENERATE = auto()
+    RIVAL = auto()
+    NONE_NEAR_POSE = auto()
+    NONE_AT_DISTANCE = auto()
+    NEEDS_PRIOR = auto()
+    NEEDS_POSE = auto()
+    # failed
+    NO_OVERLAP = auto()
+    FREE_SPACE_VIOLATED = auto()
+    SHAPES_DIFFER = auto()
+    BETTER_POSE = auto()
+    NOT_CONVERGED = auto()
+    NOT_LEVEL = auto()
+    # faults of the input, with either
+    MIRRORED = auto()
+    SIZES_DIFFER = auto()
+    NO_HEIGHTS = auto()
+    FLAT = auto()
+
+
+WORDING = {
+    Reason.SURFACES_AGREE: "the surfaces agree, and no other pose comes close",
+    Reason.CHOSEN_BY_POSE: "several poses fit the scans; this is the one next to the given pose",
+    Reason.HELD_BY_POSE: "{} is not pinned down by the scans, and stays as it was given",
+    Reason.CHOSEN_BY_DISTANCE: "several poses fit the scans; the given distance chose this one",
+    Reason.DEGENERATE: "{} is not pinned down",
+    Reason.RIVAL: "the two best poses are {}",
+    Reason.NONE_NEAR_POSE: "the given pose is near none that fits",
+    Reason.NONE_AT_DISTANCE: "no pose that fits has the given distance",
+    Reason.NEEDS_PRIOR: (
+        "to settle it, give a rough pose (--init), three or more point pairs (--point-pairs) or "
+        "the distance between the stations (--distance), or fix a box to the wall in sight of both"
+    ),
+    Reason.NEEDS_POSE: (
+        "the distance does not tell which way round the scans stand: add a rough pose (--init)"
+    ),
+    Reason.NO_OVERLAP: "the scans share next to no surface",
+    Reason.FREE_SPACE_VIOLATED: "too much of one scan stands where the other found open space",
+    Reason.SHAPES_DIFFER: (
+        "the surfaces differ in shape: they stay {:.1f} mm apart, more than noise explains"
+    ),
+    Reason.BETTER_POSE: "another pose, {}, fits far better",
+    Reason.NOT_CONVERGED: "the pose is close, but refining would move it {:.0f} mm",
+    Reason.NOT_LEVEL: "the scans are not level: they differ by {:.2f} degrees",
+    Reason.MIRRORED: (
+        "the source's mirror image fits better: one scan may have northing and easting swapped, "
+        "or an axis reversed"
+    ),
+    Reason.SIZES_DIFFER: (
+        "the {} is about {:,.0f} times the size of the {}: are they in different units?"
+    ),
+    Reason.NO_HEIGHTS: "every point of the {} has the same z: a drawing has no surfaces to align",
+    Reason.FLAT: "the {} is one flat surface, which fixes no position or heading on it",
+}
+
+
+class Finding(NamedTuple):
+    """A reason, with the figures that its wording takes."""
+
+    reason: Reason
+    details: tuple[object, ...] = ()
+
+    def __str__(self) -> str:
+        return WORDING[self.reason].format(*self.details)

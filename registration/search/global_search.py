@@ -1,0 +1,69 @@
+"""The global search: poses from patches that look alike and agree on where they are."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ...backbones import Model
+from ..geometry.threads import tensors_in_parallel
+from ..hypotheses import Hypotheses
+from ..preprocess.pair import Pair
+from ..preprocess.up_axis import up_axis_pairs
+from .consensus import Matches, consensus, rival_share
+from .descriptors import Description, describe, describe_mirrored
+from .matching import match
+
+MIRROR = np.diag([1.0, -1, 1, 1])
+
+
+def search(model: Model, pair: Pair) -> Iterator[Hypotheses]:
+    """Rounds of poses, the likeliest first. Each is worked out only when it is asked for.
+
+    There is at least one, and each ends with the pose that the scans came in.
+    """
+    rounds, as_given = _rounds(model, pair), Hypotheses.starting_at(pair.as_given)
+    yield next(rounds, Hypotheses()) + as_given
+    for found in rounds:
+        yield found + as_given
+
+
+def search_mirrored(model: Model, pair: Pair) -> Hypotheses:
+    """The favoured poses of a short search for the source's mirror image. They reflect."""
+    source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
+    keypoints, queries = pair.config.search.mirror_keypoints
+    target = describe(model, pair.target, target_up, keypoints)
+    points, frames, descriptors = describe_mirrored(model, pair.source, source_up, queries)
+    source = Description(points @ MIRROR[:3, :3], frames @ MIRROR[:3, :3], descriptors)
+    found = next(consensus(pair, *_matched(pair, source, target)), Hypotheses())
+    favoured = found.where(lambda each: each.favoured)
+    return favoured.moved("search", favoured.poses @ MIRROR)
+
+
+def _rounds(model: Model, pair: Pair) -> Iterator[Hypotheses]:
+    config = pair.config.search
+    axes = up_axis_pairs(pair.source, pair.target, pair.levelled)
+    if min(len(pair.source.flat), len(pair.target.flat)) > config.first_pass_min_points:
+        found = next(_tiers(model, pair, axes[0], config.first_pass_keypoints), None)
+        if found and rival_share(pair, found, found.best.pose) < config.first_pass_max_rival_share:
+            yield found
+    for ups in axes:
+        yield from _tiers(model, pair, ups, (None, config.queries))
+
+
+def _tiers(
+    model: Model, pair: Pair, ups: tuple[np.ndarray, np.ndarray], counts: tuple[int | None, int]
+) -> Iterator[Hypotheses]:
+    """From so many keypoints of the larger scan and of the smaller, whose are the queries."""
+    order = 1 if len(pair.target.flat) < len(pair.source.flat) else -1
+    jobs = zip((pair.source, pair.target)[::order], ups[::order], counts, strict=True)
+    larger, smaller = tensors_in_parallel(lambda job: describe(model, *job), list(jobs))
+    return consensus(pair, *_matched(pair, smaller, larger)[::-order])
+
+
+def _matched(pair: Pair, queries: Description, others: Description) -> list[Matches]:
+    """The queries' end of each match, and the other end."""
+    rows = np.empty((2, 0), int)
+    if min(len(queries.points), len(others.points)) >= 3:
+        rows = match(queries.descriptors, others.descriptors, pair.config.search.matches_per_query)
+    sides = zip((queries, others), rows, strict=True)
+    return [Matches(side.points[row], side.frames[row]) for side, row in sides]

@@ -1,0 +1,34 @@
+"""Matching descriptors by their cosines."""
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from ...backbones.ops.pointwise import argmax_over_points, pointwise
+from ..geometry.threads import serial_torch, tensors_in_parallel
+
+BATCH = 400  # queries
+GROUPS = 96  # of keypoints, each of which offers a query its best
+
+
+@serial_torch()
+def match(queries: Tensor, others: Tensor, per_query: int) -> np.ndarray:
+    """(2, M) rows of (Q, D) queries and of their likeliest (K, D) others, the surest first."""
+    batches = tensors_in_parallel(lambda batch: _likeliest(batch, others), queries.split(BATCH))
+    scores, columns = map(torch.cat, zip(*batches, strict=True))
+    # A blank wall resembles everything, so a match counts by how far it stands out.
+    margins = (scores - scores[:, -1:])[:, :per_query]
+    order = margins.flatten().argsort(descending=True, stable=True)
+    rows = torch.stack([order // margins.shape[1], columns[:, :per_query].flatten()[order]])
+    return rows.cpu().numpy()
+
+
+def _likeliest(queries: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:
+    """(Q, 12) cosines and rows of `others`. Maxima are far quicker to find than a top twelve."""
+    groups = min(GROUPS, len(others))
+    padded = nn.functional.pad(others, (0, 0, 0, -len(others) % groups))
+    cosines = pointwise(padded, queries).view(1, -1, groups * len(queries))
+    rows = argmax_over_points(cosines)
+    scores, columns = cosines[0].gather(0, rows).view(groups, -1).T.topk(min(groups, 12))
+    rows = rows.view(groups, -1).T.gather(1, columns) * groups + columns
+    return scores, rows.clamp(max=len(others) - 1)

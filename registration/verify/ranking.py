@@ -1,0 +1,112 @@
+"""From many rough poses to a few verified ones, in order of cost."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+
+from ..hypotheses import Hypotheses, Hypothesis
+from ..icp.loop import fine_icp
+from ..icp.plane_pairs import find_plane_pairs
+from ..preprocess.pair import Pair
+from .evidence import cost
+from .free_space import check_free_space
+
+AT_ONCE = 2  # finalists: each that is verified may spare the work on the rest
+
+
+def distinct(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
+    """Without those that have an earlier one at the same pose."""
+    rows = pair.distinct(hypotheses.poses, pair.config.ranking.same_pose_voxels)
+    return Hypotheses.of(hypotheses.items[row] for row in rows)
+
+
+def by_cost(pair: Pair, verified: Hypotheses) -> Hypotheses:
+    """The distinct ones, the best first. Any that are only rivals come last."""
+    ordered = sorted(verified, key=lambda each: (each.rival_only, each.evidence.cost))
+    return distinct(pair, Hypotheses.of(ordered))
+
+
+def screen(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
+    """The distinct ones: the favoured, and then the rest, by their violation ratio."""
+    if not (hypotheses := distinct(pair, hypotheses)):
+        return hypotheses
+    samples = pair.config.free_space.screening_samples
+    ratios = check_free_space(pair, hypotheses.poses, samples).violation_ratio
+    order = np.lexsort((ratios, np.array([not each.favoured for each in hypotheses])))
+    return Hypotheses.of(
+        replace(hypotheses.items[row], rough_violation_ratio=ratios[row]) for row in order
+    )
+
+
+def rank(
+    pair: Pair,
+    ranked: Hypotheses,
+    screened: Hypotheses,
+    examine: Callable[[Pair, Hypotheses], Hypotheses],
+) -> Hypotheses:
+    """`ranked`, with each of the first `screened` that could rival its best.
+
+    `examine` refines and verifies them, which is the costly part.
+    """
+    config = pair.config.ranking
+    waiting = screened[: config.finalists]
+    while waiting := _new(pair, with_a_chance(pair, waiting, ranked), ranked):
+        ranked = by_cost(pair, ranked + examine(pair, waiting[:AT_ONCE]))
+        waiting = waiting[AT_ONCE:]
+    if screened and all(
+        each.evidence.violation_ratio >= config.max_violation_ratio for each in ranked
+    ):
+        # There must be a best guess, however poor.
+        least = Hypotheses((min(screened, key=lambda each: each.rough_violation_ratio),))
+        ranked = by_cost(pair, ranked + examine(pair, _new(pair, least, ranked)))
+    return ranked
+
+
+def other_than(pair: Pair, best: Hypothesis, verified: Hypotheses) -> Hypotheses:
+    """Without those that are only a poorer version of `best`."""
+    return verified.where(lambda other: not _converges_to(pair, other, best))
+
+
+def is_plausible(pair: Pair, pose: np.ndarray) -> bool:
+    """Whether a (4, 4) local pose passes the quick free-space check."""
+    return bool(with_a_chance(pair, screen(pair, Hypotheses.starting_at(pose)), Hypotheses()))
+
+
+def with_a_chance(pair: Pair, screened: Hypotheses, ranked: Hypotheses) -> Hypotheses:
+    """Those that, once refined, could rival the best of `ranked`."""
+    config = pair.config.ranking
+    limit = config.rival_cost_ratio * min((each.evidence.cost for each in ranked), default=np.inf)
+    # Halved, since a rough pose and a small sample both overstate the ratio.
+    return screened.where(
+        lambda each: (
+            each.rough_violation_ratio < config.max_violation_ratio
+            and cost(each.rough_violation_ratio / 2, 0, config) < limit
+        )
+    )
+
+
+def _new(pair: Pair, screened: Hypotheses, ranked: Hypotheses) -> Hypotheses:
+    limit = pair.config.ranking.converges_within_voxels * pair.voxel
+    nearest = pair.apart(screened.poses, ranked.poses).min(1, initial=np.inf)
+    return Hypotheses.of(screened.items[row] for row in np.flatnonzero(nearest >= limit))
+
+
+def _converges_to(pair: Pair, other: Hypothesis, best: Hypothesis) -> bool:
+    config, schedule = pair.config.ranking, pair.config.icp.close_rival
+
+    def away(pose: np.ndarray) -> float:
+        """In multiples of the distance within which two poses are the same."""
+        distance = pair.apart(pose[None], best.pose[None]).item()
+        return distance / (config.same_pose_voxels * pair.voxel)
+
+    if not 1 < away(other.pose) <= 3:
+        return away(other.pose) <= 1
+    if other.evidence.cost > config.rival_cost_ratio * best.evidence.cost:
+        return False
+    pose, planes = fine_icp(pair, other.pose, schedule.planes, schedule.max_rounds)
+    if away(pose) <= 1 or not planes.touching:
+        return True
+    # So close by, both rest on the same surfaces, and a small difference is a real one.
+    ours = find_plane_pairs(pair, best.pose, schedule.planes).normalised_residual
+    return planes.normalised_residual > config.close_rival_residual_ratio * ours
