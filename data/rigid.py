@@ -72,7 +72,7 @@ def require_rigid(matrix: ArrayLike) -> np.ndarray:
 
 def _rounding(rotation: np.ndarray) -> float:
     """The error that the decimals in use explain, so that 0.707 passes but a scale of 1.001 not."""
-    large = rotation[np.abs(rotation) > 0.1]
+    large = rotation[np.abs(rotation) > 0.1].clip(-2, 2)
     for decimals in 3, 4:
         if np.allclose(large, large.round(decimals), rtol=0, atol=1e-7):
             return 0.95 * 10.0**-decimals

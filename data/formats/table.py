@@ -6,8 +6,7 @@ from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from itertools import chain, islice, pairwise, product, zip_longest
-from math import isclose
+from itertools import chain, filterfalse, islice, pairwise, product, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -16,8 +15,8 @@ from ..reading import ContentError, open_text, require_count
 
 SEPARATORS = (";", "\t", "|", ",", " ")  # " " stands for any run of white space
 SAMPLE_LINES = 1000
-MAX_LINE_LENGTH = 100_000
-MAX_COLUMNS = 2000
+MAX_LINE_LENGTH, MAX_COLUMNS = 100_000, 2000
+NOT_POINTS = "titles, comments or totals"
 _BLOCK_LINES = 50_000
 _COMMENT = re.compile(r"\s*(#(?![A-Z/0]+[!?]|N/A)|//|```)")  # "#DIV/0!" is a fault to report
 _TOTAL = re.compile(r"\W*(totals?|sum|mean|average)\b", re.IGNORECASE)
@@ -38,7 +37,6 @@ class Layout:
     labels: frozenset[int] = frozenset()  # columns that are kept as text
     integers: frozenset[int] = frozenset()  # columns written without decimals in the sample
     required: int | None = None  # how many cells a row must have, if not all
-    padding: str = ""  # the empty cells that a spreadsheet puts after each row
     preamble: tuple[str, ...] = ()  # the non-blank lines above the first row
 
     @property
@@ -49,11 +47,16 @@ class Layout:
 @contextmanager
 def text_lines(path: Path, skip: int = 0, errors: str = "replace") -> Iterator[Iterator[str]]:
     """The non-blank lines of a file after the first `skip` of them."""
+
+    def blocks() -> Iterator[list[str]]:
+        while text := file.read(MAX_LINE_LENGTH) + file.readline(MAX_LINE_LENGTH + 1):
+            if len((lines := text.splitlines(keepends=True))[-1]) > MAX_LINE_LENGTH:
+                raise ContentError(f"a line is over {MAX_LINE_LENGTH:,} characters long")
+            yield lines
+
     with path.open(encoding="utf-8-sig", errors=errors) as file:
-        blocks = iter(lambda: file.read(MAX_LINE_LENGTH) + file.readline(MAX_LINE_LENGTH + 1), "")
-        lines = chain.from_iterable(_short(block.splitlines(keepends=True)) for block in blocks)
         try:
-            yield islice(filter(str.strip, lines), skip, None)
+            yield islice(filterfalse(str.isspace, chain.from_iterable(blocks())), skip, None)
         except UnicodeDecodeError:
             raise ContentError("not UTF-8 text: save it as UTF-8, or as CSV UTF-8") from None
 
@@ -66,13 +69,10 @@ def skip_lines(lines: Iterator[str], count: int) -> int:
 def split(line: str, separator: str) -> list[str]:
     """The cells of a line, without the empty ones at its end."""
     line = " ".join(line.split()) if separator == " " else line.rstrip().rstrip(separator)
-    if line.count(separator) >= MAX_COLUMNS:
-        raise ContentError(f"not a table of points: a line has over {MAX_COLUMNS:,} values")
-    if '"' in line:
-        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
-    else:
-        cells = line.split(separator)
-    cells = [cell.strip() for cell in cells]
+    if line.count(separator) >= MAX_COLUMNS or len(line) > MAX_LINE_LENGTH:
+        raise ContentError(f"not a table of points: the line {line[:20]!r}... is far too long")
+    quoted = '"' in line and next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+    cells = [cell.strip() for cell in quoted or line.split(separator)]
     while cells and not cells[-1]:
         cells.pop()
     return cells
@@ -92,10 +92,10 @@ def number(cell: str, decimal: str) -> float | None:
 
 def find_layout(lines: Sequence[str]) -> Layout:
     """The layout of a table of at least three numbers a row, from its first non-blank lines."""
-    content = ["" if _COMMENT.match(line) else line for line in _short(lines)]
+    content = ["" if _COMMENT.match(line) else line for line in lines]
+    last = [*filter(None, content)][-30:]
 
     def numbers_found(dialect: tuple[str, str]) -> int:
-        last = [*filter(None, content)][-30:]
         counts = [sum(_numeric(split(line, dialect[0]), dialect[1])) for line in last]
         return sum(count for count in counts if count >= 3)
 
@@ -105,7 +105,6 @@ def find_layout(lines: Sequence[str]) -> Layout:
     if not (common := Counter(shape for shape in shapes if sum(shape) >= 3).most_common(1)):
         raise ContentError("found no row of three or more numbers")
     usual = common[0][0]
-    required = len(usual) - usual[::-1].index(True)
 
     def is_row(shape: tuple[bool, ...]) -> bool:
         """A damaged first row must be reported, not taken for a title that holds a date."""
@@ -114,7 +113,7 @@ def find_layout(lines: Sequence[str]) -> Layout:
 
     found = [index for index, shape in enumerate(shapes) if is_row(shape)]
     rows = [table[index] for index in found]
-    width = max(map(len, rows))
+    width, required = max(map(len, rows)), len(usual) - usual[::-1].index(True)
     if separator == " ":  # words after the last number are one description
         width = required + any(shapes[index][required:][:1] == (False,) for index in found)
     fractions = any(_FRACTION.fullmatch(cell) for row in rows for cell in row)
@@ -128,10 +127,8 @@ def find_layout(lines: Sequence[str]) -> Layout:
             integers.add(column)
         elif not measured and (fractions or 2 * len(others) >= len(cells)):
             labels.add(column)
-    padding = separator * (lines[found[0]].rstrip("\n").count(separator) - width + 1)
-    preamble = tuple(line.strip() for line in lines[: found[0]])
-    kinds = frozenset(labels), frozenset(integers)
-    return Layout(width, separator, decimal, *kinds, required, padding.strip(" "), preamble)
+    kinds, preamble = (frozenset(labels), frozenset(integers)), map(str.strip, lines[: found[0]])
+    return Layout(width, separator, decimal, *kinds, required, tuple(preamble))
 
 
 def read_rows(
@@ -140,55 +137,60 @@ def read_rows(
     layout: Layout,
     count: int | None = None,
     wanted: Collection[int] | None = None,
+    lost: list[str] | None = None,  # gets `NOT_POINTS` if lines are passed over
 ) -> Iterator[list[np.ndarray]]:
     """Blocks of (N,) columns, float64 or text, from the next `count` lines or from all of them."""
-    kinds = ["O" if column in layout.labels else "f8" for column in range(layout.width)]
-    kinds = [kind if wanted is None or c in wanted else "U1" for c, kind in enumerate(kinds)]
+    both = [("O", "U1") if c in layout.labels else ("f8", "S1") for c in range(layout.width)]
+    kinds = [full if wanted is None or c in wanted else stub for c, (full, stub) in enumerate(both)]
     dtype = np.dtype([(str(column), kind) for column, kind in enumerate(kinds)])
     sums = {column: 0.0 for column, kind in enumerate(kinds) if kind == "f8"}
-    lines, found = islice(lines, count), 0
+    lines, found = lines if count is None else islice(lines, count), 0
     while block := list(islice(lines, _BLOCK_LINES)):
         footers = [at for at in range(len(block))[-10:] if _TOTAL.match(block[at])]
         for start, stop in pairwise([0, *footers, len(block)]):
-            start += start in footers and _is_total(block[start], layout, sums, found)
-            if len(rows := _parse(path, block[start:stop], layout, dtype)):
-                found += len(rows)
+            is_total = start in footers and _is_total(block[start], layout, sums, found)
+            rows = _parse(path, block[start + is_total : stop], layout, dtype)
+            if len(rows) < stop - start and lost is not None:
+                lost[:] = [NOT_POINTS]
+            found += len(rows)
+            with np.errstate(all="ignore"):
                 sums = {column: sums[column] + np.nansum(rows[str(column)]) for column in sums}
-                yield [rows[name] for name in dtype.names or ()]
+            yield [rows[name] for name in dtype.names or ()]
     require_count(count or 0, found)
 
 
 def read_small_table(path: Path, lines: Sequence[str]) -> tuple[Layout, list[np.ndarray]]:
     lines = [line for line in lines if line.strip()]
     layout = find_layout(lines[:SAMPLE_LINES])
-    blocks = read_rows(path, iter(lines[len(layout.preamble) :]), layout)
-    return layout, list(map(np.concatenate, zip(*blocks, strict=True)))
+    return layout, parse_rows(path, lines[len(layout.preamble) :], layout)
+
+
+def parse_rows(path: Path, lines: Sequence[str], layout: Layout) -> list[np.ndarray]:
+    return list(map(np.concatenate, zip(*read_rows(path, iter(lines), layout), strict=True)))
 
 
 def _parse(path: Path, lines: Sequence[str], layout: Layout, dtype: np.dtype) -> np.ndarray:
     """One record a row. Only the lines near an irregular one are parsed the slow way."""
-    with suppress(ValueError):
-        return _parse_regular(lines, layout, dtype)
-    if step := len(lines) // 32:
-        parts = (lines[at : at + step + 8] for at in range(0, len(lines), step + 8))
-        return np.concatenate([_parse(path, part, layout, dtype) for part in parts])
+    if lines and (dtype[0].kind == "f" or not any(map(_COMMENT.match, lines))):
+        with suppress(ValueError):  # with fewer rows, an unclosed quote took in the ones after it
+            if len(regular := _parse_regular(lines, layout, dtype)) == len(lines):
+                return regular
+    if len(lines) > 40:
+        parts = np.array_split(np.array(lines, object), min(32, len(lines) // 20))
+        return np.concatenate([_parse(path, part.tolist(), layout, dtype) for part in parts])
     rows = (_parse_line(path, line, layout) for line in lines if not _COMMENT.match(line))
     return np.array(list(filter(None, rows)), dtype)
 
 
 def _parse_regular(lines: Sequence[str], layout: Layout, dtype: np.dtype) -> np.ndarray:
-    separator = layout.separator
-    if not lines or (dtype[0].kind != "f" and any(map(_COMMENT.match, lines))):
-        raise ValueError("a comment could pass for a label")
-    if layout.padding:
-        lines = [line.rstrip("\n").removesuffix(layout.padding) or separator for line in lines]
+    separator = layout.separator.strip(" ")
+    if padding := separator * (lines[0].count(separator) + 1 - layout.width):  # a spreadsheet's
+        lines = [line.rstrip("\n").removesuffix(padding) or separator for line in lines]
     if layout.decimal == ",":
         if separator == "," or "." in "".join(lines):
             raise ValueError("not every comma is a decimal mark")
         lines = [line.replace(",", ".") for line in lines]
-    rows = np.loadtxt(lines, dtype, None, separator.strip(" ") or None, ndmin=1, quotechar='"')
-    if len(rows) < len(lines):
-        raise ValueError("an unclosed quote took in the rows after it")
+    rows = np.loadtxt(lines, dtype, None, separator or None, ndmin=1, quotechar='"')
     for column in map(str, layout.labels if layout.decimal == "," else ()):
         rows[column] = np.strings.replace(rows[column].astype(str), ".", ",")
     return rows
@@ -209,7 +211,7 @@ def _parse_line(path: Path, line: str, layout: Layout) -> tuple[float | str, ...
     for column, cell in enumerate(cells + [""] * (layout.width - len(cells))):
         value = cell if column in layout.labels else number(cell, layout.decimal)
         if value is None and cell.lower() not in _MISSING:
-            mark = " with a decimal comma" if layout.decimal == "," else ""
+            mark = " with a decimal comma" * (layout.decimal == ",")
             raise ContentError(f"{_place(path, line)}: {cell[:30]!r} is not a number{mark}")
         row.append(np.nan if value is None else value)
     return tuple(row)
@@ -218,24 +220,16 @@ def _parse_line(path: Path, line: str, layout: Layout) -> tuple[float | str, ...
 def _is_total(line: str, layout: Layout, sums: dict[int, float], count: int) -> bool:
     """A row called Sum or Mean is a point, unless it has no position or does total those above."""
     cells = enumerate(number(cell, layout.decimal) for cell in split(line, layout.separator))
-    given = [(cell, sums[column]) for column, cell in cells if column in sums and cell is not None]
-    return len(given) < 3 or any(
-        all(isclose(cell * divisor, total, abs_tol=0.006 * divisor) for cell, total in given[:3])
-        for divisor in ([1, count] if count > 1 else [])
-    )
+    given = [(cell, sums[c]) for c, cell in cells if c in sums and cell is not None][:3]
+    agree = (all(np.isclose(a, b / n, 1e-9, 0.006) for a, b in given) for n in (1, count))
+    return len(given) < 3 or (count > 1 and any(agree))
 
 
 def _place(path: Path, line: str) -> str:
     """Lines are counted only when one is at fault."""
-    with open_text(path) as file, suppress(StopIteration):
-        return next(f"line {n}" for n, text in enumerate(file, 1) if text.strip() == line.strip())
-    return f"the row {line.strip()[:40]!r}"
-
-
-def _short(lines: Sequence[str]) -> Sequence[str]:
-    if max(map(len, lines), default=0) > MAX_LINE_LENGTH:
-        raise ContentError(f"not a table: a line is over {MAX_LINE_LENGTH:,} characters long")
-    return lines
+    with open_text(path) as file:
+        places = (f"line {n}" for n, text in enumerate(file, 1) if text.strip() == line.strip())
+        return next(places, f"the row {line.strip()[:40]!r}")
 
 
 def _numeric(cells: list[str], decimal: str) -> tuple[bool, ...]:

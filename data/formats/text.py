@@ -3,8 +3,8 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
-from itertools import compress, count, islice, product
+from functools import partial
+from itertools import islice, product
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,18 +13,18 @@ import numpy as np
 from ..crs import Crs
 from ..reading import ContentError, require_count, require_text
 from ..units import METRES_PER_UNIT
+from . import table
 from .convert import Conversion
 from .names import COLOURS, NORMALS, canonical, unique
 from .stream import Chunk, Stream
-from .table import SAMPLE_LINES, SEPARATORS, Layout, find_layout, read_rows, split, text_lines
+from .table import SAMPLE_LINES, SEPARATORS, Layout, split
 
 _DECIMALS = 8  # with seven digits before the point, all that float64 holds
-_SEPARATOR_OF = {".csv": ",", ".tsv": "\t"}
 FORMULA = r"^([=@\t\r]|[+-].*[^\d.,])"  # what a spreadsheet would run, unlike "-12"
 _POINT_NAME = re.compile(r'0\d|"?\d{1,3}[.,]\d{3}[";\t]')  # 0012 or 1,001: to keep as spelled
 _GRID = re.compile(r"\s*(ncols|nrows|cols:|DSAA)", re.IGNORECASE)  # Esri, GRASS and Surfer
 _PROSE = re.compile(r"[-+\d.,/:]+|.*:|of|by|from|the|with")  # a word that no heading is
-_CHOOSE = "say which are x, y and z with --columns, such as --columns 2,3,4"
+_CHOOSE = "give x (easting), y and z with --columns, by heading or by number from 1"
 _UNIT_WORDS = {
     "m": "m|met(?:re|er)s?",
     "mm": "mm|millimet(?:re|er)s?",
@@ -54,46 +54,42 @@ class Columns:
 
 
 def open_stream(path: Path, columns: str | None = None) -> Stream:
-    """`columns` gives x, y and z by heading or by number from 1, such as `Est,Nord,4`."""
-    with text_lines(path, errors="strict") as lines:
+    """`columns` gives x, y and z by heading or by number from 1: `Est,Nord,Quota` or `3,2,4`."""
+    with table.text_lines(path, errors="strict") as lines:
         sample = [require_text(line) for line in islice(lines, SAMPLE_LINES)]
     if any(map(_GRID.match, sample[:8])):
         raise ContentError("is a grid of heights, not a list of points: export it as x y z rows")
-    layout = find_layout(sample)
+    layout = table.find_layout(sample)
     rows = sample[len(layout.preamble) :]
-    table = find_columns(path, layout, rows, columns)
-    if 0 not in table.axes and any(map(_POINT_NAME.match, rows)):
+    plan = find_columns(path, layout, rows, columns)
+    if 0 not in plan.axes and any(map(_POINT_NAME.match, rows)):
         layout = replace(layout, labels=layout.labels | {0})
     promised = [int(line) for line in layout.preamble[-1:] if re.fullmatch(r"\d{1,18}", line)]
-    extras = ["title lines"] if len(layout.preamble) > table.headed + len(promised) else []
+    extras = [table.NOT_POINTS] if len(layout.preamble) > plan.headed + len(promised) else []
 
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
-        found, seen, wanted = 0, count(1), table.wanted(attributes)
-        with text_lines(path, len(layout.preamble), "strict") as lines:
-            for values in read_rows(path, compress(lines, seen), layout, wanted=wanted):
+        found, wanted = 0, plan.wanted(attributes)
+        with table.text_lines(path, len(layout.preamble), "strict") as lines:
+            for values in table.read_rows(path, lines, layout, wanted=wanted, lost=extras):
                 found += len(values[0])
-                yield table.chunk(values, attributes)
+                yield plan.chunk(values, attributes)
         require_count(sum(promised), found)
-        if next(seen) > found + 1 and (skipped := "comments, totals or empty rows") not in extras:
-            extras.append(skipped)
 
-    x_name, _, z_name = (table.names[axis] for axis in table.axes)
+    x_name, _, z_name = (plan.names[axis] for axis in plan.axes)
     crs = Crs("longitude and latitude", degrees=True) if x_name.lower().startswith("lon") else None
     unit, z_unit = _unit(x_name, layout), _unit(z_name, layout)
     if unit and z_unit and unit != z_unit:
         crs = Crs("local", unit, z_unit)
-    stream = Stream(path, "text", read, table.attributes, header=table, extras=extras)
+    stream = Stream(path, "text", read, plan.attributes, header=plan, extras=extras)
     return replace(stream, crs=crs, metres_per_unit=unit)
 
 
-def find_columns(
-    path: Path, layout: Layout, rows: Sequence[str], chosen: str | None = None
-) -> Columns:
+def find_columns(path: Path, layout: Layout, rows: list[str], chosen: str | None = None) -> Columns:
     """As chosen, or as the headings say. Only a file with no headings is read by position."""
     asked, names = split(chosen or "x,y,z", ","), headings(layout)
     if len(asked) != 3:
         raise ContentError(f"--columns takes three headings or numbers, for x,y,z, not {chosen!r}")
-    values = cache(lambda: next(read_rows(path, iter(rows), layout), [np.zeros(1)] * layout.width))
+    values = partial(table.parse_rows, path, rows, layout)  # parsed only where there is a guess
     if all(map(str.isdecimal, asked)):
         axes, names = [int(n) - 1 for n in asked], names if len(names) == layout.width else []
     elif names or chosen:
@@ -131,19 +127,18 @@ def headings(layout: Layout) -> list[str]:
 
 def axis_of(heading: str) -> str:
     """`canonical`, but `X (north)` is a northing."""
-    said = re.search(r"[(\[](east|north)", heading, re.IGNORECASE)
-    return canonical(said[1] if said else heading)
+    return canonical(re.sub(r"(?i)^\w ?[(\[](east|north).*", r"\1", heading))
 
 
+@np.errstate(over="ignore")
 def write(stream: Stream, path: Path) -> list[str]:
-    separator = _SEPARATOR_OF.get(path.suffix.lower(), " ")
+    separator = {".csv": ",", ".tsv": "\t"}.get(path.suffix.lower(), " ")
     source = stream.header if isinstance(stream.header, Columns) else None
     if source:  # text to text keeps the columns' names and order
         names, axes, chunks = source.names, source.axes, stream.chunks()
-        lost = ["CRS"] if stream.crs and stream.crs.wkt else []
     else:
         plan = Conversion(stream, text=True)
-        names, axes, lost = ["X", "Y", "Z", *plan.dtypes], [0, 1, 2], plan.losses()
+        names, axes = ["X", "Y", "Z", *plan.dtypes], [0, 1, 2]
         chunks = (chunk.valid() for chunk in plan.chunks())
     with path.open("wb") as file:
         if separator != " " or (source.headed if source else len(names) > 3):
@@ -152,9 +147,11 @@ def write(stream: Stream, path: Path) -> list[str]:
             coordinates = zip(axes, chunk.points.T.round(_DECIMALS), strict=True)
             values = chunk.attributes | {names[axis]: column for axis, column in coordinates}
             write_rows(file, {name: values[name] for name in names}, separator)
-    return [*stream.extras, *lost] if source else lost  # reading adds to the extras
+    crs = ["CRS"] if stream.crs and stream.crs.wkt else []
+    return [*stream.extras, *crs] if source else plan.losses()
 
 
+@np.errstate(invalid="ignore")
 def write_rows(file: BinaryIO, columns: Mapping[str, np.ndarray], separator: str) -> None:
     """Each number with the fewest digits that read back the same; text that stays text."""
     import polars as pl
@@ -165,22 +162,16 @@ def write_rows(file: BinaryIO, columns: Mapping[str, np.ndarray], separator: str
             text = pl.Series(name, values.tolist(), pl.String).str.strip_chars()
             text = text.str.replace(FORMULA, "'${1}")
             series.append(text if separator == " " else text.replace("", None))
-        elif values.dtype.kind == "f" and _is_whole(values) and canonical(name) not in tuple("xyz"):
-            series.append(pl.Series(name, values.astype(np.int64)))
         else:
-            series.append(pl.Series(name, values))
+            whole = values.dtype.kind == "f" and canonical(name) not in tuple("xyz")
+            whole = whole and bool((values.astype(np.int64) == values).all())
+            series.append(pl.Series(name, values.astype(np.int64) if whole else values))
     file.flush()
     pl.DataFrame(series).write_csv(file, include_header=False, separator=separator)
 
 
-@np.errstate(invalid="ignore")
-def _is_whole(values: np.ndarray) -> bool:
-    return bool((values.astype(np.int64) == values).all())
-
-
 def _by_heading(asked: str, names: list[str]) -> int:
-    """A column called X wins over one called E."""
-    found = [column for column, name in enumerate(names) if name.lower() == asked.lower()]
+    found = [c for c, name in enumerate(names) if name.lower() == asked.lower()]  # X before E
     found = found or [c for c, name in enumerate(names) if axis_of(name) == canonical(asked)]
     if len(found) != 1:
         fault = f"{'more than one' if found else 'none'} of the headings {', '.join(names)[:200]!r}"
@@ -188,6 +179,7 @@ def _by_heading(asked: str, names: list[str]) -> int:
     return found[0]
 
 
+@np.errstate(all="ignore")
 def _by_position(layout: Layout, values: list[np.ndarray]) -> list[int]:
     """The first three numbers after any point number, unless others could as well be meant."""
     numeric, integers = layout.numeric, layout.integers
@@ -201,13 +193,12 @@ def _by_position(layout: Layout, values: list[np.ndarray]) -> list[int]:
     if len(axes) < 3 or axes[2] - axes[0] != 2 or len(numeric) > 32:  # a grid has more
         raise ContentError(f"the rows do not look like points: {_CHOOSE}")
     x, y, after = values[axes[0]], values[axes[1]], axes[2] + 1
-    doubtful = numbered and len(set(first)) < len(first)
-    if after in numeric and _guess_names(layout, axes, values)[after] != "nx":
-        rising = len(x) > 2 and (np.diff(x) >= 0).all()
-        is_index = (x == x.round()).all() and (after not in integers or rising)
-        is_time = after not in integers and (rising or x[0] > 1e8 > y[0])  # no x is that large
-        doubtful = doubtful or is_index or is_time
-    if doubtful:
+    more = after in numeric and _guess_names(layout, axes, values)[after] != "nx"
+    rising = len(x) > 2 and (np.diff(x) >= 0).all()
+    is_index = (x == x.round()).all() and (after not in integers or rising)
+    # A clock's reading rises, or is far larger than the coordinate beside it.
+    is_time = after not in integers and (rising or x[0] > min(1e8, 1e3 * (1 + abs(y).max())))
+    if (numbered and len(set(first)) < len(first)) or (more and (is_index or is_time)):
         raise ContentError(f"a first column could be x or a point number, row or time: {_CHOOSE}")
     return axes
 
@@ -229,9 +220,8 @@ def _guess_names(layout: Layout, axes: list[int], values: list[np.ndarray]) -> d
 
 def _unit(heading: str, layout: Layout) -> float | None:
     """From a heading such as `X (mm)`, or else a line such as `Units: feet` or `mm;mm;mm`."""
-    lines = [(line, r"^\W*(units?\W+)?(({})\b\W*)+$") for line in layout.preamble]
-    places = [(heading, r"[(\[_ ]({})[)\]]?$"), *lines]
-    for (text, pattern), (unit, words) in product(places, _UNIT_WORDS.items()):
-        if re.search(pattern.format(words), text, re.IGNORECASE):
+    for text, (unit, words) in product([heading, *layout.preamble], _UNIT_WORDS.items()):
+        suffix, line = rf"[(\[_ ]({words})[)\]]?$", rf"^\W*(units?\W+)?(({words})\b\W*)+$"
+        if re.search(suffix if text is heading else line, text, re.IGNORECASE):
             return METRES_PER_UNIT[unit]
     return None

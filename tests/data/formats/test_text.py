@@ -187,9 +187,7 @@ def test_totals_of_a_long_file_are_left_out_and_named(save, tmp_path, monkeypatc
     source = save("a.csv", "".join(lines) + "Sum,{:.3f},{:.3f},{:.3f}\n".format(*points.sum(0)))
     assert np.array_equal(read_cloud(source).points, points)
     for output in "b.csv", "b.ply":
-        assert write_moved(source, np.eye(4), tmp_path / output) == [
-            "comments, totals or empty rows"
-        ]
+        assert write_moved(source, np.eye(4), tmp_path / output) == ["titles, comments or totals"]
 
 
 @pytest.mark.parametrize("padding", ["", "," * 32])
