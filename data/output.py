@@ -13,7 +13,7 @@ from .formats import READ, writer_for
 
 TABLES = (".txt", ".csv", ".tsv")  # these hold clouds, but also matrices and other tables
 _CLOUD_SIGNATURE = re.compile(rb"LASF|ASTM-E57|ply\s|# \.PCD|VERSION [.0]")
-_NOT_A_TABLE = re.compile(rb"\A[{<\[%]|[\x01-\x08]")  # JSON, markup, PDF or binary data
+_NOT_A_TABLE = re.compile(rb"\A\s*[{<\[%]|[\x01-\x08]")  # JSON, markup, PDF or binary data
 _THREE_NUMBERS = re.compile(rb"\d[\s,;|\"]+[-+]?[.\d][\d.,eE+-]{,40}[\s,;|\"]+[-+]?\.?\d")
 # How the tables begin that `view`, `evaluate` and the training commands write.
 _OWN_HEADINGS = b"source_x,source_y,source_z,target_x,", b"model,stages,", b"task,step,"
@@ -46,15 +46,15 @@ def check_outputs(
     overwrite: bool = False,
 ) -> None:
     """A command's `outputs` and `clouds`: no two are the same, and no cloud replaces a file."""
-    taken, clouds = set(), list(filter(None, clouds))
-    for paths, are_clouds in (clouds, True), (filter(None, outputs), False):
-        for path in paths:
-            if path.resolve() in taken:
-                raise InputError(f"{path}: is named for two outputs")
-            taken.add(path.resolve())
-            check_output(path, inputs, are_clouds)
+    others, cloud_paths = ([path for path in paths if path] for paths in (outputs, clouds))
+    taken = set()
+    for at, path in enumerate(cloud_paths + others):
+        if path.resolve() in taken:
+            raise InputError(f"{path}: is named for two outputs")
+        taken.add(path.resolve())
+        check_output(path, inputs, cloud=at < len(cloud_paths))
     if not overwrite:
-        require_new(clouds)
+        require_new(cloud_paths)
 
 
 def require_new(paths: Iterable[Path]) -> None:

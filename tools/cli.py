@@ -55,7 +55,7 @@ def _app(commands: Iterable[str]) -> typer.Typer:
     app.callback()(_pointlk)  # with a callback, a lone command is still a subcommand
     for name in commands:
         command = getattr(import_module(f".commands.{name}", __package__), name)
-        app.command(short_help=command.__doc__.partition(".")[0] + ".")(command)
+        app.command(short_help=(command.__doc__ or "").partition(".")[0] + ".")(command)
     return app
 
 

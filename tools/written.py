@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ..data import InputError, atomic_output
 
-FILE_NAME = ".pointlk-clouds.json"
+FILE_NAME = "pointlk-clouds.json"
 FORMAT_VERSION = 1
 SAMPLED_BYTES = 1 << 20  # at each end of a file: a scan may be too large to read for this alone
 

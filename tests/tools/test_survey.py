@@ -72,7 +72,7 @@ def test_a_station_that_loses_its_place_loses_its_matrix(survey):
 def test_a_survey_renews_its_own_files_and_no_others(survey, site, recorded):
     def again(*options):
         if not recorded:
-            Path("out/.pointlk-clouds.json").unlink(missing_ok=True)
+            Path("out/pointlk-clouds.json").unlink(missing_ok=True)
         return survey(*NAMES, "--clouds", "laz", "--merged", "out/all.laz", *options)
 
     assert again()[0] == again()[0] == 0

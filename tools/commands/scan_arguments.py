@@ -10,7 +10,7 @@ from ...data.matrix import is_matrix
 
 def check_scans(files: Iterable[tuple[Path, int | None, str | None]]) -> None:
     """Each is a path, the scan to pick from it and its `--columns`, as `open_stream` takes them."""
-    unused, used = set(), set()
+    unused, used = set[str | None](), set[str | None]()
     for path, scan, columns in files:
         if is_matrix(path):
             raise InputError(f"{path}: is a matrix, not a point cloud (are the arguments swapped?)")
