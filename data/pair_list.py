@@ -24,8 +24,12 @@ def read_pair_list(path: str | Path) -> list[ScanPair]:
     headings: list[str] = []
     with reading(path):
         for number, line in enumerate(read_small_text(path).splitlines(), 1):
-            readings = [split(line, separator) for separator in SEPARATORS]
-            if line.lstrip().startswith("#") or not all(readings):
+            readings = [split(line.lstrip("# "), separator) for separator in SEPARATORS]
+            if not all(readings):
+                continue
+            if line.lstrip().startswith("#"):  # a remark, unless it is only `# target source`
+                named = (cells for cells in readings if len(cells) <= 3 and len(_roles(cells)) == 2)
+                headings = headings if pairs else next(named, headings)
                 continue
             cells = max(readings, key=lambda cells: _plausibility(cells, path.parent))
             names = _in_order(cells, headings)
@@ -76,8 +80,8 @@ def _in_order(cells: list[str], headings: list[str]) -> list[str]:
     """Source, target and any matrix. A pair's number or a remark has no extension."""
     files = {column: cell for column, cell in enumerate(cells) if Path(cell).suffix[1:2].isalpha()}
     roles = _roles(headings)
-    if len(roles) == 2 and max(roles.values()) <= len(cells):  # further right, it is a title
+    if files and len(roles) == 2 and max(roles.values()) <= len(cells):  # else it was a title
         return [files.pop(roles["source"], ""), files.pop(roles["target"], ""), *files.values()][:3]
-    if len(headings) > 1 and roles.get("target") == min(files, default=-1):
+    if len(headings) == len(cells) and roles.get("target") == min(files, default=-1):
         raise ContentError("the target seems to come first: name the columns source and target")
     return list(files.values())[:3]

@@ -127,7 +127,7 @@ def headings(layout: Layout) -> list[str]:
 
 def axis_of(heading: str) -> str:
     """`canonical`, but `X (north)` is a northing."""
-    return canonical(re.sub(r"(?i)^\w ?[(\[](east|north).*", r"\1", heading))
+    return canonical(re.sub(r"(?i)^\w ?[(\[](east|north).*", r"\1", heading[:80]))
 
 
 @np.errstate(over="ignore")

@@ -16,6 +16,8 @@ def files(save):
         "target, matrix, source\nstation 2.E57, m.txt, .\\a.laz\n",
         "Reference scan;Moving scan;source_to_target\nstation 2.E57;a.laz;m.txt\n",
         "Pairs from the first day to the last\na.laz,station 2.E57,m.txt\n",
+        "From Monday to Friday\nsource,target,matrix\na.laz,station 2.E57,m.txt\n",
+        '# target source matrix\n"station 2.E57" a.laz m.txt\n',
         "a.laz\tstation 2.E57\tm.txt\tchecked twice\n",
     ],
 )

@@ -25,7 +25,10 @@ def info(
       pointlk info stations.e57 --scan 2 --json
     """
     from ...data import InputError, summarise
+    from .scan_arguments import check_columns
 
+    if columns:
+        check_columns(files)
     summaries: list[dict[str, Any]] = []
     for file in files:
         try:
@@ -38,8 +41,6 @@ def info(
         summaries.append(summary)
     if as_json and (summaries or len(files) > 1):
         print(json.dumps(summaries if len(files) > 1 else summaries[0], indent=2))
-    if columns and summaries and all(each["format"] != "text" for each in summaries):
-        note("--columns was not used: it is for text files")
     if len(summaries) < len(files):
         raise typer.Exit(BAD_INPUT)
 

@@ -66,7 +66,7 @@ def survey(
         raise InputError("name the scans, or a list of links with --links")
     pairs = read_pair_list(links) if links else []
     listed = [path for pair in pairs for path in (pair.source, pair.target)]
-    check_scans((path, None, columns) for path in dict.fromkeys(scans or listed))
+    check_scans([(path, None, columns) for path in dict.fromkeys(scans or listed)])
     with progress_display() as say:
         say("loading the model")
         from ...registration import survey as surveys

@@ -9,7 +9,7 @@ from typer import Argument, Option
 from ...data import Cloud, atomic_output, check_outputs, read_matrix
 from .drawing_options import check_png
 from .options import Columns, Units
-from .scan_arguments import check_scans
+from .scan_arguments import ScanFile, check_scans
 
 ColourBlind = Annotated[
     bool, Option("--colour-blind", help="Orange, black and blue for red, green and blue.")
@@ -71,9 +71,7 @@ def view(
         print(f"Wrote {written}")
 
 
-def read_pair(
-    files: Sequence[tuple[Path, int | None, str | None]], say: Callable[[str], None]
-) -> list[Cloud]:
+def read_pair(files: Sequence[ScanFile], say: Callable[[str], None]) -> list[Cloud]:
     say(f"reading {' and '.join(path.name for path, _, _ in files)}")
     from ...registration.geometry import in_parallel
     from ...registration.preprocess import load
