@@ -149,12 +149,14 @@ def read_rows(
         footers = [at for at in range(len(block))[-10:] if _TOTAL.match(block[at])]
         for start, stop in pairwise([0, *footers, len(block)]):
             is_total = start in footers and _is_total(block[start], layout, sums, found)
-            rows = _parse(path, block[start + is_total : stop], layout, dtype)
+            rows = _parse(path, block[start + is_total : stop] if footers else block, layout, dtype)
             if len(rows) < stop - start and lost is not None:
                 lost[:] = [NOT_POINTS]
             found += len(rows)
-            with np.errstate(all="ignore"):
-                sums = {column: sums[column] + np.nansum(rows[str(column)]) for column in sums}
+            for column in sums:  # `einsum` is faster than `nansum`, and silent if it overflows
+                if np.isnan(total := np.einsum("i->", values := rows[str(column)])):
+                    total = np.einsum("i->", values[~np.isnan(values)])
+                sums[column] += float(total)
             yield [rows[name] for name in dtype.names or ()]
     require_count(count or 0, found)
 
@@ -211,7 +213,7 @@ def _parse_line(path: Path, line: str, layout: Layout) -> tuple[float | str, ...
     for column, cell in enumerate(cells + [""] * (layout.width - len(cells))):
         value = cell if column in layout.labels else number(cell, layout.decimal)
         if value is None and cell.lower() not in _MISSING:
-            mark = " with a decimal comma" * (layout.decimal == ",")
+            mark = " with a decimal comma" if layout.decimal == "," else ""
             raise ContentError(f"{_place(path, line)}: {cell[:30]!r} is not a number{mark}")
         row.append(np.nan if value is None else value)
     return tuple(row)

@@ -206,8 +206,7 @@ def _by_position(layout: Layout, values: list[np.ndarray]) -> list[int]:
 def _guess_names(layout: Layout, axes: list[int], values: list[np.ndarray]) -> dict[int, str]:
     names, after = {0: "id"} | dict(zip(axes, "XYZ", strict=True)), max(axes) + 1
     for start in reversed(range(after, layout.width - 2)):
-        triple = range(start, start + 3)
-        if set(triple) & (layout.labels | names.keys()):
+        if set(triple := range(start, start + 3)) & (layout.labels | names.keys()):
             continue
         sample = np.stack([values[column] for column in triple])
         lengths = np.hypot.reduce(sample[:, sample.any(axis=0) & np.isfinite(sample).all(axis=0)])

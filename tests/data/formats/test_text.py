@@ -36,6 +36,7 @@ def rows(pattern):
         "Point ID X Y Z Scalar field\n" + rows("{i} {x} {y} {z} 9\n"),
         "Point,X,Y,Z\n" + rows('"1,00{i}",{x},{y},{z}\n'),
         "X;Y;Z\n" + rows("{x};{y};{z}\n") + "Mean;329607.623;3251643.477;42.837\nSum;;7\n",
+        "N,X,Y,Z\n" + rows("{i},{x},{y},{z}\n") + "4,,1,1\nSum,988822.87,9754931.43,129.51\n",
         "Name X Y Z\n" + rows("P{i} {x} {y} {z}\n") + "Total points: 3\n",
         "X (north),Y (east),Z\n" + rows("{y},{x},{z}\n"),
         '"X","Y","Z"\n' + rows('"{i}",{x},{y},{z}\n'),
