@@ -184,7 +184,7 @@ class VerdictConfig:
     min_landmark_share: float = 0.03  # of the samples
     max_unrefined_shift_voxels: float = 0.15
     max_tilt_degrees: float = 0.25  # between scans that are said to be levelled
-    mirror_from_violation_ratio: float = 0.03  # below this, no mirror image could fit far better
+    mirror_from_violation_ratio: float = 0.02  # below this, no mirror image could fit far better
 
 
 @dataclass(frozen=True)

@@ -8,6 +8,7 @@ from .geometry.threads import alongside, serial_torch
 from .hypotheses import Hypotheses
 from .preprocess.movable_objects import without_movable_objects
 from .preprocess.pair import Pair
+from .reasons import Reason
 from .search.weak_direction import may_have_slipped
 from .stages import Stages
 from .verify import tiebreak
@@ -29,10 +30,10 @@ def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
         if is_convincing(pair, ranked.best):
             break
     verdict = judge(pair, ranked, stages)
-    if verdict.status == "ambiguous":
-        verdict = break_tie(pair, verdict, ranked, started, prior, stages)
     if could_be_mirrored(pair, verdict):
         verdict = unless_mirrored(pair, verdict, reflections(pair, verdict, stages))
+    if verdict.status == "ambiguous":
+        verdict = break_tie(pair, verdict, ranked, started, prior, stages)
     return stages.final_check(pair, verdict)
 
 
@@ -58,7 +59,11 @@ def register_on_fixed_surfaces(pair: Pair, prior: Prior, stages: Stages) -> Verd
     """`register_scans`, in which people and vehicles count only if nothing else decides."""
     fixed = without_movable_objects(pair)
     verdict = register_scans(fixed, prior, stages)
-    if verdict.status == "aligned" or fixed is pair:
+    if (
+        verdict.status == "aligned"
+        or verdict.findings[0].reason is Reason.MIRRORED
+        or fixed is pair
+    ):
         return verdict
     with_them = register_scans(pair, prior, stages)
     return with_them if with_them.status == "aligned" else verdict

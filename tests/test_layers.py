@@ -1,6 +1,7 @@
 """Imports run one way: tools, registration, backbones, data."""
 
 import ast
+from importlib import import_module
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -33,3 +34,12 @@ def test_nothing_imports_from_above(folder):
     imports = [(path, name) for path in (ROOT / folder).rglob("*.py") for name in imported_by(path)]
     assert any(name.startswith("pointlk.") for _, name in imports)
     assert [(path, name) for path, name in imports if f"{name}.".startswith(above)] == []
+
+
+def test_tools_uses_only_what_the_packages_of_registration_export():
+    faces = ["", ".geometry", ".lk", ".preprocess", ".search", ".survey"]
+    public = {"pointlk.registration", "pointlk.registration.lk", "pointlk.registration.survey"}
+    for face in (f"pointlk.registration{each}" for each in faces):
+        public |= {f"{face}.{name}" for name in import_module(face).__all__}
+    used = {name for path in (ROOT / "tools").rglob("*.py") for name in imported_by(path)}
+    assert {name for name in used if name.startswith("pointlk.registration")} - public == set()

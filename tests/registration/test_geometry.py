@@ -34,6 +34,26 @@ def test_exp_obeys_the_group_laws(rng, size):
     )
 
 
+@pytest.mark.parametrize("size", [0, 1e-9, 1e-3, 0.8])
+def test_log_inverts_exp(rng, size):
+    twists = rng.normal(size=(20, 6)) * np.repeat([size, 1], 3)
+    assert np.allclose(se3.log(se3.exp(twists)), twists, rtol=0, atol=1e-9)
+
+
+def test_the_adjoint_carries_a_twist_into_another_frame(rng, random_pose):
+    for _ in range(10):
+        pose, twist = random_pose(10), rng.normal(size=6)
+        assert np.allclose(se3.exp(se3.adjoint(pose) @ twist) @ pose, pose @ se3.exp(twist))
+
+
+def test_pose_error_is_measured_at_the_given_point(rng, random_pose):
+    pose, at = random_pose(1e6), rng.normal(0, 1e6, 3)
+    other = (
+        se3.translation(np.array([0.3, 0, 0.4])) @ pose @ se3.turn_about(at, np.radians([0, 2, 0]))
+    )
+    assert se3.pose_error(pose, other, at) == pytest.approx((2, 0.5), abs=1e-6)
+
+
 def test_exp_has_a_gradient_at_zero():
     assert torch.autograd.gradcheck(se3.exp, torch.zeros(6, dtype=torch.float64).requires_grad_())
 
@@ -45,7 +65,7 @@ def test_a_recentred_twist_moves_points_alike(rng):
 
 
 @pytest.mark.parametrize("thickness", [0, 1])
-def test_fit_recovers_a_pose_and_never_a_mirror(rng, random_pose, thickness):
+def test_kabsch_recovers_a_pose_and_never_a_mirror(rng, random_pose, thickness):
     for _ in range(20):
         pose, points = random_pose(100), rng.normal(size=(9, 3)) * [1, 1, thickness]
         moved = se3.apply(pose, points)

@@ -8,7 +8,7 @@ import pytest
 from pointlk.data import InputError
 from pointlk.data.simulation import KINDS
 from pointlk.data.simulation.layout import Layout
-from pointlk.registration import align
+from pointlk.registration import Reason, align
 from pointlk.registration.geometry import se3
 
 
@@ -119,3 +119,22 @@ def test_shapes_that_fix_no_pose_are_not_aligned(rng, shape, noise):
     result = align(draw(), draw())
     assert result.status != "aligned"
     assert np.isfinite(result.transform).all()
+
+
+def test_a_result_is_not_its_own_rival(tube_with_cabinets):
+    case = tube_with_cabinets(range(-69, 120, 18))
+    for slip in 0.5, 18.3:
+        result = case.align(init=case.slid(slip))
+        assert result.reason_codes == (Reason.CHOSEN_BY_POSE,)
+        assert min(rival.metres_apart + rival.degrees_apart for rival in result.rivals) > 1
+
+
+@pytest.mark.parametrize("grade", [0.05, -0.12])
+def test_level_scans_of_a_grade_are_not_called_tilted(scanned, monkeypatch, grade):
+    site = Layout(np.array([[0.0, 0], [80, 0]]), spacing=(6, 7), bend=(0, 0, grade))
+    site.cut((0, 0), (600, 6, 4.8), rounding=3, bottom=-1.2)
+    monkeypatch.setitem(KINDS, name := f"a grade of {grade}", lambda rng: site)
+    case = scanned(name)
+    result = case.align(levelled=True)
+    assert result.reason_codes[0] is Reason.DEGENERATE
+    assert all(se3.tilt(each.transform) < 0.005 for each in (result, *result.rivals))

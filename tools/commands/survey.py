@@ -70,7 +70,7 @@ def survey(
     with progress_display() as say:
         say("loading the model")
         from ...registration import survey as surveys
-        from ...registration.survey.sources import gather
+        from ...registration.survey import gather
         from ..surveying import SurveyFolder, write_survey_report
         from ..surveying.merge import check_spacing
         from ..surveying.summary import summary_lines
