@@ -4,7 +4,7 @@ import numpy as np
 
 _SAMPLE = 4000
 _MOST_COMPARED = 200_000
-_RADII = 0.01  # coarser steps than this much of a scan's radius shift its pose by millimetres
+_RADII = 0.005  # of a scan's radius. Up to this, simulated pairs stay within 6 mm
 _SIMILAR = 20  # steps within this factor of the coarsest are taken as one grid
 
 

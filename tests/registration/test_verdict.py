@@ -123,7 +123,7 @@ def test_shapes_that_fix_no_pose_are_not_aligned(rng, shape, noise):
 
 def test_a_result_is_not_its_own_rival(tube_with_cabinets):
     case = tube_with_cabinets(range(-69, 120, 18))
-    for slip in 0.5, 18.3:
+    for slip in 0.5, -17.7:
         result = case.align(init=case.slid(slip))
         assert result.reason_codes == (Reason.CHOSEN_BY_POSE,)
         assert min(rival.metres_apart + rival.degrees_apart for rival in result.rivals) > 1
