@@ -8,9 +8,9 @@ NORMALS = ("nx", "ny", "nz")
 _WAVEFORM_DIRECTION = ("x_t", "y_t", "z_t")
 
 _SPELLINGS = {
-    "x": "x e east easting eastings rechtswert lon long longitude",
-    "y": "y n north northing northings hochwert lat latitude",
-    "z": "z h height elevation elev el altitude alt level rl höhe hoehe",
+    "x": "x e east easting eastings rechtswert est este ost lon long longitude",
+    "y": "y n north northing northings hochwert nord norte lat latitude",
+    "z": "z h ht hgt height elevation elev el altitude alt level rl höhe hoehe quota cota",
     "nx": "nx normalx normalsx nornormalx normal0 normals0",
     "ny": "ny normaly normalsy nornormaly normal1 normals1",
     "nz": "nz normalz normalsz nornormalz normal2 normals2",

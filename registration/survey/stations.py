@@ -66,7 +66,8 @@ class Stations:
             self.voxel, key = self.voxel or size, digest(key, READER_VERSION)
             if 1 / TYPICAL**2 < size / self.voxel < TYPICAL**2:  # spares reading the file again
                 self.scans.put(number, lambda _: prepare(cloud, self.voxel))
-        return {"voxel": size, "unit": cloud.metres_per_unit or 0.0, "key": key}
+        unit = None if cloud.unit_assumed else cloud.metres_per_unit
+        return {"voxel": size, "unit": unit or 0.0, "key": key}
 
     def _stored_by_first_reader(self, fingerprint: str, cloud: Cloud) -> bool:
         """Whether there is work from version 1, whose key is the bare fingerprint, that holds.

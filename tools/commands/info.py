@@ -62,6 +62,7 @@ def _describe(summary: dict[str, Any]) -> str:
         + (f", z in {summary['z_unit']}" if summary["z_unit"] != summary["unit"] else ""),
         "CRS": summary["crs"],
         "attributes": ", ".join(summary["attributes"]),
+        "notes": "; ".join(summary["notes"]),
     }
     for scan in summary["per_scan"]:
         position = point(scan["scanner"])
