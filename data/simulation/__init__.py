@@ -1,7 +1,22 @@
 """Simulated sites with exact poses, for training, tests and the demo."""
 
+from .carrier import CARRIERS
 from .export import write_site
 from .kinds import KINDS
-from .survey import SCANNERS, Station, check_choice, simulate
+from .scanner import SCANNERS
+from .survey import Station, check_choice, simulate, simulate_pair
+from .visits import CHANGES, changes_for, choose_changes
 
-__all__ = ["KINDS", "SCANNERS", "Station", "check_choice", "simulate", "write_site"]
+__all__ = [
+    "CARRIERS",
+    "CHANGES",
+    "KINDS",
+    "SCANNERS",
+    "Station",
+    "changes_for",
+    "check_choice",
+    "choose_changes",
+    "simulate",
+    "simulate_pair",
+    "write_site",
+]

@@ -140,14 +140,97 @@ def street(rng: Generator) -> Layout:
     return site
 
 
+def heading(rng: Generator) -> Layout:
+    """A drift, bare or bolted, that ends in a blasted face just beyond the last station."""
+    site = bolted(rng) if rng.random() < 0.3 else drift(rng)
+    site.ends_in_face = True
+    return site
+
+
+def ribbed(rng: Generator) -> Layout:
+    """Evenly spaced steel sets over smooth or sprayed rock."""
+    site = _with_sets(rng)
+    site.octaves = _relief(rng, rng.uniform(0.01, 0.05))
+    return site
+
+
+def lagged(rng: Generator) -> Layout:
+    """Evenly spaced steel sets, with boards from each to the next that hide the rock."""
+    site = _with_sets(rng)
+    site.lagging = (rng.uniform(0.15, 0.35), rng.uniform(0.003, 0.015))
+    return site
+
+
+def niches(rng: Generator) -> Layout:
+    """A cast lining that repeats exactly: joints between pours, niches and lamps."""
+    site, pour = _straight(spacing=(5, 10)), rng.uniform(6, 12.5)
+    radius, axis = rng.uniform(2.8, 5.5), rng.uniform(1.2, 2.2)
+    site.cut((0, 0), (ENDLESS, 2 * radius, axis + radius), rounding=radius, bottom=axis - radius)
+    site.rings = (pour, 0.05, rng.uniform(0.005, 0.025))
+    for side in (-1, 1):  # kerbs
+        site.run(side * (radius - 0.5), 0.1, 1.4, 0.2, BOX)
+    depth, width, height = rng.uniform((0.5, 1.2, 2.0), (1.5, 3.0, 2.6))
+    pitch, side = pour * rng.integers(2, 5), rng.choice([-1, 1])
+    middle, lamp = (
+        pour * (rng.integers(4) + 0.5),
+        rng.uniform((0.5, 0.15, 0.1), (1.5, 0.4, 0.25)),
+    )
+    size = (2 * depth + 2, width, height)
+    site.every(pitch, lambda x: site.cut((x + middle, side * (radius - 1)), size, np.pi / 2))
+    site.every(pour / rng.integers(1, 3), lambda x: site.put((x + 1, 0, axis + radius - 0.3), lamp))
+    return site
+
+
+def cabinets(rng: Generator) -> Layout:
+    """The same lining, with cabinets of any size at uneven distances."""
+    site = niches(rng)
+    for x in np.cumsum(rng.uniform(4, 16, 16)) - 40:
+        place = (x, rng.choice([-1, 1]) * (site.passages[0][5] - 0.25), rng.uniform(1.0, 1.8))
+        site.put(place, rng.uniform((0.4, 0.5, 0.5), (1.2, 0.8, 1.4)))
+    return site
+
+
+def vertical(rng: Generator) -> Layout:
+    """A round shaft scanned from a stage inside it, with guides, buntons and a pipe."""
+    site, radius = Layout(np.zeros((2, 2)), (3, 8), upright=True), rng.uniform(2.2, 4.5)
+    site.cut((0, 0), (30, 3.5, 3.5), rounding=1.0)  # the level at its foot
+    site.shafts, site.octaves = [(0, 0, radius, 1e6)], _relief(rng, rng.uniform(0.01, 0.1))
+    pitch, off, pipe = rng.uniform(3, 6), rng.uniform(0.55, 0.7) * radius, rng.uniform(0.1, 0.4)
+
+    def fit(z: float) -> None:
+        site.put((radius - 0.5, 0, z), (pipe, pipe, pitch), CYLINDER)
+        for side in (-off, off):
+            site.put((0, side, z), (2 * radius, 0.15, 0.3))
+            site.put((0, side, z), (0.2, 0.2, pitch))
+
+    site.every(pitch, fit)
+    return site
+
+
 KINDS: dict[str, Callable[[Generator], Layout]] = {
     kind.__name__: kind
-    for kind in (drift, bolted, shaft, sprayed, segmental, workings, hall, street, blank)
+    for kinds in (
+        (drift, bolted, shaft, sprayed, segmental, workings, hall, street, blank),
+        (heading, ribbed, lagged, niches, cabinets, vertical),
+    )
+    for kind in kinds
 }
 
 
 def _straight(spacing: tuple[float, float]) -> Layout:
     return Layout(np.array([[0.0, 0.0], [80.0, 0.0]]), spacing)
+
+
+def _with_sets(rng: Generator) -> Layout:
+    site = _straight(spacing=(4, 10))
+    width = rng.uniform(3.8, 9.0)
+    height = width / 2 + rng.uniform(1.3, 2.5)
+    site.cut((0, 0), (ENDLESS, width, height), rounding=rng.uniform(0.42, 0.5) * width)
+    pitch, flange, depth, scatter = rng.uniform((0.75, 0.1, 0.06, 0), (1.6, 0.2, 0.2, 0.025))
+    site.sets = (pitch, flange, depth, scatter)
+    site.bend = (rng.choice([0, rng.uniform(0, 1.5)]), 0.02, rng.uniform(-0.03, 0.03))
+    _services(site, rng, width, height)
+    return site
 
 
 def _relief(rng: Generator, height: float) -> list[tuple[float, float]]:

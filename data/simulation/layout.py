@@ -1,14 +1,17 @@
 """A site while it is being laid out, in straight coordinates: x along, y left, z up."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
-from .scene import BOX, CYLINDER, LATTICE, Rock, Solids
+from .rock import LATTICE, Rock, Works
+from .scene import BOX, CYLINDER, Solids
 
 SEGMENT = 6.0  # long things follow a bend in pieces of this length
+REACH = 60.0  # of any scanner
 STRETCH = 27 * SEGMENT  # what the fittings of a straight site cover
 
 
@@ -24,6 +27,11 @@ class Layout:
     passages: list[list[float]] = field(default_factory=list)
     shafts: list[tuple[float, float, float, float]] = field(default_factory=list)  # see Rock
     things: list[np.ndarray] = field(default_factory=list)  # kind, centre, size, yaw, pitch
+    sets: tuple[float, float, float, float] = (0.0, 0.0, 0.0, 0.0)  # see Rock
+    lagging: tuple[float, float] = (0.0, 0.0)
+    patterns: list[tuple[float, Callable[[float], None]]] = field(default_factory=list)
+    ends_in_face: bool = False
+    upright: bool = False  # the stations stand one above another
 
     def cut(
         self,
@@ -54,6 +62,20 @@ class Layout:
         for x in np.arange(self.route[0, 0] - 40, self.route[-1, 0] + 40, SEGMENT):
             self.put((x, left, up), (height, width, 1.02 * SEGMENT), kind, pitch=np.pi / 2)
 
+    def every(self, pitch: float, fit: Callable[[float], None]) -> None:
+        """Have `fit` called at each multiple of `pitch`, once the route's length is settled."""
+        self.patterns.append((pitch, fit))
+
+    def fit_patterns(self, length: float) -> None:
+        for pitch, fit in self.patterns:
+            for n in range(int(-REACH / pitch) - 1, int((length + REACH) / pitch) + 2):
+                fit(n * pitch)
+
+    def retrace(self, length: float) -> None:
+        """Carry a route that has nowhere further to go back and forth, up to `length`."""
+        while np.linalg.norm(np.diff(self.route, axis=0), axis=1).sum() < length:
+            self.route = np.r_[self.route, self.route[-2::-1]]
+
     def lengthen(self, length: float, rng: np.random.Generator) -> None:
         """Carry a straight site on to `length`, with its fittings again in other places."""
         things, (bore, *openings) = list(self.things), self.passages
@@ -72,6 +94,11 @@ class Layout:
         legs = np.r_[0, np.linalg.norm(np.diff(self.route, axis=0), axis=1).cumsum()]
         return np.stack([np.interp(distances, legs, axis) for axis in self.route.T], -1)
 
+    def heading_at(self, distance: float) -> float:
+        """The route's direction in straight coordinates, in radians from x."""
+        back, front = self.along_route(distance + np.array([-1, 1]))
+        return np.arctan2(*(front - back)[::-1])
+
     def bent(self, points: np.ndarray) -> np.ndarray:
         """(N, 3) straight coordinates to the site's own."""
         (amplitude, wavenumber, grade), x = self.bend, points[:, 0]
@@ -86,7 +113,10 @@ class Layout:
         lattice = rng.standard_normal((LATTICE,) * 3).clip(-2, 2)
         rings, bend = np.array(self.rings, float), np.array(self.bend, float)
         shafts = np.array(self.shafts, float).reshape(-1, 4)
-        return Rock(np.array(self.passages, float), shafts, octaves, lattice, rings, bend)
+        passages = np.array(self.passages, float)
+        return Rock(
+            passages, shafts, octaves, lattice, rings, bend, self.sets, self.lagging, Works()
+        )
 
     def solids(self) -> Solids:
         rows = np.array(self.things, float).reshape(-1, 9)

@@ -1,26 +1,19 @@
-"""A simulated site: passages cut out of rock, solids that stand in them, and a ray caster."""
+"""The ray caster, and the solids that stand in a site's passages."""
 
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
+from numba.core.cpu import CPUTargetOptions
 
 from ..kernel_cache import cached
+from ..rigid import move_points
+from .rock import Rock, clearance
 
 BOX, CYLINDER, FOLIAGE = range(3)
-LATTICE = 32  # side of the table of random heights
-
-
-class Rock(NamedTuple):
-    """The empty space, as a union of passages with a floor at z = 0, before it is bent."""
-
-    passages: np.ndarray  # (P, 9) x, y, cos, sin, half length, half width, bottom, top, rounding
-    shafts: np.ndarray  # (S, 4) x, y, radius and top of round, vertical ones
-    octaves: np.ndarray  # (O, 2) wavelength and height of the walls' relief
-    lattice: np.ndarray  # (LATTICE,) * 3 random heights
-    rings: np.ndarray  # (3,) pitch, width and depth of joints along x; steel sets are negative
-    bend: np.ndarray  # (3,) amplitude and wavenumber of a sideways wave along x, and the grade
+# Counting references to the rock's arrays would take two fifths of the time. The option is private.
+UNCOUNTED: dict[str, Any] = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
 
 
 class Solids(NamedTuple):
@@ -28,6 +21,17 @@ class Solids(NamedTuple):
     centres: np.ndarray  # (S, 3)
     to_unit: np.ndarray  # (S, 3, 3) takes an offset from the centre into the unit shape
     reaches: np.ndarray  # (S,) radii of bounding spheres
+
+    def moved(self, transform: np.ndarray) -> "Solids":
+        to_unit = self.to_unit @ transform[:3, :3].T
+        return self._replace(centres=move_points(transform, self.centres), to_unit=to_unit)
+
+    def joined(self, other: "Solids") -> "Solids":
+        return Solids(*map(np.concatenate, zip(self, other, strict=True)))
+
+    def within(self, reach: float, eye: np.ndarray) -> "Solids":
+        near = np.linalg.norm(self.centres - eye, axis=1) < reach + self.reaches
+        return Solids(*(column[near] for column in self))
 
 
 @partial(cached, jit=partial(njit, nogil=True, fastmath=True))
@@ -83,12 +87,14 @@ def _hit_solid(kind: int, start: Vector, ray: Vector, chance: float) -> float:
     return enter if 0 < enter < leave else miss
 
 
-@njit(fastmath=True)
+@njit(fastmath=True, **UNCOUNTED)
 def _hit_rock(rock: Rock, eye: np.ndarray, ray: Vector, reach: float) -> float:
     """March by the clearance until inside the rock, then bisect."""
     inside, outside, at, halvings = 0.0, reach, 0.0, 0
-    while halvings < 9:
-        gap = _clearance(rock, eye[0] + at * ray[0], eye[1] + at * ray[1], eye[2] + at * ray[2])
+    # Walls that have moved are nearer than they seem from afar, so a long step can end in them.
+    enough = 12 if len(rock.works.coats) + len(rock.works.squeezes) else 9
+    while halvings < enough:
+        gap = clearance(rock, eye[0] + at * ray[0], eye[1] + at * ray[1], eye[2] + at * ray[2])
         inside, outside = (at, outside) if gap > 0 else (inside, at)
         if gap > 0 and not halvings:
             at += max(gap, 0.04)
@@ -97,45 +103,3 @@ def _hit_rock(rock: Rock, eye: np.ndarray, ray: Vector, reach: float) -> float:
         else:
             at, halvings = (inside + outside) / 2, halvings + 1
     return at
-
-
-@njit(fastmath=True, inline="always")
-def _clearance(rock: Rock, x: float, y: float, z: float) -> float:
-    """Roughly the distance to the rock, negative within it."""
-    y, z = y - rock.bend[0] * np.sin(rock.bend[1] * x), z - rock.bend[2] * x
-    wall, p = -1e9, rock.passages
-    for i in range(len(p)):
-        along = abs((x - p[i, 0]) * p[i, 2] + (y - p[i, 1]) * p[i, 3]) - p[i, 4]
-        side = abs((y - p[i, 1]) * p[i, 2] - (x - p[i, 0]) * p[i, 3]) - p[i, 5] + p[i, 8]
-        rise = max(p[i, 6] - z, z - p[i, 7]) + p[i, 8]
-        corner = np.sqrt(max(side, 0.0) ** 2 + max(rise, 0.0) ** 2) + min(max(side, rise), 0.0)
-        wall = max(wall, min(p[i, 8] - corner, -along))
-    s = rock.shafts
-    for i in range(len(s)):
-        off_axis = np.sqrt((x - s[i, 0]) ** 2 + (y - s[i, 1]) ** 2)
-        wall = max(wall, min(s[i, 2] - off_axis, s[i, 3] - z))
-    envelope = abs(rock.rings[2])
-    for i in range(len(rock.octaves)):
-        envelope += 2 * rock.octaves[i, 1]
-    if min(wall, z) > 2 * envelope + 0.05:
-        return min(wall, z) - envelope
-    relief = 0.0
-    for i in range(len(rock.octaves)):
-        k = 1 / rock.octaves[i, 0]  # skewed, so that the lattice does not line up with the walls
-        u, v, w = k * (0.8 * x + 0.6 * y), k * (0.8 * y - 0.6 * x + 0.3 * z), k * (z + 0.3 * x)
-        relief += rock.octaves[i, 1] * _smooth_noise(rock.lattice, u + 7 * i, v, w)
-    joint = rock.rings[2] * (x % rock.rings[0] < rock.rings[1])
-    return min(wall + relief + joint, z + 0.15 * relief)
-
-
-@njit(fastmath=True, inline="always")
-def _smooth_noise(lattice: np.ndarray, u: float, v: float, w: float) -> float:
-    i, j, k = int(np.floor(u)), int(np.floor(v)), int(np.floor(w))
-    u, v, w = u - i, v - j, w - k
-    u, v, w = u * u * (3 - 2 * u), v * v * (3 - 2 * v), w * w * (3 - 2 * w)
-    total = 0.0
-    for corner in range(8):
-        a, b, c = corner & 1, corner >> 1 & 1, corner >> 2
-        share = (u if a else 1 - u) * (v if b else 1 - v) * (w if c else 1 - w)
-        total += share * lattice[(i + a) % LATTICE, (j + b) % LATTICE, (k + c) % LATTICE]
-    return total

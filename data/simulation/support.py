@@ -3,7 +3,8 @@
 import numpy as np
 
 from .layout import Layout
-from .scene import BOX, CYLINDER, Rock, Solids, cast
+from .rock import Rock
+from .scene import BOX, CYLINDER, Solids, cast
 
 SPRING_LINE = 1.5  # the height from which bolts fan out
 PLATE, TAIL = (0.2, 0.2, 0.08), (0.03, 0.03, 0.35)
@@ -36,7 +37,8 @@ def stop_at_mesh(
     """
     passages = rock.passages.copy()
     passages[:, [5, 7]] -= STANDOFF
-    sheet = rock._replace(passages=passages, octaves=rock.octaves[:1].copy())
+    bare = rock.works._replace(coats=rock.works.coats[:0])  # shotcrete buries the mesh
+    sheet = rock._replace(passages=passages, octaves=rock.octaves[:1].copy(), works=bare)
     reached = _to_rock(sheet, eye, rays, ranges.max())
     x, y, z = site.straight(eye + rays * reached[:, None]).T
     around = np.arctan2(y, z - SPRING_LINE) * passages[0, 5]

@@ -1,23 +1,24 @@
-"""Scanning a simulated site from several stations, with exact poses."""
+"""Scanning a simulated site from several stations, over one visit or more, with exact poses."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
-from scipy.spatial.transform import Rotation
 
 from ..errors import InputError
+from .carrier import CARRIERS, Carrier
 from .conditions import WetPatches, with_visitors
+from .instrument import Instrument
 from .kinds import KINDS
 from .layout import Layout
-from .scene import Rock, cast
-from .support import drill_bolts, stop_at_mesh
+from .rock import Works
+from .scanner import SCANNERS, TILT_AND_NOISE, Scanner
+from .support import drill_bolts
+from .visits import STANDBACK, advances, choose_changes, plan_visits
 
-SCANNERS = ("tripod", "spinning", "handheld")
-REACH = 60.0
 FIRST_STATION = 8.0  # metres along the route
-SHORT_SURVEY = 8  # stations; a straight site is lengthened for more
-HANDHELD_REACH = 14.0
-HANDHELD_STOPS = 16
+SHORT_SURVEY = 8  # stations in a single visit; the route is lengthened for more
 DUST = 5e-4
 
 
@@ -25,6 +26,8 @@ DUST = 5e-4
 class Station:
     points: np.ndarray  # (N, 3) metres, in the scanner's frame
     site_from_scan: np.ndarray  # (4, 4)
+    visit: int = 0
+    works: Works = field(default_factory=Works)  # what had been done to the ground by then
 
     def pose_in(self, other: "Station") -> np.ndarray:
         """The (4, 4) true transform of this scan into the other's frame."""
@@ -43,84 +46,82 @@ def simulate(
     vehicles: int = 0,
     dust: float = DUST,
     wet: float = 0.0,
+    visits: int = 1,
+    changes: Iterable[str] = (),
+    carrier: str | None = None,
+    errors: bool = False,
 ) -> list[Station]:
-    """Scans of one random site.
+    """Scans of one random site: `stations` of them on each visit, in order.
 
     `step` is the degrees between beams and `spacing` the metres between stations (by default,
     what suits the kind). `people` and `vehicles` stand near each station, and have left by the
     next. `dust` is the share of beams that stop in mid-air, and `wet` the share of all surfaces
-    that return none.
+    that return none. `changes` names what happens between visits (see `CHANGES`), and `carrier`
+    what keeps its place beside the scanner. With `errors`, each visit brings another imperfect
+    scanner.
 
     The walls' relief comes from a lattice that repeats: in a straight tunnel, the finest relief
     after 70 to 160 m and the coarsest after nine times that.
     """
-    check_choice(kind, scanner)
+    check_choice(kind, scanner, carrier)
+    chosen = choose_changes(kind, changes)
     if not (0 <= dust < 1 and 0 <= wet < 1):
         raise InputError("dust and wet are shares: from 0 up to, but not including, 1")
-    if not (stations > 0 and step > 0 and min(seed, people, vehicles) >= 0):
-        raise InputError("stations and step must be above 0; seed, people and vehicles 0 or more")
-    rng = np.random.default_rng([seed, *kind.encode()])
+    if not (min(stations, visits) > 0 and step > 0 and min(seed, people, vehicles) >= 0):
+        raise InputError(
+            "stations, visits and step must be above 0; seed, people and vehicles 0 or more"
+        )
+    if chosen and visits == 1:
+        raise InputError("changes happen between visits: ask for 2 visits or more")
+
+    def generator(purpose: str = "") -> np.random.Generator:
+        return np.random.default_rng([seed, *kind.encode(), *purpose.encode()])
+
+    rng, gained = generator(), advances(visits, chosen, generator)
     layout = KINDS[kind](rng)
-    if stations > SHORT_SURVEY and len(layout.route) == 2:
-        layout.lengthen(FIRST_STATION + stations * (spacing or layout.spacing[1]), rng)
+    length = FIRST_STATION + stations * (spacing or layout.spacing[1])
+    if visits > 1:
+        length += gained[-1] + STANDBACK[1]
+    if stations > SHORT_SURVEY or (visits > 1 and length > layout.route[-1, 0]):
+        _lengthen(layout, length, rng)
+    layout.fit_patterns(length)
     rock = layout.rock(rng)
     if layout.bolt_pitch:
         drill_bolts(layout, rock)
     patches = WetPatches.drawn(wet, rng.spawn(1)[0])  # apart, so that wetness changes nothing else
     gaps = np.full(stations, spacing) if spacing else rng.uniform(*layout.spacing, stations)
+    distances = FIRST_STATION + gaps.cumsum() - gaps[0]
+    tilt = TILT_AND_NOISE[scanner][0]
+    carried = Carrier.drawn(carrier, tilt, generator("carrier")) if carrier else None
     scans = []
-    for distance in FIRST_STATION + gaps.cumsum() - gaps[0]:
-        busy = with_visitors(layout, distance, people, vehicles, rng)
-        points, pose = _scan(busy, rock, distance, scanner, step, dust, rng)
-        scans.append(Station((patches.dry(points) - pose[:3, 3]) @ pose[:3, :3], pose))
+    for n, visit in enumerate(plan_visits(layout, distances, gained, spacing, chosen, generator)):
+        instrument = Instrument.drawn(scanner, generator(f"instrument {n}")) if errors else None
+        device = Scanner(scanner, step, dust, carried, instrument)
+        ground, rng = rock._replace(works=visit.works), generator(f"visit {n}") if n else rng
+        for distance in visit.distances:
+            busy = with_visitors(visit.site, distance, people, vehicles, rng)
+            points, pose = device.scan(busy, ground, distance, rng)
+            points = (patches.dry(points) - pose[:3, 3]) @ pose[:3, :3]
+            scans.append(Station(points, pose, n, visit.works))
     return scans
 
 
-def check_choice(kind: str, scanner: str) -> None:
-    for name, known in ((kind, KINDS), (scanner, SCANNERS)):
+def simulate_pair(
+    kind: str, seed: int = 0, changes: Iterable[str] = (), **options: Any
+) -> tuple[Station, Station]:
+    """A target and, from a later visit, a source. The options are those of `simulate`."""
+    target, source = simulate(kind, seed, stations=1, visits=2, changes=changes, **options)
+    return target, source
+
+
+def check_choice(kind: str, scanner: str, carrier: str | None = None) -> None:
+    for name, known in ((kind, KINDS), (scanner, SCANNERS), (carrier or CARRIERS[0], CARRIERS)):
         if name not in known:
             raise InputError(f"cannot simulate {name!r}; choose from: {', '.join(known)}")
 
 
-def _scan(
-    layout: Layout,
-    rock: Rock,
-    distance: float,
-    scanner: str,
-    step: float,
-    dust: float,
-    rng: np.random.Generator,
-) -> tuple[np.ndarray, np.ndarray]:
-    """(N, 3) points in the site's frame, and the (4, 4) site_from_scan."""
-    solids = layout.solids()
-    walk = np.r_[0, np.linspace(-7, 7, HANDHELD_STOPS) if scanner == "handheld" else []]
-    places = layout.along_route(distance + walk) + rng.uniform(-0.5, 0.5, (len(walk), 2))
-    eyes = layout.bent(np.c_[places, rng.uniform(1.3, 1.8, len(walk))])
-    tilt, noise = {"tripod": (0.03, 0.002), "spinning": (8, 0.015), "handheld": (2, 0.015)}[scanner]
-    turn = Rotation.from_euler("ZYX", [rng.uniform(0, 360), *rng.normal(0, tilt, 2)], degrees=True)
-    pose = np.eye(4)
-    pose[:3, :3], pose[:3, 3] = turn.as_matrix(), eyes[0]
-    reach, clouds = HANDHELD_REACH if scanner == "handheld" else REACH, []
-    for eye in eyes:
-        rays = _beams(scanner, step, rng) @ pose[:3, :3].T
-        ranges = cast(rock, solids, eye, rays, rng.random(len(rays)), reach)
-        if layout.mesh_pitch:
-            ranges = stop_at_mesh(layout, rock, eye, rays, ranges)
-        rays, ranges = rays[ranges < reach], ranges[ranges < reach]
-        ranges += rng.normal(0, noise, len(ranges))
-        ranges *= np.where(rng.random(len(ranges)) < dust, rng.uniform(0.1, 1, len(ranges)), 1)
-        clouds.append(eye + rays * ranges[:, None])
-    return np.concatenate(clouds), pose
-
-
-def _beams(scanner: str, step: float, rng: np.random.Generator) -> np.ndarray:
-    """(R, 3) unit directions in the scanner's frame."""
-    if scanner == "handheld":
-        rays = rng.normal(size=(int(40_000 / step**2 / HANDHELD_STOPS), 3))
-        return rays / np.linalg.norm(rays, axis=1, keepdims=True)
-    if scanner == "tripod":
-        elevations = np.arange(-55, 90, step)
-    else:
-        elevations = np.linspace(-rng.uniform(15, 40), rng.uniform(5, 40), rng.choice([32, 64]))
-    azimuth, elevation = np.radians(np.meshgrid(np.arange(0, 360, step), elevations)).reshape(2, -1)
-    return np.c_[np.cos(azimuth), np.sin(azimuth), np.tan(elevation)] * np.cos(elevation)[:, None]
+def _lengthen(layout: Layout, length: float, rng: np.random.Generator) -> None:
+    if len(layout.route) > 2:
+        layout.retrace(length)
+    elif not layout.upright:
+        layout.lengthen(length, rng)

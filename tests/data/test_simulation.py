@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 from pointlk.data import InputError, read_cloud
 from pointlk.data.layouts import read_sites
 from pointlk.data.rigid import move_points
-from pointlk.data.simulation import KINDS, SCANNERS, simulate, support, survey
+from pointlk.data.simulation import KINDS, SCANNERS, scanner, simulate, support, survey
 from pointlk.tools.commands.simulate import simulate as simulate_command
 
 
@@ -32,7 +32,7 @@ def test_the_true_pose_lays_one_scan_on_the_other(kind, scanner):
     first, second = simulate(kind, 1, scanner=scanner, step=2, spacing=2)
     tree, truth = KDTree(first.points), second.pose_in(first)
     gap = np.median(tree.query(move_points(truth, second.points))[0])
-    truth[2, 3] += 0.5
+    truth[0 if kind == "vertical" else 2, 3] += 0.5
     assert gap < min(0.2, 0.7 * np.median(tree.query(move_points(truth, second.points))[0]))
 
 
@@ -59,7 +59,9 @@ def test_a_shaft_is_seen_far_above_the_drift():
 @pytest.mark.parametrize(("part", "depth"), [("drill_bolts", 0.3), ("stop_at_mesh", 0.4)])
 def test_bolts_and_mesh_each_stop_a_few_beams_just_before_the_rock(part, depth, monkeypatch):
     supported = first_scan("bolted")
-    monkeypatch.setattr(survey, part, lambda *arguments: arguments[-1])
+    monkeypatch.setattr(
+        survey if part == "drill_bolts" else scanner, part, lambda *arguments: arguments[-1]
+    )
     gains = shortened(supported, first_scan("bolted"))
     assert 0.003 < np.mean(gains > 0.02) < 0.12
     assert support.STANDOFF / 2 < np.median(gains[gains > 0.02]) < depth
