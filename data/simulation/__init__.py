@@ -2,7 +2,7 @@
 
 from .carrier import CARRIERS
 from .export import write_site
-from .kinds import KINDS
+from .kinds import KINDS, UNSOLVABLE
 from .scanner import SCANNERS
 from .survey import Station, check_choice, simulate, simulate_pair
 from .visits import CHANGES, changes_for, choose_changes
@@ -12,6 +12,7 @@ __all__ = [
     "CHANGES",
     "KINDS",
     "SCANNERS",
+    "UNSOLVABLE",
     "Station",
     "changes_for",
     "check_choice",

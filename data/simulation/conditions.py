@@ -22,7 +22,7 @@ def with_visitors(
     for _ in range(vehicles):
         middle = distance + rng.choice([-1, 1]) * rng.uniform(4, 8)
         back, front = site.along_route(middle + np.array([-1, 1]))
-        busy.park((back + front) / 2 + rng.uniform(-0.7, 0.7, 2), np.arctan2(*(front - back)[::-1]))
+        busy.park((back + front) / 2 + rng.uniform(-0.7, 0.7, 2), site.heading_at(middle))
     return busy
 
 

@@ -1,6 +1,5 @@
 """Saving simulated scans as a site."""
 
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +8,7 @@ from scipy.spatial import KDTree
 from ..datasets.site import PosedPair, write_pairs
 from ..files import write_points
 from ..rigid import move_points
+from .layout import REACH
 from .survey import Station
 
 OVERLAP_VOXEL = 0.1
@@ -16,13 +16,18 @@ LEAST_OVERLAP = 0.1
 
 
 def write_site(folder: Path, stations: list[Station], solvable: bool = True) -> list[PosedPair]:
-    """Write `<n>.laz` for each station, and the pairs that overlap."""
+    """Write `<n>.laz` for each station, and the pairs that overlap, across visits too.
+
+    If there are several visits the names are `visit<v>-<n>.laz`, and n counts on through them.
+    """
     folder.mkdir(parents=True, exist_ok=True)
-    paths = [folder / f"{n}.laz" for n in range(len(stations))]
+    prefix = "visit{}-" if any(station.visit for station in stations) else ""
+    paths = [folder / f"{prefix.format(each.visit)}{n}.laz" for n, each in enumerate(stations)]
     for path, station in zip(paths, stations, strict=True):
         write_points(path, station.points)
     trees, pairs = [KDTree(_thinned_in_site(station)) for station in stations], []
-    for target, source in combinations(range(len(stations)), 2):
+    origins = KDTree([station.site_from_scan[:3, 3] for station in stations])
+    for target, source in sorted(origins.query_pairs(2 * REACH)):
         gaps, _ = trees[target].query(trees[source].data[::7], distance_upper_bound=OVERLAP_VOXEL)
         if (overlap := round(float(np.isfinite(gaps).mean()), 3)) >= LEAST_OVERLAP:
             pose = stations[source].pose_in(stations[target])

@@ -185,7 +185,7 @@ def cabinets(rng: Generator) -> Layout:
     """The same lining, with cabinets of any size at uneven distances."""
     site = niches(rng)
     for x in np.cumsum(rng.uniform(4, 16, 16)) - 40:
-        place = (x, rng.choice([-1, 1]) * (site.passages[0][5] - 0.25), rng.uniform(1.0, 1.8))
+        place = (x, rng.choice([-1, 1]) * (site.section[0] - 0.25), rng.uniform(1.0, 1.8))
         site.put(place, rng.uniform((0.4, 0.5, 0.5), (1.2, 0.8, 1.4)))
     return site
 
@@ -215,6 +215,7 @@ KINDS: dict[str, Callable[[Generator], Layout]] = {
     )
     for kind in kinds
 }
+UNSOLVABLE = ("blank", "niches")  # another place along them looks exactly the same
 
 
 def _straight(spacing: tuple[float, float]) -> Layout:

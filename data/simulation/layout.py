@@ -33,6 +33,12 @@ class Layout:
     ends_in_face: bool = False
     upright: bool = False  # the stations stand one above another
 
+    @property
+    def section(self) -> tuple[float, float, float]:
+        """The half width, height and rounding of the first passage, which is the tunnel."""
+        *_, half_width, _, top, rounding = self.passages[0]
+        return half_width, top, rounding
+
     def cut(
         self,
         centre: tuple[float, float],

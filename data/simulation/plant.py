@@ -10,9 +10,11 @@ from .layout import REACH, SEGMENT, Layout
 from .scene import BOX, CYLINDER
 
 Parts = list[tuple[tuple[float, float, float], tuple[float, float, float]]]  # centres and sizes
+# Puts it into a visit's site, at a distance along the route and on the left (1) or right (-1).
+Machine = Callable[[Layout, float, int], None]
 
 
-def vehicles(site: Layout, rng: Generator) -> Callable[[Layout, float, int], None]:
+def vehicles(site: Layout, rng: Generator) -> Machine:
     length, width, height = rng.uniform((4, 1.6, 1.6), (9, 2.5, 2.8))
     parts: Parts = [
         ((0, 0, 0.3 + 0.25 * height), (length, width, 0.5 * height)),
@@ -22,7 +24,7 @@ def vehicles(site: Layout, rng: Generator) -> Callable[[Layout, float, int], Non
     return lambda now, distance, side: _by_wall(now, parts, distance, side, width, rng)
 
 
-def rig(site: Layout, rng: Generator) -> Callable[[Layout, float, int], None]:
+def rig(site: Layout, rng: Generator) -> Machine:
     """A drill rig: a long body, a canopy and two booms."""
     length, width, boom = rng.uniform((5, 1.6, 3), (8, 2.4, 5))
     parts: Parts = [
@@ -34,9 +36,9 @@ def rig(site: Layout, rng: Generator) -> Callable[[Layout, float, int], None]:
     return lambda now, distance, side: _by_wall(now, parts, distance, side, width, rng)
 
 
-def gantry(site: Layout, rng: Generator) -> Callable[[Layout, float, int], None]:
+def gantry(site: Layout, rng: Generator) -> Machine:
     """Portal frames under a deck, which the route passes through."""
-    _, _, _, _, _, half_width, _, top, _ = site.passages[0]
+    half_width, top, _ = site.section
     length, frames = rng.uniform(5, 12), rng.integers(2, 5)
     leg, deck = 0.75 * half_width, max(0.65 * top, 2.5)
 
@@ -51,9 +53,9 @@ def gantry(site: Layout, rng: Generator) -> Callable[[Layout, float, int], None]
     return place
 
 
-def formwork(site: Layout, rng: Generator) -> Callable[[Layout, float, int], None]:
+def formwork(site: Layout, rng: Generator) -> Machine:
     """A shutter of flat plates that hides the walls and roof for one pour, on its gantry."""
-    _, _, _, _, _, half_width, _, top, rounding = site.passages[0]
+    half_width, top, rounding = site.section
     length, gap, frame = rng.uniform(6, 12), rng.uniform(0.25, 0.45), gantry(site, rng)
     arc = np.linspace(0, np.pi / 2, 6)
     corner = max(rounding - gap, 0.1) * (np.c_[np.cos(arc), np.sin(arc)] - 1)
@@ -70,9 +72,9 @@ def formwork(site: Layout, rng: Generator) -> Callable[[Layout, float, int], Non
     return place
 
 
-def duct(site: Layout, rng: Generator) -> Callable[[Layout, float, int], None]:
+def duct(site: Layout, rng: Generator) -> Machine:
     """A ventilation duct that comes from the portal and ends at the given distance."""
-    _, _, _, _, _, half_width, _, top, _ = site.passages[0]
+    half_width, top, _ = site.section
     girth, left = min(rng.uniform(0.6, 1.8), 0.2 * top), rng.uniform(-0.35, 0.35) * half_width
 
     def place(now: Layout, distance: float, side: int) -> None:
@@ -88,7 +90,7 @@ PLANT = {machine.__name__: machine for machine in (vehicles, rig, gantry, formwo
 
 def beside_route(site: Layout, distance: float, side: int, width: float) -> np.ndarray:
     """The (2,) place for something of that width against a wall, or the edge of a wide way."""
-    left, heading = side * (min(site.passages[0][5], 5) - width / 2), site.heading_at(distance)
+    left, heading = side * (min(site.section[0], 5) - width / 2), site.heading_at(distance)
     [middle] = site.along_route(np.array([distance]))
     middle[0] += min(distance, 0)  # the tunnel goes on behind the route's start
     return middle + left * np.array([-np.sin(heading), np.cos(heading)])

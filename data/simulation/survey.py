@@ -64,15 +64,16 @@ def simulate(
     after 70 to 160 m and the coarsest after nine times that.
     """
     check_choice(kind, scanner, carrier)
-    chosen = choose_changes(kind, changes)
+    chosen = choose_changes(kind, changes, visits)
     if not (0 <= dust < 1 and 0 <= wet < 1):
         raise InputError("dust and wet are shares: from 0 up to, but not including, 1")
     if not (min(stations, visits) > 0 and step > 0 and min(seed, people, vehicles) >= 0):
         raise InputError(
             "stations, visits and step must be above 0; seed, people and vehicles 0 or more"
         )
-    if chosen and visits == 1:
-        raise InputError("changes happen between visits: ask for 2 visits or more")
+
+    if spacing is not None and not 0 <= spacing < np.inf:
+        raise InputError(f"spacing must be a distance in metres, not {spacing}")
 
     def generator(purpose: str = "") -> np.random.Generator:
         return np.random.default_rng([seed, *kind.encode(), *purpose.encode()])
@@ -80,9 +81,9 @@ def simulate(
     rng, gained = generator(), advances(visits, chosen, generator)
     layout = KINDS[kind](rng)
     length = FIRST_STATION + stations * (spacing or layout.spacing[1])
-    if visits > 1:
+    if working := visits > 1 or layout.ends_in_face:
         length += gained[-1] + STANDBACK[1]
-    if stations > SHORT_SURVEY or (visits > 1 and length > layout.route[-1, 0]):
+    if stations > SHORT_SURVEY or (working and length > layout.route[-1, 0]):
         _lengthen(layout, length, rng)
     layout.fit_patterns(length)
     rock = layout.rock(rng)

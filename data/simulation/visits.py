@@ -28,6 +28,7 @@ MOST_ROUNDS = 4  # between two visits
 STANDBACK = (5.0, 18.0)  # from the face to the nearest station
 COAT = (0.01, 0.1)
 CONVERGENCE = (0.005, 0.04)
+MOST_COAT, MOST_CONVERGENCE = 0.3, 0.15  # at one place, over any number of visits
 
 Chosen = dict[str, tuple[str, ...]]  # changes, with the forms that each may take
 Generators = Callable[[str], Generator]  # one for each purpose, so that none disturbs another
@@ -45,7 +46,7 @@ def changes_for(kind: str) -> Chosen:
     return NOT_TUNNELS.get(kind, CHANGES)
 
 
-def choose_changes(kind: str, names: Iterable[str]) -> Chosen:
+def choose_changes(kind: str, names: Iterable[str], visits: int) -> Chosen:
     """From names such as "muck" and "plant:rig", or "all"."""
     possible, chosen = changes_for(kind), dict[str, tuple[str, ...]]()
     for name in sorted({names} if isinstance(names, str) else set(names)):
@@ -59,6 +60,8 @@ def choose_changes(kind: str, names: Iterable[str]) -> Chosen:
             known = [f"{change}:{form}" for form in possible.get(change, ())] or possible
             hint = f"choose from: {', '.join(known)}" if known else "nothing changes there"
             raise InputError(f"cannot simulate the change {name!r} in {kind!r}; {hint}")
+    if chosen and visits == 1:
+        raise InputError("changes happen between visits: ask for 2 visits or more")
     return {change: tuple(sorted(forms)) for change, forms in chosen.items()}
 
 
@@ -92,10 +95,10 @@ def plan_visits(
     for visit, (face, here) in enumerate(zip(faces, stations, strict=True)):
         seen = stations[max(visit - 1, 0) : visit + 1]
         if visit and "shotcrete" in chosen:
-            coat = _coat(seen, towards, face, chosen["shotcrete"], rngs["shotcrete"])
+            coat = _coat(works.coats, seen, towards, face, chosen["shotcrete"], rngs["shotcrete"])
             works = works._replace(coats=np.r_[works.coats, [coat]])
         if visit and "convergence" in chosen:
-            squeeze = _squeeze(seen, towards, faces[visit - 1], rngs["convergence"])
+            squeeze = _squeeze(works.squeezes, seen, towards, faces[visit - 1], rngs["convergence"])
             works = works._replace(squeezes=np.r_[works.squeezes, [squeeze]])
         mucked = "muck" in chosen and visit % 2 == first_pile
         piles = np.array([_pile(site, here, face, rngs["muck"])] if mucked else []).reshape(-1, 5)
@@ -134,26 +137,38 @@ def _edge(stations: np.ndarray, towards: int, rng: Generator) -> float:
 
 
 def _coat(
-    stations: np.ndarray, towards: int, face: float, forms: tuple[str, ...], rng: Generator
+    earlier: np.ndarray,
+    stations: np.ndarray,
+    towards: int,
+    face: float,
+    forms: tuple[str, ...],
+    rng: Generator,
 ) -> list[float]:
     start, length = _edge(stations, towards, rng), rng.choice([rng.uniform(5, 15), 60])
     first, last = sorted([start, start + towards * length])
     thickness, form = rng.uniform(*COAT), forms[int(rng.random() * len(forms))]
+    beneath = (earlier[:, 0] < last) & (earlier[:, 1] > first)
+    thickness *= max(1 - earlier[beneath, 2].sum() / MOST_COAT, 0)
     finish = {"even": (0, 0, 0), "smoothing": (1, 0, 0), "replacing": (1, 1, 0.3 * thickness)}
     return [first, min(last, face), thickness, *finish[form]]
 
 
-def _squeeze(stations: np.ndarray, towards: int, face: float, rng: Generator) -> list[float]:
+def _squeeze(
+    earlier: np.ndarray, stations: np.ndarray, towards: int, face: float, rng: Generator
+) -> list[float]:
     start = min(_edge(stations, towards, rng), face - 6)
     half_length = min(rng.uniform(6, 20), face - start)
     shares, most = rng.uniform(0.3, 1, 3), rng.uniform(*CONVERGENCE)
     heave = rng.choice([0, rng.uniform(0.05, 0.25)])
-    return [start + towards * half_length, half_length, *most * shares / shares.max(), most * heave]
+    middle = start + towards * half_length
+    nearby = np.abs(earlier[:, 0] - middle) < earlier[:, 1] + half_length
+    most *= max(1 - earlier[nearby, 2:5].max(axis=1).sum() / MOST_CONVERGENCE, 0)
+    return [middle, half_length, *most * shares / shares.max(), most * heave]
 
 
 def _pile(site: Layout, stations: np.ndarray, face: float, rng: Generator) -> list[float]:
     """Thrown back from the face or, where there is none, tipped by a wall."""
-    half_width, top = site.passages[0][5], site.passages[0][7]
+    half_width, top, _ = site.section
     if face < NO_FACE:
         run = min(rng.uniform(4, 12), face - stations.max() - 1.5)
         return [face, 0, run, 2.5 * half_width, min(rng.uniform(0.3, 0.65) * top, 0.7 * run)]
@@ -182,7 +197,7 @@ def _fittings(site: Layout, works: Works, face: float) -> list[np.ndarray]:
 
 def _put_bulkhead(site: Layout, face: float, rng: Generator) -> None:
     """A flat wall across the tunnel, with its stiffeners."""
-    half_width, top = site.passages[0][5], site.passages[0][7]
+    half_width, top, _ = site.section
     site.put((face + 0.25, 0, top / 2), (0.5, 2 * half_width + 2, top + 2))
     for y in np.arange(-half_width, half_width, rng.uniform(0.8, 2)):
         site.put((face, y, top / 2), (0.3, 0.15, top + 2))

@@ -5,7 +5,7 @@ from scipy.spatial import KDTree
 from pointlk.data import InputError, read_cloud
 from pointlk.data.layouts import read_sites
 from pointlk.data.rigid import move_points
-from pointlk.data.simulation import KINDS, SCANNERS, scanner, simulate, support, survey
+from pointlk.data.simulation import KINDS, SCANNERS, scanner, scene, simulate, support, survey
 from pointlk.tools.commands.simulate import simulate as simulate_command
 
 
@@ -40,6 +40,51 @@ def test_a_seed_gives_one_site():
     first, again, other = (simulate("drift", seed, step=3)[1].points for seed in (5, 5, 6))
     assert np.array_equal(first, again)
     assert not np.array_equal(first, other)
+
+
+@pytest.mark.parametrize(
+    ("kind", "device", "count", "spread"),
+    [
+        ("drift", "tripod", 3329, [2.014436, 1.591099, 1.957273]),
+        ("bolted", "spinning", 2878, [3.046067, 2.055424, 0.967156]),
+        ("sprayed", "handheld", 2543, [4.43996, 2.774918, 2.239597]),
+        ("hall", "tripod", 3330, [2.272494, 2.001114, 1.392653]),
+    ],
+)
+def test_a_seed_gives_the_site_that_documented_figures_rest_on(kind, device, count, spread):
+    points = simulate(kind, 3, scanner=device, step=4, people=1)[1].points
+    assert len(points) == count
+    assert np.abs(points).mean(axis=0) == pytest.approx(spread, abs=1e-5)
+
+
+@pytest.mark.parametrize("kind", ["ribbed", "lagged"])
+def test_steel_sets_stand_at_their_pitch_and_depth(kind, monkeypatch):
+    site = KINDS[kind](np.random.default_rng(1))
+    site.bend, site.things, site.sets = (0, 0, 0), [], (1.2, 0.15, 0.2, 0.0)
+    monkeypatch.setitem(KINDS, kind, lambda rng: site)
+    x, y, z = in_site(first_scan(kind, step=0.7)).T
+    proud, off_set = site.section[0] - np.abs(y), np.abs((x + 0.6) % 1.2 - 0.6)
+    on_wall = (z > 0.3) & (z < 1.3)
+    assert np.median(proud[on_wall & (off_set < 0.06)]) == pytest.approx(0.2, abs=0.002)
+    between = proud[on_wall & (off_set > 0.1)]
+    assert abs(between.mean()) < 0.05
+    assert 0.003 < between.std() < 0.06
+
+
+@pytest.mark.parametrize(("kind", "repeats"), [("niches", True), ("cabinets", False)])
+def test_a_cast_lining_repeats_far_along_unless_it_has_cabinets(kind, repeats):
+    site = KINDS[kind](np.random.default_rng(1))
+    (period, _), rng = site.patterns[0], np.random.default_rng(0)
+    site.lengthen(400, rng)
+    site.fit_patterns(400)
+    rays, rock, solids = rng.normal(size=(20_000, 3)), site.rock(rng), site.solids()
+    rays /= np.linalg.norm(rays, axis=1, keepdims=True)
+    here, periods_on, between = (
+        scene.cast(rock, solids, np.array([30 + n * period, 0, 1.5]), rays, rays[:, 0] * 0, 60.0)
+        for n in (0, 7, 7.4)
+    )
+    assert np.sum(np.abs(here - between) > 0.1) > 20
+    assert (np.sum(np.abs(here - periods_on) > 0.1) < 3) == repeats
 
 
 @pytest.mark.parametrize("bad", [{"stations": 0}, {"step": np.nan}, {"people": -1}, {"wet": 1}])

@@ -14,12 +14,26 @@ def simulate(
     kinds: Annotated[
         str,
         Option(
-            help="Any of drift, bolted, shaft, sprayed, segmental, workings, hall, street, blank."
+            help="Any of drift, bolted, heading, shaft, sprayed, ribbed, lagged, segmental, "
+            "niches, cabinets, vertical, workings, hall, street, blank."
         ),
     ] = "drift",
     scanner: Annotated[str, Option(help="tripod, spinning or handheld.")] = "tripod",
     sites: Annotated[int, Option(min=1, help="How many of each kind.")] = 1,
-    stations: Annotated[int, Option(min=2, max=8)] = 4,
+    stations: Annotated[int, Option(min=1, help="How many on each visit.")] = 4,
+    visits: Annotated[
+        int | None, Option(min=1, help="By default 1, or 2 with --changes.", show_default=False)
+    ] = None,
+    changes: Annotated[
+        str,
+        Option(help="Between visits: any of face, muck, shotcrete, convergence, plant; or all."),
+    ] = "",
+    carrier: Annotated[
+        str | None, Option(help="A trolley, vehicle or operator that stays beside the scanner.")
+    ] = None,
+    errors: Annotated[
+        bool, Option("--errors", help="Give each visit's scanner its own errors, and mixed pixels.")
+    ] = False,
     step: Annotated[float, Option(min=0.03, max=3, help="Degrees between beams.")] = 0.4,
     people: Annotated[int, Option(min=0, max=50, help="Passers-by in each scan.")] = 0,
     vehicles: Annotated[int, Option(min=0, max=4, help="Ones that move between scans.")] = 0,
@@ -32,6 +46,8 @@ def simulate(
     """Write simulated sites with exact poses, to train or test on.
 
     Example: pointlk simulate sites --kinds drift,segmental --sites 3
+
+    Example: pointlk simulate sites --kinds heading --changes face,shotcrete --errors
     """
     from ...data import simulation
 
@@ -42,8 +58,13 @@ def simulate(
     }
     if not planned:
         raise InputError("--kinds names no kind of site")
+    named = changes.replace(",", " ").split()
+    visits = visits or (2 if named else 1)
+    if stations * visits < 2:
+        raise InputError("one scan makes no pair: ask for more --stations or --visits")
     for site, (kind, _) in planned.items():
-        simulation.check_choice(kind, scanner)
+        simulation.check_choice(kind, scanner, carrier)
+        simulation.choose_changes(kind, named, visits)
         if site.exists():
             raise InputError(f"{site}: already exists; choose another folder or --seed")
     folder.mkdir(parents=True, exist_ok=True)
@@ -58,8 +79,13 @@ def simulate(
             vehicles=vehicles,
             dust=dust,
             wet=wet,
+            visits=visits,
+            changes=named,
+            carrier=carrier,
+            errors=errors,
         )
+        solvable = kind not in simulation.UNSOLVABLE
         with scratch_folder(folder) as scratch:  # a site appears whole or not at all
-            pairs = simulation.write_site(scratch / site.name, scans, solvable=kind != "blank")
+            pairs = simulation.write_site(scratch / site.name, scans, solvable)
             (scratch / site.name).rename(site)
         print(f"{site}: {len(scans)} scans, {len(pairs)} overlapping pairs", flush=True)
