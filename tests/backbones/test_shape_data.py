@@ -17,6 +17,7 @@ from pointlk.data import InputError
 from pointlk.data.datasets.shapenet_part import list_shapes, load_shapes
 from pointlk.data.datasets.upright import to_official_axes, up_axis
 from pointlk.data.modelnet import is_modelnet, load_modelnet
+from pointlk.tools.evaluation.shapes import classify
 from pointlk.tools.training.pretraining import Recipe, pretrain
 
 pytestmark = pytest.mark.usefixtures("brief")
@@ -127,6 +128,25 @@ def test_packs_with_y_up_give_the_shapes_of_those_with_z_up(turn, split, tmp_pat
     assert "y seems to be up, not z" in caplog.text
 
 
+@pytest.mark.parametrize("command", ["evaluate", "pretrain"])
+def test_the_commands_stand_packs_with_y_up_upright(command, pointlk, tmp_path, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        "pointlk.tools.evaluation.shapes.classify",
+        lambda model, points: seen.append(points) or classify(model, points),
+    )
+    for name, turn in ("z", np.eye(3)), ("y", Y_UP["turned about x"]):
+        (folder := tmp_path / name).mkdir()
+        write_chairs(folder, turn)
+        (folder / "shape_names.txt").write_text("chair")
+        if command == "evaluate":
+            assert pointlk(command, folder, "--model=pointnet-classifier")[0] == 0
+        else:
+            assert pointlk(command, folder, "-o", folder / "model", "--steps=1")[0] == 0
+            seen.append(load_model(folder / "model").features.last.weight.detach())
+    np.testing.assert_allclose(*seen, atol=1e-5)
+
+
 def test_too_few_shapes_to_tell_are_left_as_they_are_with_a_warning(tmp_path, caplog):
     write_chairs(tmp_path, Y_UP["axes rolled"], count=1)
     shapes = load_modelnet(tmp_path, "test")
@@ -218,7 +238,7 @@ def test_stopped_pretraining_resumes_to_the_same_file(packs, pointlk, tmp_path):
     pretrain(packs, unbroken, Recipe(steps=4))
     with pytest.raises(KeyboardInterrupt):
         pretrain(packs, resumed, Recipe(steps=4), progress=stop)
-    again = "-o", resumed, "--steps=4", "--up", "auto", "--resume"
+    again = "-o", resumed, "--steps=4", "--resume"
     assert "had data" in pointlk("pretrain", shutil.copytree(packs, tmp_path / "other"), *again)[2]
     assert pointlk("pretrain", packs, *again)[0] == 0
     assert resumed.read_bytes() == unbroken.read_bytes()

@@ -55,7 +55,7 @@ def evaluate(
         int | None, Option(min=1, help="How many LK compares; 1 is the whole cloud.")
     ] = None,
     pairs: Annotated[int, Option(min=1, help="Of ModelNet's shapes, for each protocol.")] = 100,
-    up: Up = "z",
+    up: Up = "auto",
     device: Device = None,
     as_json: AsJson = False,
 ) -> None:

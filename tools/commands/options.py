@@ -35,7 +35,7 @@ Checkpoint = Annotated[Path, Option("-o", "--output", help="The checkpoint to wr
 Steps = Annotated[
     int | None, Option("--steps", min=1, help="For each part, instead of --minutes: repeatable.")
 ]
-Up = Annotated[str, Option("--up", help="The axis that points up in ModelNet's shapes.")]
+Up = Annotated[str, Option("--up", help="ModelNet's up axis: x, y, z, or auto to measure it.")]
 Seed = Annotated[int, Option("--seed", min=0)]
 Resume = Annotated[bool, Option("--resume", help="Take up a run that was stopped.")]
 

@@ -22,7 +22,7 @@ def pretrain(
     ] = None,
     minutes: Annotated[float, Option(min=0.01)] = 10.0,
     steps: Annotated[int | None, Option(min=1, help="Instead of --minutes: repeatable.")] = None,
-    up: Up = "z",
+    up: Up = "auto",
     seed: Seed = 0,
     resume: Resume = False,
     device: Device = None,

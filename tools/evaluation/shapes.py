@@ -35,7 +35,7 @@ class Request:
     models: Sequence[str] = ()  # by default, the shipped ones that were trained on ModelNet
     chains: Sequence[Sequence[str]] = ()  # of stages. By default LK alone, if there is no head
     pairs: PairTest = field(default_factory=PairTest)
-    up: str = "z"
+    up: str = "auto"
     device: str | None = None
 
 
