@@ -31,6 +31,18 @@ _config: Any = numba.config
 _decorating = threading.Lock()
 
 
+def _can_drop_reference_counts() -> bool:
+    """The option is private. Without it kernels give the same results, more slowly."""
+    try:
+        from numba.core.cpu import CPUTargetOptions
+    except ImportError:
+        return False
+    return hasattr(CPUTargetOptions, "_nrt")
+
+
+UNCOUNTED: dict[str, Any] = {"_nrt": False} if _can_drop_reference_counts() else {}
+
+
 def cached(function: Callable, jit: Callable, options_file: str | None = None) -> Any:
     """`jit(function)`, kept between runs if there is a folder to keep it in.
 

@@ -13,6 +13,7 @@ from .datasets.folders import entries
 from .datasets.shape_text import read_lines, read_numbers
 from .datasets.upright import to_official_axes, up_axis
 from .errors import InputError
+from .mesh import sample_faces
 from .reading import ContentError, reading
 
 POINTS = 1024
@@ -82,19 +83,6 @@ def _read(path: Path, split: Split) -> Shapes:
     return Shapes(points.astype("f4"), shapes.labels, shapes.classes)
 
 
-def sample_mesh(
-    vertices: np.ndarray, triangles: np.ndarray, count: int, rng: np.random.Generator
-) -> np.ndarray:
-    """(count, 3) points spread evenly over (T, 3) triangles of (V, 3) vertices."""
-    corners = vertices[triangles]
-    sides = corners[:, 1:] - corners[:, :1]
-    areas = np.linalg.norm(np.cross(sides[:, 0], sides[:, 1]), axis=1)
-    if not areas.sum() > 0:
-        raise ContentError("the mesh has no surface to sample")
-    chosen = corners[rng.choice(len(areas), count, p=areas / areas.sum())]
-    return (rng.dirichlet(np.ones(3), count)[..., None] * chosen).sum(1)
-
-
 def _packs(folder: Path, split: str) -> list[Path]:
     return sorted(path for path in folder.glob(f"*{split}*.h5") if not path.name.startswith("."))
 
@@ -139,7 +127,9 @@ def _from_meshes(folder: Path, meshes: list[Path]) -> Shapes:
     rng, points = np.random.default_rng(0), []
     for path in meshes:
         with reading(path):
-            points.append(sample_mesh(*read_mesh(path), POINTS, rng))
+            if not len(sampled := sample_faces(*read_mesh(path), POINTS, rng)):
+                raise ContentError("the mesh has no surface to sample")
+        points.append(rng.permutation(sampled))  # so that any first part covers the whole shape
     classes = sorted(path.name for path in entries(folder) if any(path.glob("*/[!.]*.off")))
     labels = [classes.index(path.parent.parent.name) for path in meshes]
     return Shapes(np.stack(points), np.array(labels), classes)

@@ -9,19 +9,7 @@ from numba import boolean, njit
 from numba.core import event
 from numba.extending import intrinsic
 
-from ...data.kernel_cache import cached, tune_loading
-
-
-def _can_drop_reference_counts() -> bool:
-    """The option is private. Without it kernels give the same results, more slowly."""
-    try:
-        from numba.core.cpu import CPUTargetOptions
-    except ImportError:
-        return False
-    return hasattr(CPUTargetOptions, "_nrt")
-
-
-UNCOUNTED = {"_nrt": False} if _can_drop_reference_counts() else {}
+from ...data.kernel_cache import UNCOUNTED, cached, tune_loading
 
 _compile: Any = partial(
     cast(Any, njit),

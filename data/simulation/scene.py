@@ -1,19 +1,16 @@
 """The ray caster, and the solids that stand in a site's passages."""
 
 from functools import partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from numba import njit
-from numba.core.cpu import CPUTargetOptions
 
-from ..kernel_cache import cached
+from ..kernel_cache import UNCOUNTED, cached
 from ..rigid import move_points
 from .rock import Rock, clearance
 
 BOX, CYLINDER, FOLIAGE = range(3)
-# Counting references to the rock's arrays would take two fifths of the time. The option is private.
-UNCOUNTED: dict[str, Any] = {"_nrt": False} if hasattr(CPUTargetOptions, "_nrt") else {}
 
 
 class Solids(NamedTuple):

@@ -93,7 +93,7 @@ def test_the_longest_unused_folders_are_deleted(run_anew, cache, monkeypatch):
 def test_kernels_run_and_are_kept_without_numbas_private_names(run_anew, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setitem(sys.modules, "numba.core.cpu", None)
-        assert not compiled._can_drop_reference_counts()
+        assert not kernel_cache._can_drop_reference_counts()
     changed = types.SimpleNamespace()
     assert kernel_cache.tune_loading(changed, allocates=False) is changed
     monkeypatch.setattr(compiled, "UNCOUNTED", {})

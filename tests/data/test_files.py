@@ -1,5 +1,4 @@
 import json
-import resource
 import subprocess
 import sys
 
@@ -118,6 +117,7 @@ def test_a_damaged_file_gives_finite_points_or_one_line(tmp_path, save, utm_poin
 
 @pytest.mark.parametrize("suffix", WRITTEN)
 def test_a_full_disk_leaves_the_old_file(tmp_path, save, suffix):
+    resource = pytest.importorskip("resource")
     output, points = save(f"a.{suffix}", "old"), np.random.default_rng(0).random((5000, 3))
     write_points(tmp_path / f"fits.{suffix}", points)  # so that nothing is imported under the limit
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)

@@ -72,7 +72,7 @@ def test_keys_walk_through_the_steps_and_the_rivals(state):
     assert captions(state, "Tab", "Tab") == ["Rival 1 of 1: 0.10 m and 0.0 degrees away", home]
 
 
-def test_a_wrong_pose_shows_larger_residuals(state):
+def test_a_wrong_pose_shows_larger_distances(state):
     state.press("R")
     right = state.colours.copy()
     state.press("Tab")

@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from ...backbones import DEFAULT_MODEL, Model, find_checkpoint, load_model, save_model
+from ...backbones.devices import seed_generators
 from ...data import InputError, check_output
 from ...registration import STAGES
 from ..evaluation import copies
@@ -91,7 +92,7 @@ def finetune(
     recipe = {"data": names, "protocol": protocol, "shares": shares, "steps": steps, "seed": seed}
     ours = recipe | {"model": Path(model).name, "scenes": reading.scenes, "poses": reading.poses}
     with distributed.joined(device) as chosen, Journal(output, ours, resume) as journal:
-        torch.manual_seed(seed)
+        seed_generators(seed, chosen)
         given, rng = load_model(model).to(chosen), np.random.default_rng(seed)
         if given.describer is None and not on_copies:
             raise InputError(f"{model}: cannot align yet; run pointlk train on it first")

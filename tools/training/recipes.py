@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from ...backbones import Architecture, Model, find_checkpoint, load_model, save_model
+from ...backbones.devices import seed_generators
 from ...data import InputError, check_output
 from ...data.datasets.object_pairs import SEEN_CLASSES
 from ...data.modelnet import is_modelnet, load_modelnet
@@ -68,7 +68,7 @@ def train(
     names = [path.resolve().name for path in data]
     recipe = asdict(settings) | {"data": names, "model": start and Path(start).name}
     with distributed.joined(device) as chosen, Journal(output, recipe, resume) as journal:
-        torch.manual_seed(settings.seed)
+        seed_generators(settings.seed, chosen)
         model = _first_model(start, settings, on_objects).to(chosen)
         rng = np.random.default_rng(settings.seed)
         if on_objects:

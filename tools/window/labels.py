@@ -61,9 +61,9 @@ def labels(state: State) -> Iterator[Label]:
 def _status(state: State) -> Iterator[Row]:
     scene, shown = state.scene, state.shown
     yield Row(shown.caption, bold=True)
-    if state.by_residual:
+    if state.by_distance:
         for share in np.linspace(1, 0, 6):
-            colour = "#" + bytes((255 * paint.by_residual(share[None])[0]).astype(np.uint8)).hex()
+            colour = "#" + bytes((255 * paint.by_distance(share[None])[0]).astype(np.uint8)).hex()
             millimetres = 1000 * scene.unit * state.scale() * share
             yield Row(f"{millimetres:g} mm{' or more' if share == 1 else ''}", colour)
         yield Row("not measured", paint.UNMEASURED)

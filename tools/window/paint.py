@@ -1,4 +1,4 @@
-"""The colour of each point: its scan's, lit so that shapes show, or its residual's."""
+"""The colour of each point: its scan's, lit so that shapes show, or its distance's."""
 
 import numpy as np
 from matplotlib import colormaps
@@ -7,7 +7,7 @@ from matplotlib.colors import to_rgb
 from ...data.rigid import move_points
 from .scene import Layer
 
-RESIDUAL_COLOURS = "viridis"
+DISTANCE_COLOURS = "viridis"
 UNMEASURED = "#c8c8c8"
 ASIDE = 0.25  # of a layer's reach
 LIGHT = np.array([0.36, 0.48, 0.8])
@@ -23,9 +23,9 @@ def lit(layer: Layer, pose: np.ndarray, colour: str) -> np.ndarray:
     return table.take(np.rint((SHADES - 1) * facing).astype(np.intp), axis=0, mode="clip")
 
 
-def residuals(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:
+def distances(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:
     """(N,) distances of each layer from the nearest layer before it; NaN outside the overlap."""
-    from scipy.spatial import KDTree  # slow to load, and most views never ask for residuals
+    from scipy.spatial import KDTree  # slow to load, and most views never ask for distances
 
     gaps = [np.full(len(layer.points), np.nan) for layer in layers]
     for row, fixed in enumerate(layers[:-1]):
@@ -45,9 +45,9 @@ def residuals(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:
     return gaps
 
 
-def by_residual(shares: np.ndarray) -> np.ndarray:
-    """(N, 3) RGB for (N,) residuals as shares of the scale."""
-    return colormaps[RESIDUAL_COLOURS].with_extremes(bad=UNMEASURED)(shares)[:, :3]
+def by_distance(shares: np.ndarray) -> np.ndarray:
+    """(N, 3) RGB for (N,) distances as shares of the scale."""
+    return colormaps[DISTANCE_COLOURS].with_extremes(bad=UNMEASURED)(shares)[:, :3]
 
 
 def round_up(value: float) -> float:

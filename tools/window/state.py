@@ -28,12 +28,12 @@ class State:
         self.home = scene.after or scene.before
         assert self.home is not None
         self.shown: Arrangement = self.home
-        self.by_residual = self.roofless = self.picking = self.finished = False
+        self.by_distance = self.roofless = self.picking = self.finished = False
         self.with_help = True
         self.section: float | None = None  # the distance along the route
         self.picks: tuple[list[np.ndarray], ...] = [], []  # in the target, and in the source
         self.complaint, self._picked_layers = scene.complaint, list[int]()
-        self._residuals = cache(lambda shown: paint.residuals(scene.layers, shown.poses))
+        self._distances = cache(lambda shown: paint.distances(scene.layers, shown.poses))
         self._roofs = cache(lambda: [_roof(layer.points) for layer in scene.layers])
         if scene.picked:
             self.picks = list(scene.picked[1]), list(scene.picked[0])
@@ -53,7 +53,7 @@ class State:
             (flips, "Space", "before, after", [self._flip]),
             (steps, "Left Right", "stages and LK iterations", _both_ways(self._step)),
             (rivals, "Tab", "rival poses", [self._next_rival]),
-            (free, "R", "residuals", [partial(self._toggle, "by_residual")]),
+            (free, "R", "distances", [partial(self._toggle, "by_distance")]),
             (free, "C", "cross-section", [self._toggle_section]),
             (self.section is not None, "Down Up", "move it along", _both_ways(self._slide)),
             (True, "X", "roof off", [partial(self._toggle, "roofless")]),
@@ -75,12 +75,12 @@ class State:
         """Work out what to draw."""
         shown, layers = self.shown, self.scene.layers
         self.points = np.vstack([self.place(row, layer.points) for row, layer in enumerate(layers)])
-        if self.by_residual:
-            self.colours = paint.by_residual(np.hstack(self._residuals(shown)) / self.scale())
+        if self.by_distance:
+            self.colours = paint.by_distance(np.hstack(self._distances(shown)) / self.scale())
         else:
             self.colours = np.vstack(list(map(paint.lit, layers, shown.poses, shown.colours)))
         kept = ~np.hstack(self._roofs()) if self.roofless else np.ones(len(self.points), bool)
-        if self.by_residual and len(layers) > 1:  # the first has none, and would veil the others'
+        if self.by_distance and len(layers) > 1:  # the first has none, and would veil the others'
             kept[: len(layers[0].points)] = False
         if self.section is not None:
             kept &= self.route.in_section(self.points, self.section)
@@ -100,8 +100,8 @@ class State:
         return move_points(pose, points)
 
     def scale(self) -> float:
-        """The residual with the last colour. It is the same for all poses, to compare them."""
-        gaps, millimetre = np.hstack(self._residuals(self.home)), 0.001 / self.scene.unit
+        """The distance with the last colour. It is the same for all poses, to compare them."""
+        gaps, millimetre = np.hstack(self._distances(self.home)), 0.001 / self.scene.unit
         gaps = gaps[np.isfinite(gaps)]
         usual = SCALE_MEDIANS * np.median(gaps) if len(gaps) else 0.0
         return paint.round_up(max(usual / millimetre, 1.0)) * millimetre
@@ -188,7 +188,7 @@ class State:
         self.refresh()
 
     def _toggle_picking(self) -> None:
-        self.picking, self.by_residual, self.section = not self.picking, False, None
+        self.picking, self.by_distance, self.section = not self.picking, False, None
         self.show(self._side_by_side() if self.picking else self.home)
         self.look(OBLIQUE)
 
