@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..window.paint import RESIDUAL_COLOURS, UNMEASURED, round_up
+from ..window.paint import DISTANCE_COLOURS, UNMEASURED, round_up
 from .plots import Palette, add_legend, draw_dots, fit_height, frame_on
 from .route import Route, extent, in_frame
 
@@ -50,7 +50,7 @@ def residual_map(
         frame_on(axes, extent(places[:, [0, column]]))
         draw_dots(axes, [backdrop[:, [0, column]]], [UNMEASURED], 1.0)
         x, y = places[:, [0, column]].T
-        dots = axes.scatter(x, y, s=5, c=millimetres, cmap=RESIDUAL_COLOURS, linewidths=0)
+        dots = axes.scatter(x, y, s=5, c=millimetres, cmap=DISTANCE_COLOURS, linewidths=0)
         dots.set_clim(0, _scale(millimetres, 0.9))
         axes.set_ylabel(f"{label}, m", fontsize=9)
     rows[1].set_xlabel("along, m", fontsize=9)
