@@ -20,6 +20,7 @@ class Cloud:
     scan: int | None = None  # the scan picked from the file; None for all of them
     columns: str | None = None  # what the user said the columns of a text file are
     unit_assumed: bool = False  # the unit is the format's custom, which a user may overrule
+    heading: np.ndarray | None = None  # (3,) the scanner's own +y axis, where `scanner` is given
 
 
 def bounds(points: np.ndarray, so_far: np.ndarray | None = None) -> np.ndarray:

@@ -39,6 +39,7 @@ def cloud_of(stream: Stream, points: np.ndarray) -> Cloud:
     """(N, 3) points that were read from `stream`, with what the file says about them."""
     box = bounds(points[:: len(points) // 100_000 + 1])
     scanner = stream.scanner(stream.scans[0], box) if len(stream.scans) == 1 else None
+    pose = None if scanner is None else stream.poses[stream.scans[0]]
     return Cloud(
         points,
         scanner,
@@ -48,6 +49,7 @@ def cloud_of(stream: Stream, points: np.ndarray) -> Cloud:
         stream.scan,
         stream.columns,
         stream.unit_assumed,
+        None if pose is None else pose[:3, 1].copy(),
     )
 
 

@@ -9,22 +9,28 @@ import numpy as np
 import torch
 
 from ..backbones import DEFAULT_MODEL, Model
-from ..data import InputError, common_unit
+from ..data import Cloud, InputError, common_unit
 from .config import DEFAULTS, Config
 from .geometry import se3
 from .geometry.threads import serial_blas
 from .geometry.voxels import choose_voxel
 from .icp.plane_pairs import find_plane_pairs
-from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages
+from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages, check_positive
+from .picks import as_picks, fit_picks
 from .pipeline import register_objects, register_on_fixed_surfaces
 from .preprocess.pair import Pair
-from .result import MOST_RIVALS, Movement, Overlap, Residuals, Result, Rival, Step
+from .preprocess.scan import Scan, prepare
+from .reasons import Finding, Reason
+from .regions import Region, as_regions, mask_of
+from .result import MOST_RIVALS, Movement, Overlap, Residuals, Result, Rival, Scanner, Step
 from .stages import pick_stages
 from .stopwatch import Stopwatch
 from .verify.covariance import estimate_uncertainty
 from .verify.diagnosis import with_cause
 from .verify.prior import Prior
 from .verify.verdict import Verdict
+
+LEAST_LEVEL_PART = 0.1  # of a unit vector, for it to have a bearing
 
 
 @serial_blas()
@@ -37,6 +43,8 @@ def align(
     init: Any = None,
     point_pairs: Any = None,
     distance: float | None = None,
+    ignore: Any = None,
+    tolerance_mm: float | None = None,
     levelled: bool = False,
     units: str | None = None,
     cells: int | None = None,
@@ -53,7 +61,11 @@ def align(
             assessed. Without "search" or a prior pose, the start is matched centroids.
         init: a rough 4x4 pose, or its file.
         point_pairs: instead of `init`, (K, 3) source points and the (K, 3) same target points.
+            A blunder among them is named and left out.
         distance: roughly how many metres apart the two stations were.
+        ignore: ground to leave out, in the target's coordinates: a box of six numbers (two
+            opposite corners), a cloud or its path, or a list of these.
+        tolerance_mm: the result is not aligned unless its 95% position bound is within this.
         levelled: turn about z alone.
         units: of coordinates whose file does not say: "m" (default), "mm", "cm", "ft", "us-ft".
         cells: how many LK compares; 1 is the whole cloud. By default, as the model was trained.
@@ -66,17 +78,30 @@ def align(
     """
     clock, network = Stopwatch(progress), as_model(model, device)
     chosen = as_stages(stages, network)
-    pose = as_pose(init, point_pairs, levelled)
+    if init is not None and point_pairs is not None:
+        raise InputError("give a starting matrix or point pairs, not both")
+    pose, picks = as_pose(init), None if point_pairs is None else as_picks(point_pairs)
+    check_positive(tolerance_mm, "the tolerance", "millimetres")
     if cells is not None and cells < 1:
         raise InputError("LK needs at least one cell")
     clock.start("read")
+    ignored = as_regions(ignore, "ignore")
     clouds = as_clouds(source, target)
     unit = common_unit(*clouds, units)
+    blunders: dict[int, float] = {}
+    if picks is not None:
+        picked = fit_picks(picks, levelled, unit)
+        pose, blunders = picked.transform, picked.left_out
     clock.start("prepare")
-    pair = Pair.of(*clouds, choose_voxel([cloud.points for cloud in clouds]), levelled, config)
-    name = "in memory" if isinstance(model, Model) else str(model)
+    pair = _prepared(clouds, ignored, levelled, config)
     result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock)
-    return replace(result, settings={"model": name, **result.settings})
+    asked = {"ignored_regions": len(ignored), "tolerance_mm": tolerance_mm}
+    name = "in memory" if isinstance(model, Model) else str(model)
+    settings = {"model": name, **result.settings, **{key: n for key, n in asked.items() if n}}
+    result = replace(result, settings=settings, pairs_left_out=tuple(blunders))
+    for blunder in blunders.items():
+        result = result.with_finding(Finding(Reason.PAIR_LEFT_OUT, blunder))
+    return _held_to(tolerance_mm, result)
 
 
 def align_prepared(
@@ -118,6 +143,28 @@ def measure_residuals(
     return planes.points + pair.target.origin, planes.residuals
 
 
+def _prepared(
+    clouds: tuple[Cloud, Cloud], ignored: list[Region], levelled: bool, config: Config
+) -> Pair:
+    source, target = clouds
+    voxel = choose_voxel([source.points, target.points])
+    if ignore := mask_of(ignored, target, voxel, "ignore"):
+        scans = prepare(source, voxel, config), prepare(target, voxel, config, ignore)
+        return Pair(*scans, levelled, config=config)
+    return Pair.of(source, target, voxel, levelled, config)
+
+
+def _held_to(tolerance_mm: float | None, result: Result) -> Result:
+    bound = result.uncertainty.position_mm if result.uncertainty else None
+    if tolerance_mm is None or result.status != "aligned":
+        return result
+    if bound is not None and bound <= tolerance_mm:
+        return result
+    figures = "unknown" if bound is None else f"{bound:.2f} mm", tolerance_mm
+    finding = Finding(Reason.ABOVE_TOLERANCE, figures)
+    return replace(result.with_finding(finding, first=True), status="ambiguous")
+
+
 def _as_result(pair: Pair, verdict: Verdict, clock: Stopwatch, settings: dict) -> Result:
     """In the files' coordinates and in true units."""
     best = verdict.best
@@ -142,7 +189,18 @@ def _as_result(pair: Pair, verdict: Verdict, clock: Stopwatch, settings: dict) -
         steps=tuple(Step(step.stage, pair.to_files(step.transform)) for step in best.history),
         seconds=clock.seconds(),
         settings=settings,
+        scanner=_scanner(pair.source, pair.to_files(best.pose)),
     )
+
+
+def _scanner(scan: Scan, transform: np.ndarray) -> Scanner | None:
+    if scan.sensor_origin is None:
+        return None
+    position = se3.apply(transform, (scan.origin + scan.sensor_origin)[None])[0]
+    east, north, _ = transform[:3, :3] @ scan.heading
+    bearing = float((np.degrees(np.arctan2(east, north)) + 360) % 360)
+    level = np.hypot(east, north) > LEAST_LEVEL_PART
+    return Scanner(position, bearing if level else None, scan.sensor_estimated)
 
 
 def _residuals(millimetres: np.ndarray) -> Residuals | None:

@@ -13,7 +13,6 @@ import torch
 
 from ..backbones import Model, choose_device, find_checkpoint, load_model
 from ..data import Cloud, InputError, as_rigid, read_matrix
-from .geometry import se3
 from .geometry.threads import in_parallel
 from .geometry.voxels import sample
 from .preprocess.streaming import load
@@ -22,7 +21,6 @@ STAGES = ("search", "lk", "refine")
 FEWEST_POINTS = 20
 THINNEST = 1e-3  # width over length, below which a cloud is a line
 FARTHEST = 1e12
-WORST_PICK = 0.2  # as a share of the picked points' spread
 
 
 def as_array(values: Any, complaint: str) -> np.ndarray:
@@ -60,13 +58,8 @@ def as_clouds(source: Any, target: Any) -> tuple[Cloud, Cloud]:
     return clouds[0], clouds[1]
 
 
-def as_pose(init: Any, point_pairs: Any = None, levelled: bool = False) -> np.ndarray | None:
-    """The (4, 4) pose that a matrix, its file, or (source, target) picked points stand for."""
-    if init is not None and point_pairs is not None:
-        raise InputError("give a starting matrix or point pairs, not both")
-    if point_pairs is not None:
-        sides = [as_array(side, "point pairs must be numbers") for side in point_pairs]
-        return _from_points(*sides, levelled=levelled)
+def as_pose(init: Any) -> np.ndarray | None:
+    """The (4, 4) pose that a matrix or its file stands for."""
     if init is None:
         return None
     given = read_matrix(Path(init)) if isinstance(init, str | PathLike) else init
@@ -75,24 +68,9 @@ def as_pose(init: Any, point_pairs: Any = None, levelled: bool = False) -> np.nd
     return pose
 
 
-def _from_points(*points: np.ndarray, levelled: bool) -> np.ndarray:
-    shapes = {each.shape for each in points}
-    if len(points) != 2 or shapes != {(len(points[0]), 3)} or len(points[0]) < 3:
-        raise InputError("point pairs need three or more places, each as x y z in both scans")
-    source, target = points
-    if not np.isfinite(points).all():
-        raise InputError("the point pairs hold NaN or infinity")
-    spreads = np.linalg.svd(source - source.mean(0), compute_uv=False) / np.sqrt(len(source))
-    if spreads[1] <= 0.01 * spreads[0]:
-        raise InputError("the picked points lie on a line; pick one well off it")
-    pose = se3.kabsch(source, target, np.ones(len(source)), levelled)
-    misses = np.linalg.norm(se3.apply(pose, source) - target, axis=1)
-    if misses.max() > WORST_PICK * spreads[0]:
-        raise InputError(
-            f"the point pairs do not fit one pose: pair {misses.argmax() + 1} "
-            f"is {misses.max():.3g} off; check that each marks the same place in both scans"
-        )
-    return pose
+def check_positive(value: float | None, name: str, unit: str) -> None:
+    if value is not None and not 0 < value < np.inf:
+        raise InputError(f"{name} must be a number of {unit}, more than 0")
 
 
 def as_stages(stages: Iterable[str] | None, model: Model | None = None) -> tuple[str, ...]:

@@ -29,6 +29,9 @@ class Reason(StrEnum):
     SIZES_DIFFER = auto()
     NO_HEIGHTS = auto()
     FLAT = auto()
+    # of what the user asked for or gave
+    ABOVE_TOLERANCE = auto()
+    PAIR_LEFT_OUT = auto()
 
 
 WORDING = {
@@ -64,6 +67,8 @@ WORDING = {
     ),
     Reason.NO_HEIGHTS: "every point of the {} has the same z: a drawing has no surfaces to align",
     Reason.FLAT: "the {} is one flat surface, which fixes no position or heading on it",
+    Reason.ABOVE_TOLERANCE: "the position's 95% bound is {}, and the tolerance is {:g} mm",
+    Reason.PAIR_LEFT_OUT: "point pair {} is {:.2f} m off the pose of the others, and was left out",
 }
 
 

@@ -1,11 +1,11 @@
 """What `align` gives back. Poses are between the files' coordinates; lengths say their unit."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
 
-from .reasons import Reason
+from .reasons import Finding, Reason
 
 FORMAT_VERSION = 1
 MOST_RIVALS = 5
@@ -36,6 +36,15 @@ class Movement:
 
     degrees: float
     metres: float
+
+
+@dataclass(frozen=True)
+class Scanner:
+    """Where the source's scanner stood, in the target's frame."""
+
+    position: np.ndarray  # (3,) in the files' unit
+    bearing_degrees: float | None  # of its +y axis, clockwise from the target's; None if upright
+    estimated: bool  # whether the position comes from the points, as the file does not give it
 
 
 @dataclass(frozen=True)
@@ -83,11 +92,20 @@ class Result:
     seconds: dict[str, float]  # by stage
     settings: dict[str, Any]
     reason_codes: tuple[Reason, ...] = ()  # one for each of `reasons`, for programs to test
+    scanner: Scanner | None = None  # None where the source has no single viewpoint
+    pairs_left_out: tuple[int, ...] = ()  # the point pairs that are blunders, numbered from 1
 
     def __repr__(self) -> str:
         movement, overlap = self.movement, min(self.overlap.source, self.overlap.target)
         facts = f"{movement.degrees:.3f} degrees and {movement.metres:.4f} m, {overlap:.0%} overlap"
         return f"<Result {self.status}: {self.reasons[0]}; moves {facts}>"
+
+    def with_finding(self, finding: Finding, first: bool = False) -> "Result":
+        """With one more reason, after the others or before them."""
+        reasons, codes = list(self.reasons), list(self.reason_codes)
+        reasons.insert(0 if first else len(reasons), str(finding))
+        codes.insert(0 if first else len(codes), finding.reason)
+        return replace(self, reasons=tuple(reasons), reason_codes=tuple(codes))
 
     def to_dict(self) -> dict[str, Any]:
         """Plain values, ready for `json.dumps`."""

@@ -1,17 +1,19 @@
 """One pass over a scan's points, giving everything that the later stages look at."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ...data import Cloud
+from ...data import Cloud, InputError
 from ..config import DEFAULTS, Config
 from ..geometry.neighbours import Grid, build_grid, nearest, neighbours
 from ..geometry.planes import fit_planes
 from ..geometry.range_image import RangeImage
-from ..geometry.voxels import middle, sample, voxelise
+from ..geometry.voxels import Voxels, middle, sample, voxelise
+from .ignored import Ignored, MaskedRangeImage
 from .sensor_origin import locate_sensor
 from .streaming import voxels_of
 
@@ -46,6 +48,9 @@ class Scan:
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
     lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
     sensor_origin: np.ndarray | None  # (3,) if the sensor stood still
+    sensor_estimated: bool  # from the points, and not where the file has it
+    heading: np.ndarray  # (3,) the scanner's +y axis if the file gives it, or else the file's
+    ignored: Ignored | None = None
     _levels: dict[float, Level] = field(default_factory=dict, init=False, repr=False)
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # for later stages
     _samples: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
@@ -97,12 +102,29 @@ class Scan:
         owners = nearest(self.surface.grid, points[close], 0.8 * self.voxel)
         solid = np.ones(len(points), bool)
         solid[close[(owners < 0) | ~self.flat[owners]]] = False
-        return RangeImage.of(points.compress(solid, axis=0), self.sensor_origin, 0.3 * self.voxel)
+        view = points.compress(solid, axis=0), self.sensor_origin, 0.3 * self.voxel
+        if self.ignored:
+            return MaskedRangeImage.without(self.ignored, *view)
+        return RangeImage.of(*view)
 
 
-def prepare(cloud: Cloud, voxel: float, config: Config = DEFAULTS) -> Scan:
+def prepare(
+    cloud: Cloud,
+    voxel: float,
+    config: Config = DEFAULTS,
+    ignore: Callable[[np.ndarray], np.ndarray] | None = None,
+) -> Scan:
+    """`ignore` tells which of (M, 3) places in the file to leave out."""
     origin, limits = middle(cloud.points), config.surface
     fine = voxels_of(cloud, FINE * voxel, origin)
+    excerpt, ignored = sample(cloud.points, EXCERPT) - origin, None
+    if ignore:
+        out = ignore(fine.points + origin)
+        ignored = Ignored(lambda places: ignore(places + origin), fine.points[out])
+        fine = Voxels(fine.points[~out], fine.weights[~out])
+        excerpt = excerpt[~ignored.holds(excerpt)]
+        if len(excerpt) < FEWEST_POINTS or len(fine.points) < FEWEST_POINTS:
+            raise InputError("ignore: next to nothing of the target is left")
     fine_grid, order = build_grid(fine.points, voxel, fine.weights)
     centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
     radii = limits.normal_radius_voxels * voxel, limits.max_normal_radius_voxels * voxel
@@ -130,8 +152,19 @@ def prepare(cloud: Cloud, voxel: float, config: Config = DEFAULTS) -> Scan:
     )
     normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
     surface = Level(grid, normals, np.ones(len(normals)))
-    excerpt, lone = sample(cloud.points, EXCERPT) - origin, centres[planes.support == 0]
-    return Scan(origin, voxel, excerpt, fine_grid, surface, flat, lone, sensor_origin)
+    return Scan(
+        origin,
+        voxel,
+        excerpt,
+        fine_grid,
+        surface,
+        flat,
+        lone=centres[planes.support == 0],
+        sensor_origin=sensor_origin,
+        sensor_estimated=sensor_origin is not hint,
+        heading=np.array([0.0, 1, 0]) if cloud.heading is None else cloud.heading,
+        ignored=ignored,
+    )
 
 
 def _local_centroids(points: np.ndarray, voxel: float, radius: float) -> np.ndarray:

@@ -68,6 +68,7 @@ def test_overlap_is_given_both_ways(scanned):
         (CUBE, {"init": np.eye(4), "point_pairs": (CUBE, CUBE)}, "not both"),
         (CUBE, {"point_pairs": (CUBE[:2], CUBE[:2])}, "three or more"),
         (CUBE, {"distance": -1}, "0 or more"),
+        (CUBE, {"tolerance_mm": 0}, "more than 0"),
         (CUBE, {"stages": ["icp"]}, "no stage 'icp'"),
         (CUBE, {"model": "nothing"}, "pointnet-tunnel"),
         (CUBE, {"model": "pointnet-classifier", "stages": ["search"]}, "no patch descriptor"),
@@ -79,3 +80,39 @@ def test_overlap_is_given_both_ways(scanned):
 def test_bad_input_is_named(source, options, message):
     with pytest.raises(InputError, match=message):
         align(source, CUBE, **options)
+
+
+def test_the_scanner_is_placed_in_the_targets_frame(scanned):
+    case = scanned("drift")
+    bearing = np.degrees(np.arctan2(*case.truth[:2, 1])) % 360
+    at_origin = case.align().scanner
+    assert not at_origin.estimated
+    assert at_origin.position == pytest.approx(case.truth[:3, 3], abs=0.005)
+    assert at_origin.bearing_degrees == pytest.approx(bearing, abs=0.02)
+
+    far = se3.translation(np.array([5e5, 5e6, 400]))
+    estimated = case.moved(far, far).align().scanner
+    assert estimated.estimated
+    assert estimated.position == pytest.approx((far @ case.truth)[:3, 3], abs=0.3)
+
+
+def test_a_files_pose_gives_the_scanner_and_its_own_axis(scanned, tmp_path):
+    case, quarter = scanned("drift"), np.sqrt(0.5)
+    header = f"FIELDS x y z\nSIZE 8 8 8\nTYPE F F F\nCOUNT 1 1 1\nWIDTH {len(case.source)}\n"
+    header += f"HEIGHT 1\nVIEWPOINT 100 200 3 {quarter} 0 0 {quarter}\n"
+    header += f"POINTS {len(case.source)}\nDATA binary\n"
+    points = case.source[:, [1, 0, 2]] * [-1, 1, 1] + [100, 200, 3]
+    (tmp_path / "a.pcd").write_bytes(b"VERSION 0.7\n" + header.encode() + points.tobytes())
+    scanner, plain = align(tmp_path / "a.pcd", case.target).scanner, case.align().scanner
+    assert not scanner.estimated
+    assert scanner.position == pytest.approx(plain.position, abs=0.005)
+    assert scanner.bearing_degrees == pytest.approx(plain.bearing_degrees, abs=0.02)
+
+
+def test_a_bound_above_the_tolerance_is_not_aligned(scanned):
+    case = scanned("drift")
+    bound = case.align().uncertainty.position_mm
+    assert case.align(tolerance_mm=1.01 * bound).status == "aligned"
+    strict = case.align(tolerance_mm=0.05)
+    assert (strict.status, strict.reason_codes[0]) == ("ambiguous", "above_tolerance")
+    assert f"{bound:.2f} mm" in strict.reasons[0] and "0.05 mm" in strict.reasons[0]

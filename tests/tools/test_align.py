@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import laspy
@@ -117,3 +118,24 @@ def test_the_demo_leaves_its_files_and_spares_other_files(pointlk):
     Path("matrix.txt").write_text("mine")
     assert pointlk("demo", ".")[0] == 2
     assert Path("matrix.txt").read_text() == "mine"
+
+
+def test_the_scanner_is_printed_and_a_tolerance_can_refuse(pointlk):
+    status, out, _ = pointlk(*ALIGN, "--tolerance-mm=0.01", "--matrix", "m.txt")
+    assert status == 3 and "the tolerance is 0.01 mm" in out and not Path("m.txt").exists()
+    assert re.search(r"scanner +at \(51\d+\.\d\d, .*, estimated from the points, bearing \d", out)
+
+
+def test_boxes_and_clouds_are_ignored(pointlk, site):
+    write_points("part.laz", site[1].points[site[1].points[:, 0] > 3] + UTM[1])
+    box = ",".join(map(str, [-np.inf, -np.inf, -np.inf, UTM[1, 0] - 3, np.inf, np.inf]))
+    result = json.loads(pointlk(*ALIGN, "--ignore", "part.laz", "--ignore", box, "--json")[1])
+    assert (result["status"], result["settings"]["ignored_regions"]) == ("aligned", 2)
+    assert abs(result["uncertainty"]["centre"][0] - UTM[1, 0]) < 3
+    for options, message in [
+        ("--ignore 1,2,3", "neither a file"),
+        ("--ignore 0,0,0,1,1,1", "holds none"),
+        ("--ignore part.laz -o part.laz --overwrite", "also an input"),
+    ]:
+        status, _, errors = pointlk(*ALIGN, *options.split())
+        assert status == 2 and message in errors

@@ -8,6 +8,7 @@ from typer import Argument, Exit, Option
 
 from ...data import (
     Cloud,
+    InputError,
     check_outputs,
     read_matrix,
     read_point_pairs,
@@ -37,6 +38,7 @@ from .view import ColourBlind, SourceScan, TargetColumns, TargetScan, read_pair
 if TYPE_CHECKING:
     from ...registration import Result
 
+REGION = "X,Y,Z,X,Y,Z|FILE"
 DOING = {
     "read": "checking the points",
     "prepare": "preparing the scans",
@@ -57,7 +59,9 @@ def align(
         bool, Option("--write-anyway", help="Save -o and --matrix even if not aligned.")
     ] = False,
     report: Annotated[Path | None, Option(help="Save an HTML report, aligned or not.")] = None,
-    tolerance_mm: Annotated[float, Option(help="The report's limit on residuals.")] = TOLERANCE_MM,
+    tolerance_mm: Annotated[
+        float | None, Option(help="Not aligned if the 95% bound is above it. The report's limit.")
+    ] = None,
     png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
     view: Annotated[bool, Option("--view", help="Then show the result in a window.")] = False,
     colour_blind: ColourBlind = False,
@@ -66,6 +70,9 @@ def align(
         Path | None, Option(help="Three or more rows of source x y z, target x y z.")
     ] = None,
     distance: Annotated[float | None, Option(help="Rough metres between the stations.")] = None,
+    ignore: Annotated[
+        list[str] | None, Option(metavar=REGION, help="Leave out this part of the target.")
+    ] = None,
     levelled: Levelled = False,
     units: Units = None,
     source_scan: SourceScan = None,
@@ -87,11 +94,14 @@ def align(
       pointlk align a.laz b.laz --init rough.txt --levelled
       pointlk align a.laz b.laz --init m.txt --stages none    (assess, do not move)
     """
-    inputs = [source, target, init, point_pairs, Path(model)]
+    ignored = _regions(ignore)
+    region_files = [each for each in ignored if isinstance(each, Path)]
+    inputs = [source, target, init, point_pairs, Path(model), *region_files]
+    report_limit = TOLERANCE_MM if tolerance_mm is None else tolerance_mm
     files = [(source, source_scan, columns), (target, target_scan, target_columns or columns)]
     check_scans(files)
     if report:
-        check_report(report, inputs, tolerance_mm)
+        check_report(report, inputs, report_limit)
     if png:
         check_png(png, inputs)
     check_outputs([matrix, report, png], inputs, [output], overwrite)
@@ -113,6 +123,8 @@ def align(
                 init=init,
                 point_pairs=picked,
                 distance=distance,
+                ignore=ignored,
+                tolerance_mm=tolerance_mm,
                 levelled=levelled,
                 units=units,
                 cells=cells,
@@ -128,11 +140,25 @@ def align(
         if not (report or png or view):
             break
         init = None
-        picked = _draw(moving, fixed, result, report, tolerance_mm, png, view, colour_blind)
+        picked = _draw(moving, fixed, result, report, report_limit, png, view, colour_blind)
         if not picked:
             break
     if result.status != "aligned":
         raise Exit(NOT_ALIGNED)
+
+
+def _regions(texts: list[str] | None) -> list[Path | list[float]]:
+    """Each is a file, or else a box."""
+    regions: list[Path | list[float]] = []
+    for text in texts or []:
+        try:
+            box = [float(word) for word in text.replace(",", " ").split()]
+        except ValueError:
+            box = []
+        if len(box) != 6 and not Path(text).is_file():
+            raise InputError(f"{text}: neither a file, nor two corners of a box as x,y,z,x,y,z")
+        regions.append(box if len(box) == 6 else Path(text))
+    return regions
 
 
 def _save(

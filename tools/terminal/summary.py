@@ -3,6 +3,7 @@
 import numpy as np
 
 from ...registration import Result, Uncertainty
+from ...registration.result import Scanner
 from .columns import in_columns
 
 
@@ -18,6 +19,8 @@ def summary_lines(result: Result) -> list[str]:
     rows.append(
         ("movement", f"{movement.degrees:.3f} degrees, {movement.metres:.4f} m at the centre")
     )
+    if result.scanner:
+        rows.append(("scanner", describe_scanner(result.scanner)))
     rows += [
         (
             "rival",
@@ -45,3 +48,12 @@ def describe_weakest(uncertainty: Uncertainty) -> str:
     if weakest.bound_mm is None:
         return f"{motion} ({axis}), which the scans do not pin down"
     return f"{motion} ({axis}), good to {weakest.bound_mm:.2f} mm (95%)"
+
+
+def describe_scanner(scanner: Scanner) -> str:
+    digits = 2 if scanner.estimated else 4
+    place = ", ".join(f"{value:z.{digits}f}" for value in scanner.position)
+    text = f"at ({place})" + (", estimated from the points" if scanner.estimated else "")
+    if scanner.bearing_degrees is None:
+        return text
+    return f"{text}, bearing {round(scanner.bearing_degrees, 3) % 360:.3f} degrees"

@@ -13,7 +13,7 @@ from ...data.units import unit_name
 from ...registration import Result, measure_residuals
 from ...registration.preprocess import Pair, point_count
 from ..commands.drawing_options import TOLERANCE_MM, check_report
-from ..terminal.summary import describe_weakest
+from ..terminal.summary import describe_scanner, describe_weakest
 from .fit_plots import cross_sections, histogram, residual_map
 from .page import write_page
 from .plots import Palette, before_and_after, choose_palette
@@ -121,6 +121,8 @@ def _fit_rows(
             both = f"{bounds.position_mm:.2f} mm and {bounds.rotation_mdeg:.2f} millidegrees"
             yield "Estimated precision", f"{both} at the source's centre (95%)"
     yield "Movement", f"{movement.metres:.4f} m at its centre, {movement.degrees:.3f} degrees"
+    if result.scanner:
+        yield "Source's scanner", describe_scanner(result.scanner)
     for number, rival in enumerate(result.rivals, 1):
         apart = f"{rival.metres_apart:.2f} m and {rival.degrees_apart:.1f} degrees"
         yield f"Rival pose {number}", f"{apart} from this one"

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data import Cloud, InputError, as_rigid, atomic_output
 from ...data.rigid import move_points
-from ...registration import Result, as_cloud, as_pose
+from ...registration import Result, as_cloud
 from ...registration.geometry import (
     build_grid,
     choose_voxel,
@@ -19,6 +19,7 @@ from ...registration.geometry import (
     middle,
     sample,
 )
+from ...registration.picks import as_picks, fit_picks
 from ..commands.drawing_options import check_png
 from ..window.launch import launch
 from ..window.scene import Arrangement, Layer, PointPairs, Scene
@@ -61,7 +62,7 @@ def view(
     scene = _pair_scene(subject, choose_palette(colour_blind))
     while picked := _show(scene, png):
         try:
-            as_pose(None, picked, False)
+            fit_picks(as_picks(picked), unit=subject.unit)
         except InputError as error:  # back to the window, with the marks still there
             scene = replace(scene, picked=picked, complaint=str(error))
         else:
