@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from ..geometry import se3
+from ..reasons import Reason
 from ..result import Result, Status
 
 SAME_POSE_VOXELS = 0.6
@@ -46,6 +47,7 @@ class Link:
     information: np.ndarray  # (6, 6) of a twist about `centre`; never singular
     overlap: float  # the smaller of the two scans' shares
     rms_mm: float  # NaN where the scans do not touch
+    exhaustive: bool = True  # whether the scans allow no pose beside `transform` and `rivals`
 
     @classmethod
     def of(cls, pair: Ends, basis: Basis, start: np.ndarray | None, result: Result) -> "Link":
@@ -70,6 +72,7 @@ class Link:
             information=information,
             overlap=min(result.overlap.source, result.overlap.target),
             rms_mm=result.residuals.rms_mm if result.residuals else np.nan,
+            exhaustive=result.reason_codes[0] in (Reason.SURFACES_AGREE, Reason.RIVAL),
         )
 
     @property
@@ -79,7 +82,7 @@ class Link:
     @property
     def unambiguous(self) -> bool:
         """Whether the scans allow one pose only, whatever the start."""
-        return self.observable and not len(self.rivals)
+        return self.observable and self.exhaustive and not len(self.rivals)
 
     @property
     def can_place(self) -> bool:

@@ -1,6 +1,6 @@
 """Every alignment that a survey has tried, each made once and saved as soon as it ends."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from ..api import align_prepared
 from ..inputs import STAGES
 from ..preprocess import Pair
 from .link import Basis, Ends, Link
+from .periods import repeat_of
 from .sources import Listed
 from .stations import Stations
 
@@ -20,12 +21,20 @@ class LinkCache:
         self.stations, self.listed, self.levelled, self._store = stations, listed, levelled, store
         self.links: list[Link] = []
         self._by_pair: dict[frozenset[int], list[Link]] = {}
+        # What one scan shows of the tunnel holds for the others, which may see each feature once.
+        self._periods = list(
+            {
+                round(each.length / stations.voxel): each.length
+                for each in stations.periods
+                if each.length
+            }.values()
+        )
         names = store.names("link-*")
         self._serial = max((int(name[5:]) for name in names if name[5:].isdecimal()), default=0)
         numbers = {key: number for number, key in enumerate(stations.keys)}
         for record in filter(None, map(store.load, names)):
             if (link := _from_record(record, numbers)) and self._still_listed(link):
-                self.add(link)
+                self.add(self._with_repeats(link))
         self.reused = len(self.links)
 
     def of_pair(self, pair: Ends) -> list[Link]:
@@ -46,10 +55,30 @@ class LinkCache:
         scans = Pair(stations.scans[source], stations.scans[target], self.levelled)
         stages = STAGES if basis.independent else ("refine",)
         result = align_prepared(scans, stations.model, stations.unit, stages, pose=start)
-        self.add(link := Link.of(pair, basis, start, result))
+        link = Link.of(pair, basis, start, result)
         self._serial += 1
         self._store.save(f"link-{self._serial:08}", _to_record(link, stations.keys))
+        self.add(link := self._with_repeats(link))
         return link
+
+    def _with_repeats(self, link: Link) -> Link:
+        """A link that fits as well a period away has poses without end, so the scans choose none.
+
+        This is not saved, as the scan that shows the period may join or leave the survey.
+        """
+        if not self._periods or link.status == "failed":
+            return link
+        stations = self.stations
+        source, target = (stations.scans[end] for end in link.pair)
+        axis = stations.periods[link.target].axis
+        if not (length := repeat_of(source, target, link.transform, axis, self._periods)):
+            return link
+        stayed = link.pose_error(link.start, link.transform)[1] < length / 2
+        if link.basis != Basis.SEARCH and stayed:  # it still measures the pose that it started at
+            return replace(link, exhaustive=False)
+        metres = length * stations.unit
+        reason = f"the tunnel repeats every {metres:.1f} m, and the scans also fit that far along"
+        return replace(link, exhaustive=False, status="ambiguous", reason=reason)
 
     def _still_listed(self, link: Link) -> bool:
         """Not if its line or its matrix has since left the list of links."""

@@ -129,8 +129,9 @@ class Scheduler:
     def _resolvable(self, link: Link) -> bool:
         """Only among a few distinct poses: a full list of rivals may have left out the true one."""
         resolved = any(other.basis == Basis.NEIGHBOURS for other in self.cache.of_pair(link.pair))
-        few = link.observable and len(link.rivals) < MOST_RIVALS and link.overlap > DECISIVE_OVERLAP
-        return link.basis.independent and link.status == "ambiguous" and few and not resolved
+        few = link.observable and link.exhaustive and len(link.rivals) < MOST_RIVALS
+        ambiguous = link.basis.independent and link.status == "ambiguous"
+        return ambiguous and few and link.overlap > DECISIVE_OVERLAP and not resolved
 
     def _test_hypothesis(self, graph: PoseGraph, link: Link, pose: np.ndarray) -> bool | None:
         """Whether other scans confirm this (4, 4) pose of the link, or None if they cannot say."""

@@ -12,6 +12,7 @@ from ...data import Cloud, common_unit
 from ...data.record_store import Record, RecordStore, digest
 from ..geometry import choose_voxel
 from ..preprocess import Scan, prepare
+from .periods import Period
 from .scan_cache import ScanCache
 from .scan_summary import ScanSummary, lies_on
 from .sources import Source, fingerprints
@@ -57,6 +58,8 @@ class Stations:
             self.scans = ScanCache(self._prepare, scratch)
         summaries = each("preparing", _summary_tag(self.voxel), self.keys, self._summarise)
         self.summaries = [ScanSummary(**record) for record in summaries]
+        periods = each("examining", f"period-{digest(self.voxel)[:8]}", self.keys, self._period)
+        self.periods = [Period(**record) for record in periods]
 
     def _measure(self, number: int) -> Record:
         cloud = self.sources[number].read()
@@ -82,6 +85,9 @@ class Stations:
 
     def _summarise(self, number: int) -> Record:
         return ScanSummary.of(self.scans[number], self.model)._asdict()
+
+    def _period(self, number: int) -> Record:
+        return Period.of(self.scans[number])._asdict()
 
 
 def _summary_tag(voxel: float) -> str:

@@ -9,8 +9,10 @@ import pytest
 from pointlk.data import Cloud, InputError, record_store, write_points
 from pointlk.data.simulation import simulate
 from pointlk.registration.geometry import se3
+from pointlk.registration.preprocess import prepare
 from pointlk.registration.survey import scan_cache, sources, stations, survey
 from pointlk.registration.survey.link import Link
+from pointlk.registration.survey.periods import Period
 
 SHIFT = se3.translation(np.array([1.5, 1.5, 0]))
 
@@ -94,6 +96,23 @@ def test_a_blank_tube_stays_unplaced_unless_a_pose_is_given():
     given = survey(tube, links=[("b", "a", second.pose_in(first))])
     assert worst_error(given, {"a": first, "b": second}) < 0.05
     assert "given matrix" in given.stations[1].note
+
+
+@pytest.mark.parametrize(("seed", "period"), [(0, "21."), (4, "17.")])
+def test_stations_stay_unplaced_where_the_niches_repeat(seed, period, tmp_path):
+    stations = simulate("niches", seed, stations=4, step=0.8)
+    scans = {str(number): station.points for number, station in enumerate(stations)}
+    for _ in range(2):  # the second time from the saved links
+        result = survey(scans, resume=tmp_path)
+        assert list(result.poses) == ["0"] and "used" not in {link.outcome for link in result.links}
+        assert any(f"repeats every {period}" in why for why in result.unplaced.values())
+    assert result.alignments_made == 0
+
+
+@pytest.mark.parametrize("kind", ["cabinets", "sprayed"])
+def test_odd_fittings_or_relief_leave_a_lining_no_period(kind):
+    for station in simulate(kind, 2, step=0.8):
+        assert Period.of(prepare(Cloud(station.points), 0.15)).length == 0
 
 
 def test_finished_work_survives_a_kill_a_new_station_and_a_new_name(site, scans, tmp_path):
