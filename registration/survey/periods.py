@@ -96,8 +96,8 @@ def _fits(source: Scan, target: Scan, pose: np.ndarray) -> bool:
         rows = sample(np.flatnonzero(ours.flat), SAMPLES)
         points = se3.apply(move, ours.surface.points[rows])
         count += len(rows)
-        shared += np.count_nonzero(nearest(theirs.fine, points, ours.voxel) >= 0)
+        shared += int(np.count_nonzero(nearest(theirs.fine, points, ours.voxel) >= 0))
         if image := theirs.range_image:
             normals = ours.surface.normals[rows] @ move[:3, :3].T
-            violated += np.count_nonzero(image.sees_through(points, normals, ours.voxel))
+            violated += int(np.count_nonzero(image.sees_through(points, normals, ours.voxel)))
     return shared > LEAST_OVERLAP * count and violated <= MOST_VIOLATED * shared
