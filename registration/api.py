@@ -17,12 +17,12 @@ from .geometry.voxels import choose_voxel
 from .icp.plane_pairs import find_plane_pairs
 from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages, check_positive
 from .picks import as_picks, fit_picks
-from .pipeline import register_objects, register_on_fixed_surfaces
+from .pipeline import register_objects, register_scans
 from .preprocess.pair import Pair
 from .preprocess.scan import Scan, prepare
 from .reasons import Finding, Reason
 from .regions import Region, as_regions, mask_of
-from .result import MOST_RIVALS, Movement, Overlap, Residuals, Result, Rival, Scanner, Step
+from .result import MOST_RIVALS, Ground, Movement, Overlap, Residuals, Result, Rival, Scanner, Step
 from .stages import pick_stages
 from .stopwatch import Stopwatch
 from .verify.covariance import estimate_uncertainty
@@ -41,9 +41,11 @@ def align(
     model: Model | str | Path = DEFAULT_MODEL,
     stages: Iterable[str] | None = None,
     init: Any = None,
+    init_within: float | None = None,
     point_pairs: Any = None,
     distance: float | None = None,
     ignore: Any = None,
+    stable: Any = None,
     tolerance_mm: float | None = None,
     levelled: bool = False,
     units: str | None = None,
@@ -59,12 +61,14 @@ def align(
         model: a shipped model's name, a checkpoint's path, or a `Model`.
         stages: any of "search", "lk" and "refine"; all by default. With none, `init` is only
             assessed. Without "search" or a prior pose, the start is matched centroids.
-        init: a rough 4x4 pose, or its file.
+        init: a rough 4x4 pose, or its file. Alone, it never settles what the scans leave open.
+        init_within: the most metres by which `init` may be off, at the source's centre.
         point_pairs: instead of `init`, (K, 3) source points and the (K, 3) same target points.
-            A blunder among them is named and left out.
+            A blunder among them is named and left out, and the rest give their own accuracy.
         distance: roughly how many metres apart the two stations were.
         ignore: ground to leave out, in the target's coordinates: a box of six numbers (two
             opposite corners), a cloud or its path, or a list of these.
+        stable: ground known not to have moved, given likewise. The final fit uses no other.
         tolerance_mm: the result is not aligned unless its 95% position bound is within this.
         levelled: turn about z alone.
         units: of coordinates whose file does not say: "m" (default), "mm", "cm", "ft", "us-ft".
@@ -81,21 +85,30 @@ def align(
     if init is not None and point_pairs is not None:
         raise InputError("give a starting matrix or point pairs, not both")
     pose, picks = as_pose(init), None if point_pairs is None else as_picks(point_pairs)
+    if init_within is not None and init is None:
+        raise InputError("--init-within says how good a starting matrix is, so it needs --init")
+    check_positive(init_within, "--init-within", "metres")
     check_positive(tolerance_mm, "the tolerance", "millimetres")
     if cells is not None and cells < 1:
         raise InputError("LK needs at least one cell")
     clock.start("read")
-    ignored = as_regions(ignore, "ignore")
+    ignored, still = as_regions(ignore, "ignore"), as_regions(stable, "stable")
     clouds = as_clouds(source, target)
     unit = common_unit(*clouds, units)
     blunders: dict[int, float] = {}
     if picks is not None:
         picked = fit_picks(picks, levelled, unit)
-        pose, blunders = picked.transform, picked.left_out
+        pose, init_within, blunders = picked.transform, picked.within, picked.left_out
     clock.start("prepare")
     pair = _prepared(clouds, ignored, levelled, config)
-    result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock)
-    asked = {"ignored_regions": len(ignored), "tolerance_mm": tolerance_mm}
+    pair = _with_stable(pair, still, clouds[1])
+    result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock, init_within)
+    asked = {
+        "init_within_metres": init_within,
+        "ignored_regions": len(ignored),
+        "stable_regions": len(still),
+        "tolerance_mm": tolerance_mm,
+    }
     name = "in memory" if isinstance(model, Model) else str(model)
     settings = {"model": name, **result.settings, **{key: n for key, n in asked.items() if n}}
     result = replace(result, settings=settings, pairs_left_out=tuple(blunders))
@@ -113,16 +126,17 @@ def align_prepared(
     distance: float | None = None,
     cells: int | None = None,
     clock: Stopwatch | None = None,
+    init_within: float | None = None,
 ) -> Result:
     """`align`, for scans that are prepared already. `unit` is metres per length."""
     clock, cells = clock or Stopwatch(), cells or model.architecture.cells
     clock.start("prepare")
-    pair, register = replace(pair, unit=unit), register_on_fixed_surfaces
+    pair, register = replace(pair, unit=unit), register_scans
     points = max(scan.fine.weights.sum() for scan in (pair.source, pair.target))
     if cells == 1 and points <= pair.config.lk.max_object_points:
         register = register_objects
     verdict = register(
-        pair, Prior.of(pair, pose, distance), pick_stages(stages, model, cells, clock)
+        pair, Prior.of(pair, pose, distance, init_within), pick_stages(stages, model, cells, clock)
     )
     settings = {
         "stages": list(stages),
@@ -154,6 +168,15 @@ def _prepared(
     return Pair.of(source, target, voxel, levelled, config)
 
 
+def _with_stable(pair: Pair, regions: list[Region], target: Cloud) -> Pair:
+    if (inside := mask_of(regions, target, pair.voxel, "stable")) is None:
+        return pair
+    origin = pair.target.origin
+    if pair.target.ignored and not inside(pair.target.fine.points + origin).any():
+        raise InputError("stable: all of that ground is ignored too")
+    return replace(pair, stable=lambda places: inside(places + origin))
+
+
 def _held_to(tolerance_mm: float | None, result: Result) -> Result:
     bound = result.uncertainty.position_mm if result.uncertainty else None
     if tolerance_mm is None or result.status != "aligned":
@@ -168,6 +191,7 @@ def _held_to(tolerance_mm: float | None, result: Result) -> Result:
 def _as_result(pair: Pair, verdict: Verdict, clock: Stopwatch, settings: dict) -> Result:
     """In the files' coordinates and in true units."""
     best = verdict.best
+    touch = len(best.evidence.planes.without_edges().residuals) > 0
 
     def apart(pose: np.ndarray) -> tuple[float, float]:
         degrees, length = se3.pose_error(best.pose, pose, pair.source.centre)
@@ -180,7 +204,7 @@ def _as_result(pair: Pair, verdict: Verdict, clock: Stopwatch, settings: dict) -
         reason_codes=tuple(finding.reason for finding in verdict.findings),
         overlap=Overlap(*best.evidence.overlap),
         residuals=_residuals(1000 * pair.unit * best.evidence.planes.without_edges().residuals),
-        uncertainty=estimate_uncertainty(pair, best),
+        uncertainty=estimate_uncertainty(pair, verdict),
         movement=Movement(*apart(pair.as_given)),
         rivals=tuple(
             Rival(pair.to_files(rival.pose), *apart(rival.pose)[::-1])
@@ -189,6 +213,7 @@ def _as_result(pair: Pair, verdict: Verdict, clock: Stopwatch, settings: dict) -
         steps=tuple(Step(step.stage, pair.to_files(step.transform)) for step in best.history),
         seconds=clock.seconds(),
         settings=settings,
+        ground=Ground(*map(float, best.evidence.ground)) if touch else None,
         scanner=_scanner(pair.source, pair.to_files(best.pose)),
     )
 

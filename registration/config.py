@@ -5,6 +5,7 @@ such as a patch's or an LK cell's, are not settings: they stand beside the code 
 """
 
 from dataclasses import dataclass, replace
+from math import inf
 
 
 @dataclass(frozen=True)
@@ -30,17 +31,6 @@ class SensorConfig:
 
 
 @dataclass(frozen=True)
-class MovableConfig:
-    max_smooth_share: float = 0.05  # of a smooth site's normals that face along its weakest axis
-    min_floor_cosine: float = 0.85
-    touching_voxels: float = 1.6
-    max_clearance_voxels: float = 4.0  # between the floor and the lowest point that was seen
-    max_object_share: float = 0.05  # of the surface, for one object...
-    max_total_share: float = 0.25  # ...and for all together
-    min_weight_share: float = 0.02  # of the normal-space weights; less cannot change a pose
-
-
-@dataclass(frozen=True)
 class SearchConfig:
     queries: int = 1000  # keypoints of the smaller scan; the larger one keeps all of its own
     matches_per_query: int = 3
@@ -58,16 +48,20 @@ class SearchConfig:
 class WeakDirectionConfig:
     max_eigenvalue_share: float = 0.02  # a direction is weak below this share of the Hessian
     max_rival_share: float = 0.4  # of the winner's votes, for the search to be spared
+    min_left_share: float = 0.3  # of any motion's information outside one stretch, likewise
     max_normalised_residual: float = 0.8  # above this it is made too, where the overlap...
     long_variance_ratio: float = 2.5  # ...is this long for its width
     plane_radius_voxels: float = 4.0  # of the planes that give the direction
     spacing_voxels: float = 3.0  # between the poses that ICP starts from
-    distances_voxels: tuple[float, ...] = (2.5, 1.5, 1)  # of that ICP
-    poses_per_stride: int = 3
+    distances_voxels: tuple[float, ...] = (2, 1.5, 1, 1)  # of that ICP
+    poses_per_stride: int = 4
     stride_distances_voxels: tuple[float, ...] = (2.5, 1)  # of the ICP that keeps to the way
-    max_strides: int = 70
-    min_overlap_share: float = 0.06
-    samples: int = 320
+    max_strides: int = 54
+    min_overlap_share: float = 0.03
+    samples: int = 300  # by normal-space weight, which fall on cabinets and steel sets
+    even_icp_samples: int = 100  # these fall on the rock between them...
+    even_samples: int = 500  # ...as do these, which score its relief
+    kept: int = 5
 
 
 @dataclass(frozen=True)
@@ -107,6 +101,7 @@ class Schedule:
     distances_voxels: tuple[float, ...] = ()  # the correspondence distance of each step
     planes: int = 0
     max_rounds: int = 0
+    final: bool = False
 
 
 @dataclass(frozen=True)
@@ -132,10 +127,10 @@ class ICPConfig:
     from_nearby: Schedule = Schedule(300, (2.5, 2, 1.5, 1))
     finalist: Schedule = Schedule(1000, (1.5, 1, 1), planes=1000, max_rounds=2)
     close_rival: Schedule = Schedule(planes=5000, max_rounds=5)
-    winner: Schedule = Schedule(planes=20_000, max_rounds=5)
+    winner: Schedule = Schedule(planes=20_000, max_rounds=5, final=True)
     min_normal_cosine: float = 0.7  # between the normals of one surface in two scans
     converged_voxels: float = 0.03  # after a round that moves less, the planes would be the same
-    max_tilted_residual_ratio: float = 0.8  # for levelled scans to be compared with a tilt
+    max_retry_residual_ratio: float = 0.8  # for a second run of ICP to replace the first
     planes: PlanePairConfig = PlanePairConfig()
 
 
@@ -144,7 +139,6 @@ class FreeSpaceConfig:
     on_surface_voxels: float = 0.25
     margin_voxels: float = 0.5
     presumed_share: float = 0.003  # the violation that any pose is charged with
-    min_facing_cosine: float = 0.5  # between a direction and a surface that faces it
     screening_samples: int = 400
     samples: int = 2500
 
@@ -156,6 +150,30 @@ class DegeneracyConfig:
     observable_by_faces: tuple[float, float] = (0.5, 2.0)
     observable_by_faint_relief: tuple[float, float] = (0.3, 5.0)
     distinctive: tuple[float, float] = (0.7, 7.0)
+
+
+@dataclass(frozen=True)
+class ChangeConfig:
+    """How a site may have changed between two scans. Errors are normalised residuals."""
+
+    stretch_voxels: float = 64.0  # whatever is put up, moved or dug out fits within this
+    max_left_share: float = 0.15  # of a motion's information outside a stretch, if it rests on that
+    max_violations_left: float = 0.3  # outside the stretch, for it to count as changed
+    min_landmarks: int = 3  # to decide, and at least twice as many as speak for a rival
+    landmark_spacing_voxels: float = 20.0  # nearer to each other, they count as one
+    landmark_radius_voxels: float = 4.0  # within which a landmark must have...
+    min_landmark_samples: int = 3  # ...this many samples
+    cell_voxels: float = 8.0
+    min_cell_pairs: int = 5
+    min_stable_share: float = 0.25  # of the cells
+    offset_ratio: float = 6.0  # a cell has moved beyond this many times those cells' offsets...
+    min_offset_voxels: float = 0.017  # ...plus this
+    noise_error: float = 0.5  # in a cell, up to which its relief agrees
+    different_ratio: float = 2.0  # times the stable cells' error, from which a cell differs
+    clearly_ratio: float = 1.7  # between a cell's errors at two poses
+    worse_cell_weight: float = 0.5  # as a site does change
+    slide_voxels: float = 2.0  # by which a pose is slid, to see that a cell has relief at all
+    min_relief_score: float = 10.0  # in cells
 
 
 @dataclass(frozen=True)
@@ -181,45 +199,49 @@ class VerdictConfig:
     min_relief_correlation: float = 0.5  # that a pose with larger gaps must show
     max_cost: float = 0.12
     similar_residual_ratio: float = 3.0
-    min_landmark_share: float = 0.03  # of the samples
     max_unrefined_shift_voxels: float = 0.15
     max_tilt_degrees: float = 0.25  # between scans that are said to be levelled
-    mirror_from_violation_ratio: float = 0.02  # below this, no mirror image could fit far better
+    mirror_from_violation_ratio: float = 0.025  # below this, no mirror image could fit far better
 
 
 @dataclass(frozen=True)
 class PriorConfig:
     distance_tolerance_share: float = 0.05
     min_distance_tolerance_metres: float = 0.5
+    max_turn_degrees: float = 45.0  # from a pose whose accuracy is stated
     object_turn_degrees: float = 60.0  # by which an object is expected to have turned
 
 
 @dataclass(frozen=True)
 class CovarianceConfig:
-    block_voxels: float = 8.0  # errors within a block count as one, not as independent
-    inflation: float = 1.6  # set on simulated sites, as is the next
+    inflation: float = 1.6  # set on simulated sites, as are the next two
     bias_share: float = 0.5
+    distortion_ratio: float = 1.6
 
 
 @dataclass(frozen=True)
 class Config:
     surface: SurfaceConfig = SurfaceConfig()
     sensor: SensorConfig = SensorConfig()
-    movable: MovableConfig = MovableConfig()
     search: SearchConfig = SearchConfig()
     weak_direction: WeakDirectionConfig = WeakDirectionConfig()
     lk: LKConfig = LKConfig()
     icp: ICPConfig = ICPConfig()
     free_space: FreeSpaceConfig = FreeSpaceConfig()
     degeneracy: DegeneracyConfig = DegeneracyConfig()
+    change: ChangeConfig = ChangeConfig()
     ranking: RankingConfig = RankingConfig()
     verdict: VerdictConfig = VerdictConfig()
     prior: PriorConfig = PriorConfig()
     covariance: CovarianceConfig = CovarianceConfig()
 
     def for_objects(self) -> "Config":
-        """An object has no repeating columns, and so no use for the search's later tiers."""
-        return replace(self, search=replace(self.search, tiers=self.search.tiers[:1]))
+        """An object does not change, and has no repeating columns to need the later tiers."""
+        search = replace(self.search, tiers=self.search.tiers[:1])
+        change = replace(
+            self.change, stretch_voxels=0.0, min_offset_voxels=inf, min_relief_score=inf
+        )
+        return replace(self, search=search, change=change)
 
 
 DEFAULTS = Config()

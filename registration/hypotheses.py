@@ -1,7 +1,7 @@
 """Poses with their scores and history: the immutable value that each stage takes and gives."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -20,6 +20,8 @@ class Hypothesis:
     favoured: bool = False  # verified before any that only look better at first sight
     rival_only: bool = False  # it can make the result ambiguous, but cannot become the result
     explored: bool = False  # its weak direction has been searched
+    relief_score: float = 0.0  # against the poses along that direction
+    singled_out: bool = False  # by that score, whatever else has changed
     held: np.ndarray | None = None  # (6, H) twists along which ICP must not move it
     # Each of these is measured at the pose, so a move clears it.
     rough_violation_ratio: float = np.nan
@@ -39,8 +41,8 @@ class Hypothesis:
     def moved(self, stage: str, *poses: np.ndarray) -> "Hypothesis":
         """After `stage` took it through some (4, 4) poses."""
         history = (*self.history, *(Step(stage, pose) for pose in poses))
-        return Hypothesis(
-            history, self.vote_share, self.favoured, self.rival_only, self.explored, self.held
+        return replace(
+            self, history=history, rough_violation_ratio=np.nan, planes=None, verified=None
         )
 
 

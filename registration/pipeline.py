@@ -6,28 +6,35 @@ import numpy as np
 
 from .geometry.threads import alongside, serial_torch
 from .hypotheses import Hypotheses
-from .preprocess.movable_objects import without_movable_objects
 from .preprocess.pair import Pair
-from .reasons import Reason
 from .search.weak_direction import may_have_slipped
 from .stages import Stages
 from .verify import tiebreak
 from .verify.diagnosis import could_be_mirrored, unless_mirrored
 from .verify.prior import Prior
-from .verify.ranking import by_cost, distinct, other_than, rank, screen, with_a_chance
-from .verify.verdict import Verdict, decide, fits, is_convincing
+from .verify.ranking import (
+    by_cost,
+    distinct,
+    not_among,
+    other_than,
+    rank,
+    screen,
+    with_a_chance,
+)
+from .verify.relief_score import with_relief_scores
+from .verify.verdict import Verdict, decide, fits
 
 
 def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
-    """Gather verified poses until one is convincing, then judge it against the others."""
+    """Gather verified poses until one fits, then judge it against the others."""
     start = stages.default_start(pair) if prior.pose is None else prior.pose
     started = from_start(pair, start, stages)
     ranked = by_cost(pair, started)
     for found in stages.search(pair):
         ranked = from_search(pair, found, ranked, stages)
-        if may_have_slipped(pair, ranked.best, found):
+        if may_have_slipped(pair, ranked, found):
             ranked = from_weak_direction(pair, ranked, stages)
-        if is_convincing(pair, ranked.best):
+        if fits(pair, ranked.best):
             break
     verdict = judge(pair, ranked, stages)
     if could_be_mirrored(pair, verdict):
@@ -45,28 +52,14 @@ def register_objects(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     ranked = by_cost(pair, started)
     for found in stages.search(pair):
         ranked = from_search(pair, found, ranked, stages)
-        if may_have_slipped(pair, ranked.best, found):
+        if may_have_slipped(pair, ranked, found):
             ranked = from_weak_direction(pair, ranked, stages)
     verdict = judge(pair, ranked, stages)
-    if verdict.status == "ambiguous" and prior.given:
+    if verdict.status == "ambiguous" and (prior.rules_out or prior.pose is not None):
         verdict = break_tie(pair, verdict, ranked, started, prior, stages)
     elif verdict.status != "aligned":
         verdict = tiebreak.by_least_turn(pair, verdict, ranked, stages.finish)
     return stages.final_check(pair, verdict)
-
-
-def register_on_fixed_surfaces(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
-    """`register_scans`, in which people and vehicles count only if nothing else decides."""
-    fixed = without_movable_objects(pair)
-    verdict = register_scans(fixed, prior, stages)
-    if (
-        verdict.status == "aligned"
-        or verdict.findings[0].reason is Reason.MIRRORED
-        or fixed is pair
-    ):
-        return verdict
-    with_them = register_scans(pair, prior, stages)
-    return with_them if with_them.status == "aligned" else verdict
 
 
 def from_start(pair: Pair, pose: np.ndarray | None, stages: Stages) -> Hypotheses:
@@ -86,10 +79,12 @@ def from_search(pair: Pair, found: Hypotheses, ranked: Hypotheses, stages: Stage
 
 
 def from_weak_direction(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypotheses:
-    """`ranked`, with the places along its best pose's weak direction that could rival it."""
-    found = stages.along_weak_direction(pair, ranked.best, None)
+    """`ranked`, with the best places along its leader's weak direction, compared cell by cell."""
+    found = not_among(pair, stages.along_weak_direction(pair, ranked.best, None), ranked)
     ranked = Hypotheses((replace(ranked.best, explored=True),)) + ranked[1:]
-    return rank(pair, ranked, stages.screen(pair, found), stages.examine)
+    return by_cost(
+        pair, with_relief_scores(pair, by_cost(pair, ranked + stages.examine(pair, found)))
+    )
 
 
 def judge(pair: Pair, ranked: Hypotheses, stages: Stages) -> Verdict:
@@ -108,21 +103,23 @@ def break_tie(
     prior: Prior,
     stages: Stages,
 ) -> Verdict:
-    """By the given pose, or else the given distance, or else where the scans already lie."""
+    """A prior of known accuracy can decide. Any other only moves the best guess."""
+    if prior.rules_out:
+        found = stages.examine(pair, stages.along_weak_direction(pair, verdict.best, prior.allows))
+        allowed = by_cost(pair, prior.allowed(started + ranked + found))
+        return tiebreak.by_prior(pair, verdict, allowed, prior, stages.finish)
     if prior.pose is not None:
-        return tiebreak.by_pose(pair, verdict, started, prior, stages.finish)
-    if prior.distance is not None:
-        found = stages.screen(pair, stages.along_weak_direction(pair, verdict.best, prior.allows))
-        allowed = rank(pair, prior.allowed(ranked), prior.allowed(found), stages.examine)
-        return tiebreak.by_distance(pair, verdict, prior.allowed(allowed), stages.finish)
-    as_given = screen(pair, Hypotheses.starting_at(pair.as_given))
-    started = stages.examine(pair, with_a_chance(pair, as_given, ranked))
-    return tiebreak.by_given_place(pair, verdict, started, stages.finish)
+        verdict = tiebreak.by_rough_pose(pair, verdict, started, prior, stages.finish)
+        return tiebreak.asking_for_accuracy(pair, verdict)
+    as_given = with_a_chance(pair, screen(pair, Hypotheses.starting_at(pair.as_given)), ranked)
+    started = stages.examine(pair, as_given)
+    return tiebreak.by_rough_pose(pair, verdict, started, Prior(pair, pair.as_given), stages.finish)
 
 
 def reflections(pair: Pair, verdict: Verdict, stages: Stages) -> Hypotheses:
-    """The poses of the source's mirror image that could rival the verdict's, ranked."""
+    """The poses of the source's mirror image that could fit better than the verdict's, ranked."""
     found = stages.screen(pair, stages.search_mirrored(pair))
+    limit = np.inf if verdict.status == "failed" else verdict.best.evidence.whole_violation_ratio
     return by_cost(
-        pair, stages.examine(pair, with_a_chance(pair, found, Hypotheses((verdict.best,))))
+        pair, stages.examine(pair, found.where(lambda each: each.rough_violation_ratio < limit))
     )

@@ -12,11 +12,14 @@ class Reason(StrEnum):
     CHOSEN_BY_DISTANCE = auto()
     # ambiguous
     DEGENERATE = auto()
+    ONE_PLACE = auto()
     RIVAL = auto()
     NONE_NEAR_POSE = auto()
     NONE_AT_DISTANCE = auto()
     NEEDS_PRIOR = auto()
     NEEDS_POSE = auto()
+    NEEDS_ACCURACY = auto()
+    NEEDS_BETTER_POSE = auto()
     # failed
     NO_OVERLAP = auto()
     FREE_SPACE_VIOLATED = auto()
@@ -40,16 +43,19 @@ WORDING = {
     Reason.HELD_BY_POSE: "{} is not pinned down by the scans, and stays as it was given",
     Reason.CHOSEN_BY_DISTANCE: "several poses fit the scans; the given distance chose this one",
     Reason.DEGENERATE: "{} is not pinned down",
+    Reason.ONE_PLACE: "one place alone fixes the position, and what stands there may have moved",
     Reason.RIVAL: "the two best poses are {}",
     Reason.NONE_NEAR_POSE: "the given pose is near none that fits",
     Reason.NONE_AT_DISTANCE: "no pose that fits has the given distance",
     Reason.NEEDS_PRIOR: (
-        "to settle it, give a rough pose (--init), three or more point pairs (--point-pairs) or "
-        "the distance between the stations (--distance), or fix a box to the wall in sight of both"
+        "to settle it, give a pose with its accuracy (--init, --init-within), three or more point "
+        "pairs (--point-pairs) or the distance between the stations (--distance)"
     ),
     Reason.NEEDS_POSE: (
         "the distance does not tell which way round the scans stand: add a rough pose (--init)"
     ),
+    Reason.NEEDS_ACCURACY: "the given pose counts as rough: say how good it is (--init-within)",
+    Reason.NEEDS_BETTER_POSE: "to tell them apart, a given pose must be good to {:.2f} m",
     Reason.NO_OVERLAP: "the scans share next to no surface",
     Reason.FREE_SPACE_VIOLATED: "too much of one scan stands where the other found open space",
     Reason.SHAPES_DIFFER: (

@@ -22,6 +22,15 @@ class Overlap:
 
 
 @dataclass(frozen=True)
+class Ground:
+    """Shares of the overlap, by what has happened to it between the scans."""
+
+    stable: float  # the same surface, in the same place
+    moved: float  # the same surface at an offset, as under an even coat or after convergence
+    different: float  # another surface
+
+
+@dataclass(frozen=True)
 class Residuals:
     """Gaps between planes fitted to both scans in the same small balls, edges left out."""
 
@@ -92,6 +101,7 @@ class Result:
     seconds: dict[str, float]  # by stage
     settings: dict[str, Any]
     reason_codes: tuple[Reason, ...] = ()  # one for each of `reasons`, for programs to test
+    ground: Ground | None = None  # None where the scans do not touch
     scanner: Scanner | None = None  # None where the source has no single viewpoint
     pairs_left_out: tuple[int, ...] = ()  # the point pairs that are blunders, numbered from 1
 

@@ -44,11 +44,11 @@ class Stages:
 
     def examine(self, pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
         """Fine ICP and all the evidence, for a few."""
-        schedule = pair.config.icp.finalist
+        pair, schedule = replace(pair, stable=None), pair.config.icp.finalist
         return self.verify(pair, self.icp(pair, hypotheses, schedule), schedule)
 
     def finish(self, pair: Pair, winner: Hypothesis) -> Hypothesis:
-        """The same on all the points, for one."""
+        """The same for one, on all the points, or on the ground that the user calls stable."""
         schedule = pair.config.icp.winner
         return self.verify(pair, self.icp(pair, Hypotheses((winner,)), schedule), schedule).best
 

@@ -36,6 +36,11 @@ class Planes(NamedTuple):
     def take(self, rows: np.ndarray) -> "Planes":
         return Planes(*(field.take(rows, axis=0) for field in self))
 
+    def facing(self, directions: np.ndarray) -> "Planes":
+        """With each normal's sign chosen to agree with (M, 3) directions."""
+        signs = np.copysign(1.0, np.einsum("ij,ij->i", self.normals, directions))
+        return self._replace(normals=self.normals * signs[:, None])
+
     def moved(self, pose: np.ndarray) -> "Planes":
         normals = self.normals @ pose[:3, :3].T
         return self._replace(centroids=se3.apply(pose, self.centroids), normals=normals)

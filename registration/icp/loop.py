@@ -1,6 +1,7 @@
 """The one ICP loop: find correspondences, take robust Gauss-Newton steps, and repeat."""
 
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple, TypeVar
 
@@ -24,7 +25,7 @@ class Stepping(NamedTuple):
 
 COARSE = Stepping((1.0,), 1e-4)
 # The few planes that fix a weak direction look like outliers until it is right.
-FINE = Stepping((8.0, 3.0, 1.5, 1.0), 1e-6)
+FINE = Stepping((24.0, 8.0, 3.0, 1.0), 1e-6)
 
 
 def iterate(
@@ -61,13 +62,12 @@ def _gauss_newton(found: Correspondences, basis: MotionBasis, stepping: Stepping
     rows = plane_jacobian(found.points.reshape(-1, 3), found.normals.reshape(-1, 3))
     count, _, freedoms = basis.twists.shape
     owners, amounts = np.arange(count).repeat(len(rows) // count), np.zeros((count, freedoms, 1))
-    residuals = found.residuals
+    residuals = found.residuals.ravel()
     for step, widening in enumerate(stepping.widenings):
         if step:
             changes = rows.reshape(count, -1, 6) @ (basis.twists @ amounts)
-            residuals = found.residuals + changes.reshape(residuals.shape)
-        weights = found.weights(residuals, widening)
-        equations = normal_equations(rows, residuals.ravel(), weights.ravel(), owners)
+            residuals = found.residuals.ravel() + changes.ravel()
+        equations = normal_equations(*found.equations(rows, residuals, widening), owners)
         amounts += basis.solve(*equations, stepping.damping)
     return amounts
 
@@ -75,23 +75,40 @@ def _gauss_newton(found: Correspondences, basis: MotionBasis, stepping: Stepping
 def coarse_icp(
     pair: Pair,
     poses: np.ndarray,
-    samples: int,
+    samples: np.ndarray,
     distances_voxels: Iterable[float],
     held: np.ndarray | None = None,
 ) -> np.ndarray:
-    """(P, 4, 4) poses after a step on nearest points for each correspondence distance."""
+    """(P, 4, 4) poses after a step on nearest points for each correspondence distance.
+
+    `samples` are (N,) rows of the source's surface.
+    """
     rounds = [
-        partial(find_nearest_points, pair, samples=samples, distance_voxels=distance)
+        partial(
+            find_nearest_points,
+            pair,
+            samples=samples,
+            distance_voxels=distance,
+        )
         for distance in distances_voxels
     ]
     return iterate(poses, rounds, COARSE, pair.levelled, held)[0]
 
 
 def fine_icp(
-    pair: Pair, pose: np.ndarray, planes: int, max_rounds: int, held: np.ndarray | None = None
+    pair: Pair,
+    pose: np.ndarray,
+    planes: int,
+    max_rounds: int,
+    held: np.ndarray | None = None,
+    relief_first: bool = False,
 ) -> tuple[np.ndarray, PlanePairs]:
     """The (4, 4) pose, from one within about half a voxel of it, and the plane pairs there."""
-    rounds = [lambda poses: find_plane_pairs(pair, poses[0], planes)] * max_rounds
+
+    def find(poses: np.ndarray) -> PlanePairs:
+        return replace(find_plane_pairs(pair, poses[0], planes), relief_first=relief_first)
+
+    rounds = [find] * max_rounds
     tolerance = pair.config.icp.converged_voxels * pair.voxel
     poses, found, steps = iterate(pose[None], rounds, FINE, pair.levelled, held, tolerance)
     return poses[0], found.moved(steps[0])

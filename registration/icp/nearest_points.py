@@ -11,6 +11,7 @@ from ..preprocess.pair import Pair
 from .gauss_newton import plane_residual
 
 SCALE = 0.25  # of the correspondence distance: where a residual begins to count less
+MIN_MATCHED = 16  # for a median
 
 
 class NearestPoints(NamedTuple):
@@ -31,18 +32,34 @@ class NearestPoints(NamedTuple):
     @property
     def in_overlap(self) -> np.ndarray:
         """(P, N) from 0 to 1."""
-        return self.weights(self.residuals)
+        return self._weights(self.residuals.ravel(), 1.0).reshape(self.matched.shape)
 
-    def weights(self, residuals: np.ndarray, widening: float = 1.0) -> np.ndarray:
-        """(P, N) Geman-McClure weights."""
-        return self.matched / (1 + (residuals / (widening * self.scale)) ** 2) ** 2
+    @property
+    def median_residuals(self) -> np.ndarray:
+        """(P,) of the matched samples' absolute values; infinite where too few match."""
+        heights, counts = (
+            np.where(self.matched, np.abs(self.residuals), np.inf),
+            self.matched.sum(1),
+        )
+        return np.where(
+            counts >= MIN_MATCHED, np.sort(heights)[np.arange(len(counts)), counts // 2], np.inf
+        )
+
+    def equations(
+        self, rows: np.ndarray, residuals: np.ndarray, widening: float
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The Jacobian and the residuals as they are, and Geman-McClure's weights."""
+        return rows, residuals, self._weights(residuals, widening)
+
+    def _weights(self, residuals: np.ndarray, widening: float) -> np.ndarray:
+        return self.matched.ravel() / (1 + (residuals / (widening * self.scale)) ** 2) ** 2
 
 
 def find_nearest_points(
-    pair: Pair, poses: np.ndarray, samples: int, distance_voxels: float
+    pair: Pair, poses: np.ndarray, samples: np.ndarray, distance_voxels: float
 ) -> NearestPoints:
-    """At (P, 4, 4) poses, for that many samples, within the correspondence distance."""
-    source, target, shape = pair.source.surface, pair.target.surface, (len(poses), samples)
+    """At (P, 4, 4) poses, for (N,) rows of the source's surface, within that distance."""
+    source, target, shape = pair.source.surface, pair.target.surface, (len(poses), len(samples))
     vectors, scalars = np.empty((3, *shape, 3)), np.empty((2, *shape))
     distance = distance_voxels * pair.voxel
     found = NearestPoints(
@@ -54,8 +71,7 @@ def find_nearest_points(
         np.empty(shape, bool),
         SCALE * distance,
     )
-    sampled = pair.source.samples(samples)
-    _move(np.ascontiguousarray(poses), source.points, source.normals, sampled, found)
+    _move(np.ascontiguousarray(poses), source.points, source.normals, samples, found)
     rows = nearest(target.grid, found.points.reshape(-1, 3), distance).reshape(shape)
     min_cosine = pair.config.icp.min_normal_cosine
     _compare(rows, target.points, target.normals, pair.oriented, min_cosine, found)

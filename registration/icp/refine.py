@@ -2,12 +2,17 @@
 
 from dataclasses import replace
 
+import numpy as np
+
 from ..config import Schedule
 from ..geometry import se3
 from ..geometry.threads import in_parallel
 from ..hypotheses import Hypotheses, Hypothesis
 from ..preprocess.pair import Pair
 from .loop import coarse_icp, fine_icp
+from .plane_pairs import PlanePairs
+
+Fit = tuple[np.ndarray, PlanePairs]  # a (4, 4) pose, and the plane pairs there
 
 
 def refine(pair: Pair, hypotheses: Hypotheses, schedule: Schedule) -> Hypotheses:
@@ -17,7 +22,9 @@ def refine(pair: Pair, hypotheses: Hypotheses, schedule: Schedule) -> Hypotheses
     if schedule.planes:
         refined = in_parallel(lambda each: _refined(pair, each, schedule), hypotheses.items)
         return Hypotheses.of(refined)
-    poses = coarse_icp(pair, hypotheses.poses, schedule.samples, schedule.distances_voxels)
+    poses = coarse_icp(
+        pair, hypotheses.poses, pair.source.samples(schedule.samples), schedule.distances_voxels
+    )
     return hypotheses.moved("refine", poses)
 
 
@@ -28,20 +35,26 @@ def planes_to_fit(pair: Pair, schedule: Schedule) -> int:
 
 
 def _refined(pair: Pair, hypothesis: Hypothesis, schedule: Schedule) -> Hypothesis:
-    pose, held, config = hypothesis.pose, hypothesis.held, pair.config.icp
-    # No scanner is quite level, and a pose must not be ranked lower for that. So levelled scans
-    # are compared with a tilt where that fits clearly better, and it is taken out at the end.
+    pose, held, config = hypothesis.pose, hypothesis.held, pair.config
+    count, rounds = planes_to_fit(pair, schedule), config.icp.winner.max_rounds
     free = replace(pair, levelled=False)
     solved = pair if se3.is_level(pose) else free
-    if schedule.distances_voxels:
-        pose = coarse_icp(solved, pose[None], schedule.samples, schedule.distances_voxels, held)[0]
-    count = planes_to_fit(pair, schedule)
-    pose, planes = fine_icp(solved, pose, count, schedule.max_rounds, held)
-    if solved.levelled and hypothesis.verified is None and held is None:
-        tilted, closer = fine_icp(free, pose, count, config.winner.max_rounds)
-        if (
-            closer.normalised_residual
-            < config.max_tilted_residual_ratio * planes.normalised_residual
-        ):
-            pose, planes = tilted, closer
-    return replace(hypothesis.moved("refine", pose), planes=planes)
+    if distances := schedule.distances_voxels:
+        pose = coarse_icp(
+            solved, pose[None], pair.source.samples(schedule.samples), distances, held
+        )[0]
+    fit = fine_icp(solved, pose, count, schedule.max_rounds, held)
+    if solved.levelled and not schedule.final:
+        # No scanner is quite level, and a pose must not be ranked lower for that. So levelled
+        # scans are compared with a tilt where that fits better. It is taken out at the end.
+        fit = _better(fit, fine_icp(free, fit[0], count, rounds))
+    if schedule.final and fit[1].touching and fit[1].offset_share > config.change.min_stable_share:
+        # The pose may lie between a coat and the bare wall. The relief alone leads back from there.
+        fit = _better(fit, fine_icp(solved, fit[0], count, rounds, held, relief_first=True))
+    return replace(hypothesis.moved("refine", fit[0]), planes=fit[1])
+
+
+def _better(fit: Fit, other: Fit) -> Fit:
+    """The other one only if its residuals are clearly smaller."""
+    limit = fit[1].config.icp.max_retry_residual_ratio * fit[1].normalised_residual
+    return other if other[1].normalised_residual < limit else fit

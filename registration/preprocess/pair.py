@@ -1,5 +1,6 @@
 """Two prepared scans with the settings for aligning them, and how poses between them compare."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -19,6 +20,8 @@ class Pair:
     levelled: bool = False
     unit: float = 1.0  # metres per length
     config: Config = DEFAULTS
+    # Which of (M, 3) places, in the target's local coordinates, the user knows to be stable ground.
+    stable: Callable[[np.ndarray], np.ndarray] | None = None
 
     @classmethod
     def of(
@@ -29,10 +32,13 @@ class Pair:
         levelled: bool = False,
         config: Config = DEFAULTS,
     ) -> "Pair":
+        def prepared(cloud: Cloud) -> Scan:
+            scan = prepare(cloud, voxel, config)
+            _ = scan.range_image, scan.normal_space_weights  # now, while both are worked on at once
+            return scan
+
         large = min(len(source.points), len(target.points)) > FEW_POINTS
-        ours, theirs = in_parallel(
-            lambda cloud: prepare(cloud, voxel, config), (source, target), large
-        )
+        ours, theirs = in_parallel(prepared, (source, target), large)
         return cls(ours, theirs, levelled, config=config)
 
     @property

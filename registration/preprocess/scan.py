@@ -83,6 +83,10 @@ class Scan:
             self._samples[count] = self.normal_space_weights.cumsum().searchsorted(places)
         return self._samples[count]
 
+    def even_samples(self, count: int) -> np.ndarray:
+        """At most `count` rows of the flat surface, drawn by area."""
+        return sample(np.flatnonzero(self.flat), count)
+
     @cached_property
     def centre(self) -> np.ndarray:
         """(3,) the centroid of the scan's points, leaving out far outliers."""

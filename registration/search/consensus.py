@@ -24,8 +24,10 @@ class Matches(NamedTuple):
     frames: np.ndarray  # (M, 3, 3) whose first row is the normal
 
 
-def consensus(pair: Pair, source: Matches, target: Matches) -> Iterator[Hypotheses]:
-    """Tiers of distinct poses, in order of votes. Each seed match's two frames give one pose."""
+def consensus(
+    pair: Pair, source: Matches, target: Matches, *, tiers: tuple[int, ...]
+) -> Iterator[Hypotheses]:
+    """Tiers of so many distinct poses, by votes. Each seed match's two frames give one pose."""
     if not len(source.points):
         return
     config, ranking = pair.config.search, pair.config.ranking
@@ -43,7 +45,7 @@ def consensus(pair: Pair, source: Matches, target: Matches) -> Iterator[Hypothes
         for side in (source, target)
     ]
     most, place = votes.max(), 0
-    for count in config.tiers:
+    for count in tiers:
         members, tallies = _clusters(agree, votes, count)
         if not len(tallies):
             return

@@ -28,15 +28,15 @@ def search(model: Model, pair: Pair) -> Iterator[Hypotheses]:
 
 
 def search_mirrored(model: Model, pair: Pair) -> Hypotheses:
-    """The favoured poses of a short search for the source's mirror image. They reflect."""
+    """The best few poses of a short search for the source's mirror image. They reflect."""
     source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
     keypoints, queries = pair.config.search.mirror_keypoints
     target = describe(model, pair.target, target_up, keypoints)
     points, frames, descriptors = describe_mirrored(model, pair.source, source_up, queries)
     source = Description(points @ MIRROR[:3, :3], frames @ MIRROR[:3, :3], descriptors)
-    found = next(consensus(pair, *_matched(pair, source, target)), Hypotheses())
-    favoured = found.where(lambda each: each.favoured)
-    return favoured.moved("search", favoured.poses @ MIRROR)
+    tiers = (pair.config.ranking.favoured,)
+    found = next(consensus(pair, *_matched(pair, source, target), tiers=tiers), Hypotheses())
+    return found.moved("search", found.poses @ MIRROR)
 
 
 def _rounds(model: Model, pair: Pair) -> Iterator[Hypotheses]:
@@ -57,7 +57,9 @@ def _tiers(
     order = 1 if len(pair.target.flat) < len(pair.source.flat) else -1
     jobs = zip((pair.source, pair.target)[::order], ups[::order], counts, strict=True)
     larger, smaller = tensors_in_parallel(lambda job: describe(model, *job), list(jobs))
-    return consensus(pair, *_matched(pair, smaller, larger)[::-order])
+    return consensus(
+        pair, *_matched(pair, smaller, larger)[::-order], tiers=pair.config.search.tiers
+    )
 
 
 def _matched(pair: Pair, queries: Description, others: Description) -> list[Matches]:

@@ -11,7 +11,7 @@ from ...backbones import DEFAULT_MODEL, Model
 from ...data import InputError
 from ...data.record_store import RecordStore, digest
 from ..geometry.threads import serial_blas
-from ..inputs import as_model
+from ..inputs import as_model, check_positive
 from .build_result import build_result
 from .link_cache import LinkCache
 from .result import Survey
@@ -27,6 +27,7 @@ def survey(
     scans: Any = (),
     *,
     links: Any = None,
+    init_within: float | None = None,
     reference: str | Path | None = None,
     resume: str | Path | None = None,
     model: Model | str | Path = DEFAULT_MODEL,
@@ -44,6 +45,7 @@ def survey(
             Each scan of a file that holds several is a station, named `FILE#N`.
         links: the only pairs to align: a pair list's path, or rows of a source, a target and
             optionally a rough 4x4. Without `scans`, the files that they name are the stations.
+        init_within: the most metres by which those matrices may be off, as for `align`.
         reference: the name or path of the station that stays fixed; by default the first.
         resume: a folder in which finished work is kept, and from which it is taken up again.
         model, levelled, units, device: as for `align`.
@@ -56,6 +58,9 @@ def survey(
     """
     progress = progress or (lambda doing, done: None)
     sources, listed = gather(scans, links, columns)
+    if init_within is not None and all(pose is None for pose in (listed or {}).values()):
+        raise InputError("--init-within says how good the links' matrices are, and there is none")
+    check_positive(init_within, "--init-within", "metres")
     fixed = 0 if reference is None else find(sources, reference)
     loaded, name = as_model(model, device), "in memory" if isinstance(model, Model) else str(model)
     if loaded.describer is None:
@@ -66,7 +71,7 @@ def survey(
     store = RecordStore(None if resume is None else _folder(Path(resume), loaded, levelled, units))
     with TemporaryFile(dir=store.folder) as scratch:
         stations = Stations(sources, loaded, units, store, scratch, progress)
-        cache = LinkCache(stations, listed, levelled, store)
+        cache = LinkCache(stations, listed, init_within, levelled, store)
         scheduler = Scheduler(cache, progress, stop or (lambda: False))
         graph = scheduler.run()
     settings = {

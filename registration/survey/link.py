@@ -48,6 +48,7 @@ class Link:
     overlap: float  # the smaller of the two scans' shares
     rms_mm: float  # NaN where the scans do not touch
     exhaustive: bool = True  # whether the scans allow no pose beside `transform` and `rivals`
+    within: float = np.inf  # metres by which the start was taken to be off, at most
 
     @classmethod
     def of(cls, pair: Ends, basis: Basis, start: np.ndarray | None, result: Result) -> "Link":

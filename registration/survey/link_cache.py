@@ -8,7 +8,7 @@ from ...data.record_store import Record, RecordStore
 from ..api import align_prepared
 from ..inputs import STAGES
 from ..preprocess import Pair
-from .link import Basis, Ends, Link
+from .link import SAME_POSE_VOXELS, Basis, Ends, Link
 from .periods import repeat_of
 from .sources import Listed
 from .stations import Stations
@@ -16,8 +16,15 @@ from .stations import Stations
 
 class LinkCache:
     def __init__(
-        self, stations: Stations, listed: Listed | None, levelled: bool, store: RecordStore
+        self,
+        stations: Stations,
+        listed: Listed | None,
+        within: float | None,
+        levelled: bool,
+        store: RecordStore,
     ) -> None:
+        """`within` is the metres by which the listed matrices may be off."""
+        self._within = within
         self.stations, self.listed, self.levelled, self._store = stations, listed, levelled, store
         self.links: list[Link] = []
         self._by_pair: dict[frozenset[int], list[Link]] = {}
@@ -54,8 +61,12 @@ class LinkCache:
                 return link
         scans = Pair(stations.scans[source], stations.scans[target], self.levelled)
         stages = STAGES if basis.independent else ("refine",)
-        result = align_prepared(scans, stations.model, stations.unit, stages, pose=start)
-        link = Link.of(pair, basis, start, result)
+        same_pose = SAME_POSE_VOXELS * stations.voxel * stations.unit
+        within = {Basis.SEARCH: None, Basis.GIVEN: self._within}.get(basis, same_pose)
+        result = align_prepared(
+            scans, stations.model, stations.unit, stages, pose=start, init_within=within
+        )
+        link = replace(Link.of(pair, basis, start, result), within=within or np.inf)
         self._serial += 1
         self._store.save(f"link-{self._serial:08}", _to_record(link, stations.keys))
         self.add(link := self._with_repeats(link))
@@ -73,18 +84,22 @@ class LinkCache:
         axis = stations.periods[link.target].axis
         if not (length := repeat_of(source, target, link.transform, axis, self._periods)):
             return link
-        stayed = link.pose_error(link.start, link.transform)[1] < length / 2
-        if link.basis != Basis.SEARCH and stayed:  # it still measures the pose that it started at
-            return replace(link, exhaustive=False)
         metres = length * stations.unit
+        stayed = link.pose_error(link.start, link.transform)[1] < length / 2
+        if stayed and (not link.basis.independent or link.within < metres / 2):
+            return replace(link, exhaustive=False)  # its start has chosen the period
         reason = f"the tunnel repeats every {metres:.1f} m, and the scans also fit that far along"
         return replace(link, exhaustive=False, status="ambiguous", reason=reason)
 
     def _still_listed(self, link: Link) -> bool:
-        """Not if its line or its matrix has since left the list of links."""
+        """Not if its line, its matrix or an accuracy that it may rest on has since changed."""
         if link.basis == Basis.GIVEN:
             given = (self.listed or {}).get(link.pair)
-            return given is not None and np.array_equal(given, link.start)
+            by_scans = link.status == "aligned" and link.unambiguous
+            same_prior = link.within == (self._within or np.inf)
+            return (
+                given is not None and np.array_equal(given, link.start) and (by_scans or same_prior)
+            )
         return self.listed is None or link.pair in self.listed or link.pair[::-1] in self.listed
 
 
@@ -101,4 +116,5 @@ def _from_record(record: Record, numbers: dict[str, int]) -> Link | None:
     if source is None or target is None:
         return None
     basis, observable = Basis(record.pop("basis")), record.pop("pinned")
+    record.setdefault("within", np.nan)  # stored by 0.1.0; equal to no stated accuracy
     return Link(source, target, basis, observable=observable, **record)

@@ -18,7 +18,8 @@ FLAT = 0.01  # thickness over width
 def could_be_mirrored(pair: Pair, verdict: Verdict) -> bool:
     """A site that is nearly symmetric fits its own mirror image, but not perfectly."""
     limit = pair.config.verdict.mirror_from_violation_ratio
-    return verdict.status == "failed" or verdict.best.evidence.violation_ratio > limit
+    imperfect = verdict.status == "failed" or verdict.best.evidence.whole_violation_ratio > limit
+    return imperfect and not verdict.best.singled_out
 
 
 def unless_mirrored(pair: Pair, verdict: Verdict, reflections: Hypotheses) -> Verdict:

@@ -1,11 +1,11 @@
 """What the scans say of one pose."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ..config import RankingConfig, Schedule
-from ..geometry import se3
 from ..geometry.threads import in_parallel
 from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.plane_pairs import PlanePairs, find_plane_pairs
@@ -13,6 +13,7 @@ from ..icp.refine import planes_to_fit
 from ..preprocess.pair import Pair
 from .degeneracy import Degeneracy
 from .free_space import check_free_space
+from .relief import Relief
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,20 +21,31 @@ class Evidence:
     planes: PlanePairs
     degeneracy: Degeneracy | None  # None where the scans barely touch
     overlap: tuple[float, float]  # the shares of the source's surface and of the target's
-    confirmed: float  # the larger of the two shares of samples that lie on the other scan
-    violation_ratio: float
+    confirmed: np.ndarray  # (2, N) which of each scan's samples lie on the other's surface...
+    violated: np.ndarray  # (2, N) ...and which in its free space
+    whole_violation_ratio: float
+    violation_ratio: float  # without a stretch that has changed
     cost: float
-    confirmed_along_weakest: float  # the share of all samples that face that way and agree...
-    violated_along_weakest: float  # ...and that lie in free space
+    everywhere: PlanePairs  # `planes`, unless those are of the named stable ground alone
 
     @property
     def normalised_residual(self) -> float:
         return self.planes.normalised_residual
 
     @property
-    def disputed(self) -> bool:
-        """Whether what faces along the weakest direction speaks largely against the pose."""
-        return self.violated_along_weakest > 0.5 * self.confirmed_along_weakest + 0.004
+    def relief_agrees(self) -> bool:
+        """Whether the two scans' slopes correlate, in every direction of motion."""
+        least = self.planes.config.verdict.min_relief_correlation
+        return self.degeneracy is not None and self.degeneracy.least_correlation >= least
+
+    @cached_property
+    def relief(self) -> Relief:
+        return Relief.of(self.everywhere)
+
+    @property
+    def ground(self) -> tuple[float, float, float]:
+        """The shares of the overlap that are stable, that have moved, and that differ."""
+        return self.relief.shares(self.planes.config.change)
 
 
 def cost(violation_ratio: float, normalised_residual: float, config: RankingConfig) -> float:
@@ -57,16 +69,30 @@ def verify(pair: Pair, hypotheses: Hypotheses, schedule: Schedule) -> Hypotheses
 def _evidence(pair: Pair, pose: np.ndarray, planes: PlanePairs) -> Evidence:
     config = pair.config
     samples = min(config.free_space.samples, max(len(pair.source.flat), len(pair.target.flat)))
-    free_space = check_free_space(pair, pose[None], samples)
-    ratio = float(free_space.violation_ratio[0])
-    degeneracy, total, along_weakest = None, np.inf, (0.0, 0.0)
+    checked = check_free_space(pair, pose[None], samples)
+    # Where all else agrees to within the noise, one stretch may have changed between the scans.
+    agrees = planes.normalised_residual < config.verdict.max_noise_residual
+    whole = float(checked.violation_ratio[0])
+    ratio = float(checked.ratio_if_changed[0]) if agrees else whole
+    degeneracy, total = None, np.inf
     if planes.touching:
         degeneracy = Degeneracy.of(planes, pair.levelled)
         total = cost(ratio, planes.normalised_residual, config.ranking)
-        _, axis = se3.screw(degeneracy.weakest, planes.centre)
-        along_weakest = free_space.facing(axis, config.free_space.min_facing_cosine)
-    source_share, target_share = free_space.overlap[:, 0].tolist()
-    confirmed = float(free_space.confirmed.max())
+    everywhere = planes
+    if pair.stable:
+        everywhere = find_plane_pairs(
+            replace(pair, stable=None), pose, config.icp.close_rival.planes
+        )
+    source_share, target_share = checked.overlap[:, 0].tolist()
+    confirmed, violated = checked.confirmed[:, 0], checked.violated[:, 0]
     return Evidence(
-        planes, degeneracy, (source_share, target_share), confirmed, ratio, total, *along_weakest
+        planes,
+        degeneracy,
+        (source_share, target_share),
+        confirmed,
+        violated,
+        whole,
+        ratio,
+        total,
+        everywhere,
     )

@@ -4,49 +4,43 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..icp.nearest_points import find_nearest_points
+from ..geometry.stretches import long_axis, stretches
+from ..icp.nearest_points import NearestPoints, find_nearest_points
 from ..preprocess.pair import Pair
 
 
 class FreeSpace(NamedTuple):
-    """For each of P poses, shares of the source's samples and of the target's."""
+    """For P poses, on N samples of the source and N of the target."""
 
-    overlap: np.ndarray  # (2, P) by area
-    confirmed: np.ndarray  # (2, P) on the other scan's surface
-    violated: np.ndarray  # (2, P) in its free space
+    overlap: np.ndarray  # (2, P) each scan's share, by area
+    confirmed: np.ndarray  # (2, P, N) bool: on the other scan's surface
+    violated: np.ndarray  # (2, P, N) bool: in its free space
     violation_ratio: np.ndarray  # (P,) the one over the other. A small overlap proves little
-    rough_cost: np.ndarray  # (P,) that, times the median residual of the source's samples
-    normals: np.ndarray  # (2, N, 3) of the samples at the first pose, in the target's frame
-    outcomes: np.ndarray  # (2, N) 1 where that pose is confirmed, -1 where it is violated
-
-    def facing(self, direction: np.ndarray, min_cosine: float) -> tuple[float, float]:
-        """The shares of all samples that face along a (3,) direction: confirmed, violated."""
-        outcomes = self.outcomes[np.abs(self.normals @ direction) > min_cosine]
-        return (outcomes > 0).sum() / self.outcomes.size, (outcomes < 0).sum() / self.outcomes.size
+    ratio_if_changed: (
+        np.ndarray
+    )  # (P,) the same without each scan's worst stretch, if most are there
+    nearest: NearestPoints  # of the source's samples
 
 
 def check_free_space(pair: Pair, poses: np.ndarray, samples: int) -> FreeSpace:
     """Of (P, 4, 4) poses, on that many samples of each scan."""
-    residuals, *ours = _one_way(pair, poses, samples)
+    nearest, *ours = _one_way(pair, poses, samples)
     _, *theirs = _one_way(pair.reversed(), np.linalg.inv(poses), samples)
-    overlap, confirmed, violated, normals, outcomes = map(np.array, zip(ours, theirs, strict=True))
-    normals[1] = normals[1] @ poses[0, :3, :3].T
-    ratio = (violated.sum(0) + pair.config.free_space.presumed_share) / (confirmed.sum(0) + 1e-9)
-    # Among steel sets every pose is free of violations, and only the residual tells them apart.
-    rough_cost = (ratio + pair.config.ranking.chance_violation_ratio) * _median_of_finite(residuals)
-    return FreeSpace(overlap, confirmed, violated, ratio, rough_cost, normals, outcomes)
+    overlap, confirmed, violated, shares = map(np.array, zip(ours, theirs, strict=True))
+    on_surface, in_free_space = shares.sum(0)
+    ratios = (in_free_space + pair.config.free_space.presumed_share) / (on_surface + 1e-9)
+    changed = in_free_space[1] < pair.config.change.max_violations_left * in_free_space[0]
+    if_changed = np.where(changed, ratios.min(0), ratios[0])
+    return FreeSpace(overlap, confirmed, violated, ratios[0], if_changed, nearest)
 
 
-def _one_way(pair: Pair, poses: np.ndarray, samples: int) -> tuple[np.ndarray, ...]:
+def _one_way(pair: Pair, poses: np.ndarray, samples: int) -> tuple:
     source, voxel, config = pair.source, pair.voxel, pair.config.free_space
-    image, rows, margin = (
-        pair.target.range_image,
-        source.samples(samples),
-        config.margin_voxels * voxel,
-    )
-    found = find_nearest_points(pair, poses, samples, 1.0 if image else 2.5)
+    image, rows = pair.target.range_image, source.samples(samples)
+    found = find_nearest_points(pair, poses, rows, 1.0 if image else 2.5)
     near, heights = found.distances < voxel, np.abs(found.residuals)
     confirmed = near & found.matched & (heights < config.on_surface_voxels * voxel)
+    margin = config.margin_voxels * voxel
     if image:
         flattened = found.points.reshape(-1, 3), found.source_normals.reshape(-1, 3)
         violated = image.sees_through(*flattened, margin).reshape(near.shape)
@@ -56,18 +50,16 @@ def _one_way(pair: Pair, poses: np.ndarray, samples: int) -> tuple[np.ndarray, .
     violated &= source.flat[rows] & ~confirmed
     areas = 1 / source.normal_space_weights[rows]
     overlap = np.einsum("pn,n->p", near, areas) / areas.sum()
-    outcomes = confirmed[0].view(np.int8) - violated[0].view(np.int8)
-    residuals = np.where(near & found.matched, heights, np.inf)
-    return (
-        residuals,
-        overlap,
-        confirmed.mean(1),
-        violated.mean(1),
-        found.source_normals[0],
-        outcomes,
-    )
+    return found, overlap, confirmed, violated, _shares(pair, confirmed, violated)
 
 
-def _median_of_finite(values: np.ndarray) -> np.ndarray:
-    """(P,) of (P, N) values; infinite for a row that has none."""
-    return np.sort(values)[np.arange(len(values)), np.isfinite(values).sum(1) // 2]
+def _shares(pair: Pair, confirmed: np.ndarray, violated: np.ndarray) -> np.ndarray:
+    """(2, 2, P) shares of both kinds of (P, N) samples: of all, and outside the worst stretch."""
+    source, length, samples = pair.source, pair.config.change.stretch_voxels, violated.shape[1]
+    if (key := ("stretches", samples, length)) not in source.memo:
+        points = source.surface.points[source.samples(samples)]
+        outside = ~stretches(points @ long_axis(points), length * pair.voxel)
+        source.memo[key] = np.c_[np.ones(samples, bool), outside].astype(np.float32)
+    counts = np.stack([confirmed, violated]).astype(np.float32) @ source.memo[key]
+    outside_worst = counts[:, np.arange(len(violated)), counts[1].argmin(1)]
+    return np.stack([counts[..., 0], outside_worst], 1).astype(float) / samples

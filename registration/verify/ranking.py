@@ -23,7 +23,9 @@ def distinct(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
 
 def by_cost(pair: Pair, verified: Hypotheses) -> Hypotheses:
     """The distinct ones, the best first. Any that are only rivals come last."""
-    ordered = sorted(verified, key=lambda each: (each.rival_only, each.evidence.cost))
+    ordered = sorted(
+        verified, key=lambda each: (each.rival_only, not each.singled_out, each.evidence.cost)
+    )
     return distinct(pair, Hypotheses.of(ordered))
 
 
@@ -32,10 +34,13 @@ def screen(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
     if not (hypotheses := distinct(pair, hypotheses)):
         return hypotheses
     samples = pair.config.free_space.screening_samples
-    ratios = check_free_space(pair, hypotheses.poses, samples).violation_ratio
-    order = np.lexsort((ratios, np.array([not each.favoured for each in hypotheses])))
+    checked = check_free_space(pair, hypotheses.poses, samples)
+    order = np.lexsort(
+        (checked.violation_ratio, np.array([not each.favoured for each in hypotheses]))
+    )
     return Hypotheses.of(
-        replace(hypotheses.items[row], rough_violation_ratio=ratios[row]) for row in order
+        replace(hypotheses.items[row], rough_violation_ratio=checked.ratio_if_changed[row])
+        for row in order
     )
 
 
@@ -51,7 +56,7 @@ def rank(
     """
     config = pair.config.ranking
     waiting = screened[: config.finalists]
-    while waiting := _new(pair, with_a_chance(pair, waiting, ranked), ranked):
+    while waiting := not_among(pair, with_a_chance(pair, waiting, ranked), ranked):
         ranked = by_cost(pair, ranked + examine(pair, waiting[:AT_ONCE]))
         waiting = waiting[AT_ONCE:]
     if screened and all(
@@ -59,7 +64,7 @@ def rank(
     ):
         # There must be a best guess, however poor.
         least = Hypotheses((min(screened, key=lambda each: each.rough_violation_ratio),))
-        ranked = by_cost(pair, ranked + examine(pair, _new(pair, least, ranked)))
+        ranked = by_cost(pair, ranked + examine(pair, not_among(pair, least, ranked)))
     return ranked
 
 
@@ -86,7 +91,8 @@ def with_a_chance(pair: Pair, screened: Hypotheses, ranked: Hypotheses) -> Hypot
     )
 
 
-def _new(pair: Pair, screened: Hypotheses, ranked: Hypotheses) -> Hypotheses:
+def not_among(pair: Pair, screened: Hypotheses, ranked: Hypotheses) -> Hypotheses:
+    """Without those that ICP would only bring to one of `ranked`."""
     limit = pair.config.ranking.converges_within_voxels * pair.voxel
     nearest = pair.apart(screened.poses, ranked.poses).min(1, initial=np.inf)
     return Hypotheses.of(screened.items[row] for row in np.flatnonzero(nearest >= limit))

@@ -16,50 +16,54 @@ from .verdict import Verdict, decide, degenerate_motion, fits
 Finish = Callable[[Pair, Hypothesis], Hypothesis]  # the last refinement, and the evidence after it
 
 
-def by_pose(
-    pair: Pair, verdict: Verdict, started: Hypotheses, prior: Prior, finish: Finish
+def by_prior(
+    pair: Pair, verdict: Verdict, allowed: Hypotheses, prior: Prior, finish: Finish
 ) -> Verdict:
-    """Aligned, if a pose that `started` at the given one fits about as well as the best."""
-    assert prior.pose is not None
-    if not (tied := _tied(pair, verdict, started)):
-        return replace(verdict, findings=(Finding(Reason.NONE_NEAR_POSE), *verdict.findings))
-    chosen = finish(pair, tied.items[pair.apart(prior.pose[None], tied.poses).argmin()])
-    if not fits(pair, chosen):
-        return verdict
-    if (motion := degenerate_motion(chosen.evidence)) is None:
-        finding = Finding(Reason.CHOSEN_BY_POSE)
-        return Verdict(chosen, "aligned", (finding,), _rivals_of(pair, chosen, verdict))
-    assert chosen.evidence.degeneracy is not None
-    chosen = finish(pair, prior.imposed_on(chosen, chosen.evidence.degeneracy.degenerate))
-    return (
-        Verdict.of(chosen, "aligned", Reason.HELD_BY_POSE, motion)
-        if fits(pair, chosen)
-        else verdict
-    )
-
-
-def by_distance(pair: Pair, verdict: Verdict, allowed: Hypotheses, finish: Finish) -> Verdict:
-    """The verdict among the ranked poses that put the stations the given distance apart."""
+    """The verdict among the ranked poses that agree with a prior of known accuracy."""
+    posed = prior.pose is not None
     if not _tied(pair, verdict, allowed[:1]):
-        return replace(verdict, findings=(Finding(Reason.NONE_AT_DISTANCE), *verdict.findings))
+        finding = Finding(Reason.NONE_NEAR_POSE if posed else Reason.NONE_AT_DISTANCE)
+        return replace(verdict, findings=(finding, *verdict.findings))
     best = finish(pair, allowed.best)
     narrowed = decide(pair, best, other_than(pair, best, allowed[1:]))
-    if narrowed.status == "aligned":
-        return Verdict.of(best, "aligned", Reason.CHOSEN_BY_DISTANCE)
-    findings = (
-        Finding(Reason.NEEDS_POSE) if each.reason is Reason.NEEDS_PRIOR else each
-        for each in narrowed.findings
-    )
-    return replace(narrowed, findings=tuple(findings))
-
-
-def by_given_place(pair: Pair, verdict: Verdict, started: Hypotheses, finish: Finish) -> Verdict:
-    """Where the scans fit as they came, that is the best guess, though it proves nothing."""
-    chosen = by_pose(pair, verdict, started, Prior(pair, pair.as_given), finish).best
-    moved = pair.apart(chosen.pose[None], pair.as_given[None]).item()
-    if moved >= pair.config.ranking.same_pose_voxels * pair.voxel:
+    if narrowed.status == "failed":
         return verdict
-    return replace(verdict, best=chosen, rivals=_rivals_of(pair, chosen, verdict))
+    if posed and (motion := degenerate_motion(best.evidence)):
+        best = _held(pair, best, prior, finish)
+        held = Verdict.of(best, "aligned", Reason.HELD_BY_POSE, motion)
+        return replace(held, prior_error=prior.within) if fits(pair, best) else verdict
+    # A rival that could slide anywhere is no other answer, only a doubt about the landmarks.
+    rivals = narrowed.rivals.where(lambda each: not (posed and degenerate_motion(each.evidence)))
+    if rivals or degenerate_motion(best.evidence):
+        advice = (
+            _better_pose(pair, replace(narrowed, rivals=rivals))
+            if posed
+            else Finding(Reason.NEEDS_POSE)
+        )
+        return replace(narrowed, findings=(*narrowed.findings[:-1], advice))
+    finding = Finding(Reason.CHOSEN_BY_POSE if posed else Reason.CHOSEN_BY_DISTANCE)
+    # Should the few places that fix the pose have moved, only the prior limits the error.
+    error = None if narrowed.status == "aligned" else 2 * (prior.within or prior.tolerance)
+    return Verdict(best, "aligned", (finding,), _rivals_of(pair, best, verdict), error)
+
+
+def by_rough_pose(
+    pair: Pair, verdict: Verdict, started: Hypotheses, prior: Prior, finish: Finish
+) -> Verdict:
+    """Still ambiguous, but the best guess is next to the prior, if one `started` there fits."""
+    assert prior.pose is not None
+    if not (tied := _tied(pair, verdict, started)):
+        return verdict
+    best = finish(pair, tied.items[pair.apart(prior.pose[None], tied.poses).argmin()])
+    best = _held(pair, best, prior, finish) if degenerate_motion(best.evidence) else best
+    return replace(verdict, best=best, rivals=_rivals_of(pair, best, verdict))
+
+
+def asking_for_accuracy(pair: Pair, verdict: Verdict) -> Verdict:
+    """An ambiguous verdict, with advice for a user who has given a rough pose already."""
+    discrete = verdict.rivals and not degenerate_motion(verdict.best.evidence)
+    advice = [Finding(Reason.NEEDS_ACCURACY), *([_better_pose(pair, verdict)] if discrete else [])]
+    return replace(verdict, findings=(*verdict.findings[:-1], *advice))
 
 
 def by_least_turn(pair: Pair, verdict: Verdict, ranked: Hypotheses, finish: Finish) -> Verdict:
@@ -75,6 +79,17 @@ def by_least_turn(pair: Pair, verdict: Verdict, ranked: Hypotheses, finish: Fini
     return replace(verdict, best=chosen, rivals=_rivals_of(pair, chosen, verdict))
 
 
+def _held(pair: Pair, best: Hypothesis, prior: Prior, finish: Finish) -> Hypothesis:
+    assert best.evidence.degeneracy is not None
+    return finish(pair, prior.imposed_on(best, best.evidence.degeneracy.degenerate))
+
+
+def _better_pose(pair: Pair, verdict: Verdict) -> Finding:
+    """How good a pose must be for the nearest rival to lie outside its accuracy."""
+    nearest = pair.apart(verdict.rivals.poses, verdict.best.pose[None]).min()
+    return Finding(Reason.NEEDS_BETTER_POSE, (pair.unit * (nearest - pair.voxel) / 2,))
+
+
 def _tied(pair: Pair, verdict: Verdict, verified: Hypotheses) -> Hypotheses:
     """Those that a prior may choose: they fit, and not clearly worse than the best does."""
     best, config = verdict.best.evidence, pair.config
@@ -82,7 +97,8 @@ def _tied(pair: Pair, verdict: Verdict, verified: Hypotheses) -> Hypotheses:
     max_residual = config.verdict.similar_residual_ratio * best.normalised_residual
     return verified.where(
         lambda each: (
-            fits(pair, each)
+            not each.rival_only
+            and fits(pair, each)
             and each.evidence.cost < max_cost
             and each.evidence.normalised_residual
             <= max(max_residual, config.ranking.min_normalised_residual)

@@ -7,11 +7,11 @@ import numpy as np
 from ..config import VerdictConfig
 from ..geometry import se3
 from ..hypotheses import Hypotheses, Hypothesis
-from ..preprocess.movable_objects import has_movable_objects
 from ..preprocess.pair import Pair
 from ..reasons import Finding, Reason
 from ..result import Status
 from .evidence import Evidence
+from .landmarks import landmarks_against, own_landmarks
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class Verdict:
     status: Status
     findings: tuple[Finding, ...]
     rivals: Hypotheses = field(default_factory=Hypotheses)
+    prior_error: float | None = None  # the length by which a prior that it rests on may be off
 
     @classmethod
     def of(cls, best: Hypothesis, status: Status, reason: Reason, *details: object) -> "Verdict":
@@ -27,17 +28,20 @@ class Verdict:
 
 
 def decide(pair: Pair, best: Hypothesis, others: Hypotheses) -> Verdict:
-    """It measures nothing: the same evidence always gives the same verdict."""
-    evidence, ratio = best.evidence, pair.config.ranking.rival_cost_ratio
-    if objection := find_objection(pair, evidence):
+    """It only weighs the evidence that the hypotheses carry, and runs no ICP."""
+    evidence, verified = best.evidence, others + Hypotheses((best,))
+    if objection := find_objection(pair, best):
         return Verdict(best, "failed", (objection,))
-    rivals = find_rivals(pair, best, others)
-    if rivals and ratio * rivals.best.evidence.cost < evidence.cost:
+    rivals = others.where(lambda other: _is_rival(pair, other, best, verified))
+    rivals = Hypotheses.of(sorted(rivals, key=lambda each: each.evidence.cost))
+    if rivals and pair.config.ranking.rival_cost_ratio * rivals.best.evidence.cost < evidence.cost:
         finding = Finding(Reason.BETTER_POSE, (_separation(pair, best, rivals.best),))
         return Verdict(best, "failed", (finding,), rivals[:1])
     findings = []
     if motion := degenerate_motion(evidence):
         findings.append(Finding(Reason.DEGENERATE, (motion,)))
+    elif _rests_on_one_place(pair, best, verified):
+        findings.append(Finding(Reason.ONE_PLACE))
     if rivals:
         findings.append(Finding(Reason.RIVAL, (_separation(pair, best, rivals.best),)))
     if findings:
@@ -47,32 +51,22 @@ def decide(pair: Pair, best: Hypothesis, others: Hypotheses) -> Verdict:
 
 def fits(pair: Pair, hypothesis: Hypothesis) -> bool:
     """Whether a pose could be right, whatever its rivals."""
-    return find_objection(pair, hypothesis.evidence) is None
+    return find_objection(pair, hypothesis) is None
 
 
-def is_convincing(pair: Pair, hypothesis: Hypothesis) -> bool:
-    """Whether it fits, and what faces along its weakest direction does not dispute it."""
-    return fits(pair, hypothesis) and not hypothesis.evidence.disputed
-
-
-def find_objection(pair: Pair, evidence: Evidence) -> Finding | None:
-    config = pair.config.verdict
+def find_objection(pair: Pair, hypothesis: Hypothesis) -> Finding | None:
+    evidence, config = hypothesis.evidence, pair.config.verdict
+    if hypothesis.singled_out:
+        return None
     if _barely_touches(evidence, config):
         return Finding(Reason.NO_OVERLAP)
     if evidence.violation_ratio > config.max_violation_ratio:
         return Finding(Reason.FREE_SPACE_VIOLATED)
-    same_relief = _relief_agrees(evidence, config)
-    limit = config.max_normalised_residual if same_relief else config.max_noise_residual
+    limit = config.max_normalised_residual if evidence.relief_agrees else config.max_noise_residual
     if evidence.normalised_residual > limit or evidence.cost > config.max_cost:
         millimetres = 1000 * pair.unit * np.median(np.abs(evidence.planes.residuals))
         return Finding(Reason.SHAPES_DIFFER, (millimetres,))
     return None
-
-
-def find_rivals(pair: Pair, best: Hypothesis, others: Hypotheses) -> Hypotheses:
-    """Those that fit about as well as `best`, or better, in order of cost."""
-    rivals = others.where(lambda other: _is_rival(pair, other.evidence, best.evidence))
-    return Hypotheses.of(sorted(rivals, key=lambda each: each.evidence.cost))
 
 
 def degenerate_motion(evidence: Evidence) -> str | None:
@@ -87,33 +81,31 @@ def degenerate_motion(evidence: Evidence) -> str | None:
     return "the position along the tunnel" if kind == "shift" else "the turn about the shared axis"
 
 
-def _is_rival(pair: Pair, other: Evidence, best: Evidence) -> bool:
-    config, ranking = pair.config.verdict, pair.config.ranking
-    if _barely_touches(other, config):
+def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypotheses) -> bool:
+    config = pair.config
+    if best.singled_out or _barely_touches(other.evidence, config.verdict):
         return False
-    if not _relief_agrees(other, config) and _is_outweighed(pair, other, best):
-        return False
-    if other.cost < ranking.rival_cost_ratio * best.cost:
+    least = config.change.min_relief_score
+    if other.relief_score > best.relief_score + least:
         return True
-    # Something may have moved. But where the walls fit elsewhere too, only such things can tell.
-    residual = max(best.normalised_residual, ranking.min_normalised_residual)
-    return best.disputed and other.normalised_residual < config.similar_residual_ratio * residual
+    if best.relief_score > max(least / 2, other.relief_score + least):
+        return False
+    if other.evidence.cost >= config.ranking.rival_cost_ratio * best.evidence.cost:
+        return False
+    if not best.explored:  # without the poses along the way, nothing shows what is a landmark
+        return True
+    won, lost = landmarks_against(pair, best, other), landmarks_against(pair, other, best)
+    if not other.evidence.relief_agrees or degenerate_motion(other.evidence):  # on bare walls
+        won = max(won, own_landmarks(pair, best, verified))
+    return won < max(config.change.min_landmarks, 2 * lost)
 
 
-def _is_outweighed(pair: Pair, other: Evidence, best: Evidence) -> bool:
-    """Whether a pose on unlike relief is no rival, as `best` has like relief or a landmark."""
-    assert best.degeneracy is not None
-    config = pair.config.verdict
-    limit = 2 * config.similar_residual_ratio * best.normalised_residual
-    if best.degeneracy.distinctive and other.normalised_residual > max(
-        config.max_noise_residual, limit
-    ):
-        return True
-    # A landmark faces along the weak direction in both scans, and cannot have moved.
-    landmark = best.confirmed_along_weakest
-    on_landmark = landmark > max(config.min_landmark_share, 20 * best.violated_along_weakest)
-    on_bare_walls = other.confirmed_along_weakest <= 0.05 * landmark
-    return on_landmark and on_bare_walls and not has_movable_objects(pair)
+def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> bool:
+    """A face, a gantry or a vehicle may have moved, so none of them decides alone."""
+    degeneracy = best.evidence.degeneracy
+    if best.singled_out or pair.stable or degeneracy is None or not degeneracy.rests_on_one_stretch:
+        return False
+    return own_landmarks(pair, best, verified) < pair.config.change.min_landmarks
 
 
 def _barely_touches(evidence: Evidence, config: VerdictConfig) -> bool:
@@ -121,12 +113,8 @@ def _barely_touches(evidence: Evidence, config: VerdictConfig) -> bool:
     if evidence.degeneracy is None:
         return True
     on_one_plane = evidence.degeneracy.degenerate.shape[1] > 1
-    return evidence.confirmed < config.min_confirmed_share * (4 if on_one_plane else 1)
-
-
-def _relief_agrees(evidence: Evidence, config: VerdictConfig) -> bool:
-    degeneracy = evidence.degeneracy
-    return degeneracy is not None and degeneracy.least_correlation >= config.min_relief_correlation
+    confirmed = evidence.confirmed.mean(1).max()
+    return confirmed < config.min_confirmed_share * (4 if on_one_plane else 1)
 
 
 def _separation(pair: Pair, first: Hypothesis, second: Hypothesis) -> str:

@@ -30,6 +30,7 @@ def test_the_result_describes_the_fit_and_becomes_json(scanned):
     plain = json.loads(json.dumps(result.to_dict(), allow_nan=False))
     assert plain["format_version"] == 1
     assert plain["transform"] == result.transform.tolist()
+    assert list(plain["ground"]) == ["stable", "moved", "different"] and result.ground.stable > 0.5
     assert set(result.seconds) == {"read", "prepare", "search", "lk", "refine", "verify"}
     assert [step.stage for step in result.steps[:2]] == ["search", "lk"]
     assert np.array_equal(result.steps[-1].transform, result.transform)
@@ -68,6 +69,9 @@ def test_overlap_is_given_both_ways(scanned):
         (CUBE, {"init": np.eye(4), "point_pairs": (CUBE, CUBE)}, "not both"),
         (CUBE, {"point_pairs": (CUBE[:2], CUBE[:2])}, "three or more"),
         (CUBE, {"distance": -1}, "0 or more"),
+        (CUBE, {"init_within": 1}, "needs --init"),
+        (CUBE, {"init": np.eye(4), "init_within": np.nan}, "more than 0"),
+        (CUBE, {"stable": [9, 9, 9, 10, 10, 10]}, "stable: region 1 holds none"),
         (CUBE, {"tolerance_mm": 0}, "more than 0"),
         (CUBE, {"stages": ["icp"]}, "no stage 'icp'"),
         (CUBE, {"model": "nothing"}, "pointnet-tunnel"),
@@ -116,3 +120,12 @@ def test_a_bound_above_the_tolerance_is_not_aligned(scanned):
     strict = case.align(tolerance_mm=0.05)
     assert (strict.status, strict.reason_codes[0]) == ("ambiguous", "above_tolerance")
     assert f"{bound:.2f} mm" in strict.reasons[0] and "0.05 mm" in strict.reasons[0]
+
+
+def test_only_a_start_of_known_accuracy_settles_a_blank_tube(scanned):
+    case = scanned("blank")
+    assert case.align(init=case.slid(0.1)).status == "ambiguous"
+    result = case.align(init=case.slid(0.1), init_within=0.15)
+    case.check(result, degrees=0.1, length=0.11)
+    assert result.uncertainty.position_mm >= 150
+    assert case.align(init=case.slid(0.1), init_within=0.15, tolerance_mm=50).status == "ambiguous"

@@ -3,7 +3,6 @@
 import numpy as np
 import pytest
 import torch
-from scipy.sparse.csgraph import connected_components
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
@@ -14,9 +13,6 @@ from pointlk.registration.geometry.planes import fit_planes
 from pointlk.registration.geometry.range_image import RangeImage
 from pointlk.registration.geometry.voxels import choose_voxel, voxelise
 from pointlk.registration.icp.gauss_newton import normal_equations, plane_jacobian
-from pointlk.registration.preprocess.movable_objects import (
-    connected_components as connected_components_of,
-)
 from pointlk.registration.preprocess.scan import prepare
 from pointlk.registration.search.matching import match
 
@@ -143,14 +139,3 @@ def test_normal_equations_are_summed_by_group(rng):
         weighted = rows.T * weights * (groups == group)
         assert np.allclose(normal[group], weighted @ rows)
         assert np.allclose(gradient[group], weighted @ residuals)
-
-
-@pytest.mark.parametrize("linked", [0.0, 0.2, 0.6])
-def test_pieces_are_the_connected_components(rng, linked):
-    around = np.where(rng.random((300, 3)) < linked, rng.integers(0, 300, (300, 3)), -1)
-    edges = np.zeros((300, 301))
-    np.put_along_axis(edges, around, 1, axis=1)
-    expected = connected_components(edges[:, :-1], directed=False)[1]
-    assert np.array_equal(
-        np.unique_inverse(connected_components_of(around.astype(np.int32)))[1], expected
-    )

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from pointlk.data import Cloud, InputError, write_points
-from pointlk.registration import align
+from pointlk.registration import align, align_prepared, api
 from pointlk.registration.geometry import se3
 from pointlk.registration.preprocess import Condensed, load, prepare, streaming
 from pointlk.registration.regions import as_regions, mask_of
@@ -99,3 +99,23 @@ def test_a_condensed_file_loses_its_ignored_ground_too(scanned, tmp_path, monkey
     scan = prepare(cloud, 0.2, ignore=mask_of(as_regions(box, "ignore"), cloud, 0.2, "ignore"))
     assert (scan.fine.points + scan.origin)[:, 0].max() <= box[0]
     assert scan.fine.weights.sum() == pytest.approx((~rows).sum(), rel=0.02)
+
+
+def test_stable_ground_reaches_the_pair_in_local_coordinates(scanned, monkeypatch):
+    case, pairs = scanned("drift").moved(np.eye(4), se3.translation(UTM)), []
+    monkeypatch.setattr(
+        api, "align_prepared", lambda pair, *rest: pairs.append(pair) or align_prepared(pair, *rest)
+    )
+    rows, box = beyond(case, UTM[0] + 1)
+    case.align(stable=box, stages=[])
+    assert np.array_equal(pairs[0].stable(case.target - pairs[0].target.origin), rows)
+    with pytest.raises(InputError, match="ignored too"):
+        case.align(stable=box, ignore=box)
+
+
+def test_stable_ground_alone_gives_the_final_pose(scanned):
+    case = scanned("drift")
+    moved = case.target[:, 1] > -3  # the tunnel runs along y
+    case = case._replace(target=case.target + np.outer(moved, [0.008, 0, 0.008]))
+    case.check(case.align(stable=[-99, -99, -99, 99, -3.5, 99]), length=0.004)
+    assert case.errors(case.align(stable=case.target[moved]).transform)[1] > 0.008

@@ -9,6 +9,7 @@ import torch
 
 from pointlk.backbones import load_model
 from pointlk.registration import Config, Reason, stages
+from pointlk.registration.config import DegeneracyConfig
 from pointlk.registration.geometry import se3
 
 
@@ -49,8 +50,8 @@ def test_the_callers_model_and_random_state_are_left_alone(scanned):
 
 
 def test_a_config_reaches_the_verdict(scanned):
-    strict = replace(Config(), verdict=replace(Config().verdict, max_violation_ratio=0.0))
-    assert scanned("drift").align(config=strict).reason_codes == (Reason.FREE_SPACE_VIOLATED,)
+    strict = replace(Config(), degeneracy=DegeneracyConfig((1.0, 0), (1.0, 0)))
+    assert scanned("drift").align(config=strict).reason_codes[0] is Reason.DEGENERATE
 
 
 def test_a_result_prints_in_one_line(scanned):

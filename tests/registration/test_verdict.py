@@ -37,8 +37,13 @@ def tube_with_cabinets(scanned, monkeypatch):
     return build
 
 
-def test_one_cabinet_that_both_scans_see_settles_a_blank_tube(tube_with_cabinets):
+def test_one_cabinet_may_have_moved_but_several_settle_a_blank_tube(tube_with_cabinets):
     case = tube_with_cabinets([21])
+    result = case.align()
+    assert result.status == "ambiguous"
+    assert case.errors(result.transform)[1] < 0.02
+    assert case.align(init=case.slid(0.3), init_within=0.5).uncertainty.position_mm >= 500
+    case = tube_with_cabinets([-6, 3, 11, 21, 28])
     case.check(case.align())
 
 
@@ -48,7 +53,23 @@ def test_evenly_spaced_cabinets_are_ambiguous_until_the_distance_is_given(tube_w
     assert result.status == "ambiguous"
     assert any(abs(rival.metres_apart - 18) < 0.1 for rival in result.rivals)
     case.check(case.align(distance=np.linalg.norm(case.truth[:3, 3]) + 0.2))
-    case.check(case.align(init=case.slid(0.5)))
+    case.check(case.align(init=case.slid(0.5), init_within=1))
+
+
+@pytest.mark.parametrize(("within", "advice"), [(None, Reason.NEEDS_ACCURACY), (12, Reason.RIVAL)])
+def test_a_start_that_is_not_good_enough_settles_nothing(tube_with_cabinets, within, advice):
+    case = tube_with_cabinets(range(-69, 120, 18))
+    result = case.align(init=case.slid(-8), init_within=within)
+    assert result.status == "ambiguous"
+    assert advice in result.reason_codes
+    assert result.reason_codes[-1] is Reason.NEEDS_BETTER_POSE
+    assert 0 < float(result.reasons[-1].split()[-2]) < 9
+
+
+def test_a_start_two_metres_off_in_a_ring_lining_is_not_called_aligned(scanned):
+    case = scanned("niches")
+    result = case.align(init=case.slid(2))
+    assert result.status != "aligned" or case.errors(result.transform)[1] < 0.1
 
 
 def test_aligned_scans_of_a_blank_tube_are_left_where_they_are(scanned):
@@ -70,10 +91,11 @@ def test_scans_of_different_places_are_never_aligned(scanned):
 def test_a_free_direction_stays_at_the_prior(scanned):
     case = scanned("blank")
     across = se3.translation(0.1 * np.cross(case.axis, [0, 0, 1]))
-    result = case.align(init=across @ case.slid(0.7))
+    result = case.align(init=across @ case.slid(0.7), init_within=0.8)
     case._replace(truth=case.slid(0.7)).check(result, length=0.003)
     assert "stays as it was given" in result.reasons[0]
     assert result.uncertainty.weakest.bound_mm is None
+    assert result.uncertainty.position_mm == pytest.approx(800, abs=1)
 
 
 def test_picked_points_settle_a_blank_tube(scanned, rng):
@@ -124,7 +146,7 @@ def test_shapes_that_fix_no_pose_are_not_aligned(rng, shape, noise):
 def test_a_result_is_not_its_own_rival(tube_with_cabinets):
     case = tube_with_cabinets(range(-69, 120, 18))
     for slip in 0.5, -17.7:
-        result = case.align(init=case.slid(slip))
+        result = case.align(init=case.slid(slip), init_within=1)
         assert result.reason_codes == (Reason.CHOSEN_BY_POSE,)
         assert min(rival.metres_apart + rival.degrees_apart for rival in result.rivals) > 1
 

@@ -139,3 +139,13 @@ def test_boxes_and_clouds_are_ignored(pointlk, site):
     ]:
         status, _, errors = pointlk(*ALIGN, *options.split())
         assert status == 2 and message in errors
+
+
+def test_stable_ground_and_a_starts_accuracy_reach_the_result(pointlk):
+    assert "needs --init" in pointlk(*ALIGN, "--init-within=0.5")[2]
+    _, out, _ = pointlk(*ALIGN, "--matrix", "m.txt", "--report", "r.html")
+    shares = re.search(r"ground +(\d+% stable, \d+% moved, \d+% different)", out)[1]
+    assert shares in Path("r.html").read_text("utf-8")
+    options = "--init=m.txt", "--init-within=0.5", "--stable=b.laz", "--json"
+    settings = json.loads(pointlk(*ALIGN, *options)[1])["settings"]
+    assert (settings["init_within_metres"], settings["stable_regions"]) == (0.5, 1)

@@ -24,6 +24,7 @@ from .options import (
     AsJson,
     Columns,
     Device,
+    InitWithin,
     Levelled,
     ModelName,
     Overwrite,
@@ -66,12 +67,16 @@ def align(
     view: Annotated[bool, Option("--view", help="Then show the result in a window.")] = False,
     colour_blind: ColourBlind = False,
     init: Annotated[Path | None, Option(help="A rough 4x4 pose to start from.")] = None,
+    init_within: InitWithin = None,
     point_pairs: Annotated[
         Path | None, Option(help="Three or more rows of source x y z, target x y z.")
     ] = None,
     distance: Annotated[float | None, Option(help="Rough metres between the stations.")] = None,
     ignore: Annotated[
         list[str] | None, Option(metavar=REGION, help="Leave out this part of the target.")
+    ] = None,
+    stable: Annotated[
+        list[str] | None, Option(metavar=REGION, help="Fit only this part of the target.")
     ] = None,
     levelled: Levelled = False,
     units: Units = None,
@@ -91,11 +96,11 @@ def align(
     Examples:
       pointlk align a.laz b.laz -o aligned.laz --matrix m.txt
       pointlk align a.laz b.laz --report r.html --view
-      pointlk align a.laz b.laz --init rough.txt --levelled
+      pointlk align a.laz b.laz --init m.txt --init-within 0.2 --levelled
       pointlk align a.laz b.laz --init m.txt --stages none    (assess, do not move)
     """
-    ignored = _regions(ignore)
-    region_files = [each for each in ignored if isinstance(each, Path)]
+    ignored, still = _regions(ignore), _regions(stable)
+    region_files = [each for each in ignored + still if isinstance(each, Path)]
     inputs = [source, target, init, point_pairs, Path(model), *region_files]
     report_limit = TOLERANCE_MM if tolerance_mm is None else tolerance_mm
     files = [(source, source_scan, columns), (target, target_scan, target_columns or columns)]
@@ -121,9 +126,11 @@ def align(
                 model=model,
                 stages=parse_stages(stages),
                 init=init,
+                init_within=init_within,
                 point_pairs=picked,
                 distance=distance,
                 ignore=ignored,
+                stable=still,
                 tolerance_mm=tolerance_mm,
                 levelled=levelled,
                 units=units,
@@ -139,7 +146,7 @@ def align(
             note(remark)
         if not (report or png or view):
             break
-        init = None
+        init = init_within = None
         picked = _draw(moving, fixed, result, report, report_limit, png, view, colour_blind)
         if not picked:
             break

@@ -10,6 +10,10 @@ BAD_INPUT, NOT_ALIGNED = 2, 3  # exit statuses
 
 ModelName = Annotated[str, Option("--model", help="A shipped model's name, or a checkpoint.")]
 Stages = Annotated[str, Option("--stages", help="Any of search,lk,refine; or none.")]
+InitWithin = Annotated[
+    float | None,
+    Option("--init-within", metavar="METRES", help="The most by which a given matrix may be off."),
+]
 Levelled = Annotated[bool, Option("--levelled", help="Both scans are level: turn about z alone.")]
 Units = Annotated[
     str | None, Option("--units", help="Where a file does not say: m (default), mm, cm, ft, us-ft.")

@@ -11,7 +11,7 @@ from ...data.output import TABLES
 from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
 from .drawing_options import TOLERANCE_MM, check_png, check_report
-from .options import NOT_ALIGNED, AsJson, Columns, Device, ModelName, Units, note
+from .options import NOT_ALIGNED, AsJson, Columns, Device, InitWithin, ModelName, Units, note
 from .scan_arguments import check_scans
 from .view import ColourBlind
 
@@ -27,6 +27,7 @@ def survey(
     links: Annotated[
         Path | None, Option(help="Align only these pairs: source, target and maybe a matrix file.")
     ] = None,
+    init_within: InitWithin = None,
     reference: Annotated[
         str | None, Option(help="The scan that stays fixed, or FILE#N. Default: the first.")
     ] = None,
@@ -88,6 +89,7 @@ def survey(
         result = surveys.survey(
             scans,
             links=links,
+            init_within=init_within,
             reference=reference,
             resume=output / "resume",
             model=model,

@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...registration import Result, Uncertainty
-from ...registration.result import Scanner
+from ...registration.result import Ground, Scanner
 from .columns import in_columns
 
 
@@ -11,6 +11,8 @@ def summary_lines(result: Result) -> list[str]:
     first, *more = result.reasons
     overlap, movement = result.overlap, result.movement
     rows = [("overlap", f"{overlap.source:.0%} of the source, {overlap.target:.0%} of the target")]
+    if result.ground:
+        rows.append(("ground", describe_ground(result.ground)))
     if fit := result.residuals:
         text = f"RMS {fit.rms_mm:.1f} mm, median {fit.median_mm:.1f} mm, 95% {fit.p95_mm:.1f} mm"
         rows.append(("residuals", text))
@@ -48,6 +50,10 @@ def describe_weakest(uncertainty: Uncertainty) -> str:
     if weakest.bound_mm is None:
         return f"{motion} ({axis}), which the scans do not pin down"
     return f"{motion} ({axis}), good to {weakest.bound_mm:.2f} mm (95%)"
+
+
+def describe_ground(ground: Ground) -> str:
+    return f"{ground.stable:.0%} stable, {ground.moved:.0%} moved, {ground.different:.0%} different"
 
 
 def describe_scanner(scanner: Scanner) -> str:

@@ -13,7 +13,7 @@ from ...data.units import unit_name
 from ...registration import Result, measure_residuals
 from ...registration.preprocess import Pair, point_count
 from ..commands.drawing_options import TOLERANCE_MM, check_report
-from ..terminal.summary import describe_scanner, describe_weakest
+from ..terminal.summary import describe_ground, describe_scanner, describe_weakest
 from .fit_plots import cross_sections, histogram, residual_map
 from .page import write_page
 from .plots import Palette, before_and_after, choose_palette
@@ -107,6 +107,8 @@ def _fit_rows(
 ) -> Iterator[tuple[str, str]]:
     overlap, movement = result.overlap, result.movement
     yield "Overlap", f"{overlap.source:.0%} of the source, {overlap.target:.0%} of the target"
+    if result.ground:
+        yield "Ground in the overlap", describe_ground(result.ground)
     if (residuals := result.residuals) and len(millimetres):
         yield "RMS residual", f"{residuals.rms_mm:.1f} mm"
         yield "Median residual", f"{residuals.median_mm:.1f} mm"

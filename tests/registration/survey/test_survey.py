@@ -89,13 +89,19 @@ def test_neighbours_choose_among_the_poses_of_an_ambiguous_link(site, scans, mon
     assert "neighbours" in {link.basis for link in result.links}
 
 
-def test_a_blank_tube_stays_unplaced_unless_a_pose_is_given():
+def test_a_blank_tube_stays_unplaced_unless_an_accurate_pose_is_given(tmp_path):
     first, second = simulate("blank", 0, step=1.2)
     tube = {"a": first.points, "b": second.points}
     assert "ambiguous" in survey(tube).unplaced["b"]
-    given = survey(tube, links=[("b", "a", second.pose_in(first))])
+    listed = {"links": [("b", "a", second.pose_in(first))], "resume": tmp_path}
+    assert "ambiguous" in survey(tube, **listed).unplaced["b"]
+    given = survey(tube, init_within=0.1, **listed)
     assert worst_error(given, {"a": first, "b": second}) < 0.05
     assert "given matrix" in given.stations[1].note
+    assert survey(tube, init_within=0.1, **listed).alignments_made == 0
+    assert "b" in survey(tube, **listed).unplaced
+    with pytest.raises(InputError, match="there is none"):
+        survey(tube, init_within=0.1)
 
 
 @pytest.mark.parametrize(("seed", "period"), [(0, "21."), (4, "17.")])

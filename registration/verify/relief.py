@@ -1,0 +1,46 @@
+"""Relief, cell by cell: it stays the same under an even coat, and cannot slide along a tunnel."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..config import ChangeConfig
+from ..icp.plane_pairs import PlanePairs
+
+
+class Relief(NamedTuple):
+    """At one pose, for the C cells that hold enough plane pairs."""
+
+    keys: np.ndarray  # (C,) the same at every pose
+    errors: np.ndarray  # (C,) normalised residuals, without the cell's offset
+    moved: np.ndarray  # (C,) bool
+
+    @classmethod
+    def of(cls, planes: PlanePairs) -> "Relief":
+        if not planes.touching:
+            return cls(np.empty(0), np.empty(0), np.empty(0, bool))
+        keys, counts = np.unique_counts(planes.keys)
+        # A geometric mean, so that an edge in the cell does not count for all of it.
+        logs = np.bincount(planes.cells, np.log(planes.relief_errors + 0.05)) / counts
+        moved = np.abs(planes.offsets.means) > planes.moved_beyond
+        kept = counts >= planes.config.change.min_cell_pairs
+        return cls(keys[kept], np.exp(logs[kept] / 2), moved[kept])
+
+    def errors_at(self, keys: np.ndarray) -> np.ndarray:
+        """(K,) for sorted keys; infinite where there is no such cell."""
+        errors = np.full(len(keys), np.inf)
+        _, theirs, ours = np.intersect1d(keys, self.keys, assume_unique=True, return_indices=True)
+        errors[theirs] = self.errors[ours]
+        return errors
+
+    def shares(self, config: ChangeConfig) -> tuple[float, float, float]:
+        """Of the cells: stable, moved with the same relief, and different."""
+        if not len(self.keys):
+            return 0.0, 0.0, 1.0
+        usual = np.quantile(self.errors, config.min_stable_share)
+        same = self.errors < config.different_ratio * max(usual, config.noise_error)
+        return (
+            float(np.mean(same & ~self.moved)),
+            float(np.mean(same & self.moved)),
+            float(np.mean(~same)),
+        )

@@ -1,0 +1,99 @@
+"""Two visits to a tunnel that is being built."""
+
+import numpy as np
+import pytest
+
+from pointlk.data.simulation import simulate, simulate_pair
+from pointlk.registration.geometry.stretches import outside_firmest_stretch, stretches
+from pointlk.registration.icp.offsets import Offsets
+
+
+@pytest.fixture
+def visited(case):
+    def visit(kind, *changes, seed=1, **options):
+        target, source = simulate_pair(kind, seed, changes, step=0.5, **options)
+        return case(source.points, target.points, source.pose_in(target))
+
+    return visit
+
+
+@pytest.mark.parametrize(
+    ("kind", "change"),
+    [
+        ("drift", "face:rock"),
+        ("ribbed", "face:rock"),
+        ("sprayed", "face:bulkhead"),
+        ("cabinets", "face:bulkhead"),
+        ("sprayed", "plant:gantry"),
+        ("drift", "muck"),
+    ],
+)
+def test_what_has_moved_does_not_take_the_pose_with_it(visited, kind, change):
+    pair = visited(kind, change)
+    pair.check(pair.align(), length=0.005)
+
+
+@pytest.mark.parametrize("kind", ["drift", "sprayed"])
+@pytest.mark.parametrize("change", ["shotcrete:even", "convergence"])
+def test_the_pose_comes_from_the_stable_ground(visited, kind, change):
+    pair = visited(kind, change)
+    result = pair.align()
+    pair.check(result, length=0.005)
+    assert result.ground.moved > 0.1
+    assert result.ground.stable > 0.2
+
+
+def test_ground_that_has_not_changed_is_called_stable(visited):
+    assert visited("sprayed").align().ground.stable > 0.95
+
+
+@pytest.mark.parametrize("kind", ["blank", "niches"])
+@pytest.mark.parametrize("change", ["face:bulkhead", "plant:gantry"])
+def test_one_thing_that_has_moved_never_decides(visited, kind, change):
+    assert visited(kind, change).align().status != "aligned"
+
+
+def test_a_carrier_never_decides(case):
+    target, source = simulate("blank", 1, step=0.5, carrier="vehicle")
+    assert case(source.points, target.points, np.eye(4)).align().status != "aligned"
+
+
+@pytest.mark.parametrize("seed", range(1, 4))
+def test_the_bound_covers_a_scanners_errors(visited, seed):
+    pair = visited("drift", seed=seed, errors=True)
+    result = pair.align()
+    error = 1000 * np.linalg.norm((result.transform - pair.truth) @ [*pair.source.mean(0), 1])
+    assert error < result.uncertainty.position_mm < 10
+
+
+def test_a_cell_that_has_moved_is_freed_and_the_others_are_not(rng):
+    cells, rows = np.arange(4).repeat(50), rng.normal(1, 1, (200, 6))
+    residuals = rng.normal(0, 1e-3, 200) + 0.05 * (cells == 2)
+    residuals[0] = 1  # an outlier, which does not move its cell
+    offsets = Offsets.of(cells, residuals, np.full(200, 1e-6), 2.4)
+    assert offsets.means == pytest.approx([0, 0, 0.05, 0], abs=1e-3)
+    freed_rows, left = offsets.taken_from(rows, residuals, cells, 0.005, 0.0)
+    assert np.allclose(freed_rows[cells != 2], rows[cells != 2], atol=1e-3)
+    assert np.average(freed_rows[cells == 2], 0, offsets.weights[cells == 2]) == pytest.approx(
+        0, abs=1e-3
+    )
+    assert np.abs(left[1:]).max() < 0.004
+
+
+@pytest.mark.parametrize("length", [3, 10, 1000])
+def test_anything_short_enough_lies_within_one_stretch(rng, length):
+    chainages = rng.uniform(0, 90, 2000)
+    inside, longest = stretches(chainages, length), min(length, 30)
+    assert max(np.ptp(chainages[each]) for each in inside.T) < longest + 2
+    for start in rng.uniform(0, 60, 20):
+        thing = (chainages > start) & (chainages < start + 0.7 * longest)
+        assert inside[thing].all(0).any()
+
+
+def test_the_firmest_stretch_is_the_one_with_the_face(rng):
+    points, normals = rng.uniform(0, [60, 5, 5], (1000, 3)), np.tile([0.0, 0, 1], (1000, 1))
+    face = np.abs(points[:, 0] - 41) < 0.5
+    normals[face] = 1, 0, 0
+    outside = outside_firmest_stretch(points, normals, normals, 8)
+    assert not outside[face].any()
+    assert outside.mean() > 0.8
