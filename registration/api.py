@@ -11,7 +11,6 @@ import torch
 from ..backbones import DEFAULT_MODEL, Model
 from ..data import Cloud, InputError, common_unit
 from .config import DEFAULTS, Config
-from .geometry import se3
 from .geometry.threads import serial_blas
 from .geometry.voxels import choose_voxel
 from .icp.plane_pairs import find_plane_pairs
@@ -19,18 +18,15 @@ from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages, check_posit
 from .picks import as_picks, fit_picks
 from .pipeline import register_objects, register_scans
 from .preprocess.pair import Pair
-from .preprocess.scan import Scan, prepare
+from .preprocess.scan import prepare
 from .reasons import Finding, Reason
 from .regions import Region, as_regions, mask_of
-from .result import MOST_RIVALS, Ground, Movement, Overlap, Residuals, Result, Rival, Scanner, Step
+from .reporting import as_result, held_to_tolerance
+from .result import Result
 from .stages import pick_stages
 from .stopwatch import Stopwatch
-from .verify.covariance import estimate_uncertainty
 from .verify.diagnosis import with_cause
 from .verify.prior import Prior
-from .verify.verdict import Verdict
-
-LEAST_LEVEL_PART = 0.1  # of a unit vector, for it to have a bearing
 
 
 @serial_blas()
@@ -114,7 +110,7 @@ def align(
     result = replace(result, settings=settings, pairs_left_out=tuple(blunders))
     for blunder in blunders.items():
         result = result.with_finding(Finding(Reason.PAIR_LEFT_OUT, blunder))
-    return _held_to(tolerance_mm, result)
+    return held_to_tolerance(tolerance_mm, result)
 
 
 def align_prepared(
@@ -146,7 +142,7 @@ def align_prepared(
         "metres_per_unit": unit,
         "voxel_metres": pair.voxel * unit,
     }
-    return _as_result(pair, with_cause(pair, verdict), clock, settings)
+    return as_result(pair, with_cause(pair, verdict), clock, settings)
 
 
 def measure_residuals(
@@ -175,61 +171,3 @@ def _with_stable(pair: Pair, regions: list[Region], target: Cloud) -> Pair:
     if pair.target.ignored and not inside(pair.target.fine.points + origin).any():
         raise InputError("stable: all of that ground is ignored too")
     return replace(pair, stable=lambda places: inside(places + origin))
-
-
-def _held_to(tolerance_mm: float | None, result: Result) -> Result:
-    bound = result.uncertainty.position_mm if result.uncertainty else None
-    if tolerance_mm is None or result.status != "aligned":
-        return result
-    if bound is not None and bound <= tolerance_mm:
-        return result
-    figures = "unknown" if bound is None else f"{bound:.2f} mm", tolerance_mm
-    finding = Finding(Reason.ABOVE_TOLERANCE, figures)
-    return replace(result.with_finding(finding, first=True), status="ambiguous")
-
-
-def _as_result(pair: Pair, verdict: Verdict, clock: Stopwatch, settings: dict) -> Result:
-    """In the files' coordinates and in true units."""
-    best = verdict.best
-    touch = len(best.evidence.planes.without_edges().residuals) > 0
-
-    def apart(pose: np.ndarray) -> tuple[float, float]:
-        degrees, length = se3.pose_error(best.pose, pose, pair.source.centre)
-        return degrees, length * pair.unit
-
-    return Result(
-        transform=pair.to_files(best.pose),
-        status=verdict.status,
-        reasons=tuple(map(str, verdict.findings)),
-        reason_codes=tuple(finding.reason for finding in verdict.findings),
-        overlap=Overlap(*best.evidence.overlap),
-        residuals=_residuals(1000 * pair.unit * best.evidence.planes.without_edges().residuals),
-        uncertainty=estimate_uncertainty(pair, verdict),
-        movement=Movement(*apart(pair.as_given)),
-        rivals=tuple(
-            Rival(pair.to_files(rival.pose), *apart(rival.pose)[::-1])
-            for rival in verdict.rivals[:MOST_RIVALS]
-        ),
-        steps=tuple(Step(step.stage, pair.to_files(step.transform)) for step in best.history),
-        seconds=clock.seconds(),
-        settings=settings,
-        ground=Ground(*map(float, best.evidence.ground)) if touch else None,
-        scanner=_scanner(pair.source, pair.to_files(best.pose)),
-    )
-
-
-def _scanner(scan: Scan, transform: np.ndarray) -> Scanner | None:
-    if scan.sensor_origin is None:
-        return None
-    position = se3.apply(transform, (scan.origin + scan.sensor_origin)[None])[0]
-    east, north, _ = transform[:3, :3] @ scan.heading
-    bearing = float((np.degrees(np.arctan2(east, north)) + 360) % 360)
-    level = np.hypot(east, north) > LEAST_LEVEL_PART
-    return Scanner(position, bearing if level else None, scan.sensor_estimated)
-
-
-def _residuals(millimetres: np.ndarray) -> Residuals | None:
-    if not len(millimetres):
-        return None
-    median, p95 = np.quantile(np.abs(millimetres), [0.5, 0.95]).tolist()
-    return Residuals(float(np.sqrt(np.mean(millimetres**2))), median, p95)

@@ -238,9 +238,7 @@ class Config:
     def for_objects(self) -> "Config":
         """An object does not change, and has no repeating columns to need the later tiers."""
         search = replace(self.search, tiers=self.search.tiers[:1])
-        change = replace(
-            self.change, stretch_voxels=0.0, min_offset_voxels=inf, min_relief_score=inf
-        )
+        change = replace(self.change, stretch_voxels=0.0, cell_voxels=inf, min_offset_voxels=inf)
         return replace(self, search=search, change=change)
 
 

@@ -12,15 +12,7 @@ from .stages import Stages
 from .verify import tiebreak
 from .verify.diagnosis import could_be_mirrored, unless_mirrored
 from .verify.prior import Prior
-from .verify.ranking import (
-    by_cost,
-    distinct,
-    not_among,
-    other_than,
-    rank,
-    screen,
-    with_a_chance,
-)
+from .verify.ranking import by_cost, distinct, not_among, other_than, rank, screen, with_a_chance
 from .verify.relief_score import with_relief_scores
 from .verify.verdict import Verdict, decide, fits
 
@@ -82,9 +74,8 @@ def from_weak_direction(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypot
     """`ranked`, with the best places along its leader's weak direction, compared cell by cell."""
     found = not_among(pair, stages.along_weak_direction(pair, ranked.best, None), ranked)
     ranked = Hypotheses((replace(ranked.best, explored=True),)) + ranked[1:]
-    return by_cost(
-        pair, with_relief_scores(pair, by_cost(pair, ranked + stages.examine(pair, found)))
-    )
+    ranked = by_cost(pair, ranked + stages.examine(pair, found))
+    return by_cost(pair, with_relief_scores(pair, ranked))
 
 
 def judge(pair: Pair, ranked: Hypotheses, stages: Stages) -> Verdict:
@@ -120,6 +111,5 @@ def reflections(pair: Pair, verdict: Verdict, stages: Stages) -> Hypotheses:
     """The poses of the source's mirror image that could fit better than the verdict's, ranked."""
     found = stages.screen(pair, stages.search_mirrored(pair))
     limit = np.inf if verdict.status == "failed" else verdict.best.evidence.whole_violation_ratio
-    return by_cost(
-        pair, stages.examine(pair, found.where(lambda each: each.rough_violation_ratio < limit))
-    )
+    promising = found.where(lambda each: each.rough_violation_ratio < limit)
+    return by_cost(pair, stages.examine(pair, promising))

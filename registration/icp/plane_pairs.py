@@ -195,7 +195,8 @@ def find_plane_pairs(pair: Pair, pose: np.ndarray, count: int) -> PlanePairs:
     theirs, ours = _lone_points(pair.reversed(), inverse, lone)
     parts += _lone_points(pair, pose, lone), (ours.moved(pose), theirs.moved(pose))
     source, target = (Planes.joined(*side) for side in zip(*parts, strict=True))
-    cubes = se3.apply(inverse, source.centroids) // (pair.config.change.cell_voxels * pair.voxel)
+    side = pair.config.change.cell_voxels * pair.voxel
+    cubes = np.floor(se3.apply(inverse, source.centroids) / side)
     planes = PlanePairs(source, target, cubes @ [2.0**34, 2.0**17, 1], pair.voxel, pair.config)
     return (
         planes.take(np.flatnonzero(~_back_to_back(pair, pose, target))) if pair.oriented else planes
