@@ -46,11 +46,15 @@ class SearchConfig:
 
 @dataclass(frozen=True)
 class WeakDirectionConfig:
-    max_eigenvalue_share: float = 0.02  # a direction is weak below this share of the Hessian
-    max_rival_share: float = 0.4  # of the winner's votes, for the search to be spared
-    min_left_share: float = 0.3  # of any motion's information outside one stretch, likewise
-    max_normalised_residual: float = 0.8  # above this it is made too, where the overlap...
-    long_variance_ratio: float = 2.5  # ...is this long for its width
+    # The search is made if the best pose is beyond any of these...
+    max_violation_ratio: float = 0.06
+    min_left_share: float = 0.3  # of what faces along the site, outside the firmest stretch
+    max_normalised_residual: float = 0.8  # where the overlap is...
+    long_variance_ratio: float = 2.5  # ...this long for its width
+    # ...or has a weak direction, unless it won the vote clearly, on distinctive relief.
+    max_eigenvalue_share: float = 0.02
+    max_rival_share: float = 0.4  # of the winner's votes
+
     plane_radius_voxels: float = 4.0  # of the planes that give the direction
     spacing_voxels: float = 3.0  # between the poses that ICP starts from
     distances_voxels: tuple[float, ...] = (2, 1.5, 1, 1)  # of that ICP

@@ -29,7 +29,8 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses, found: Hypotheses) -> bool:
         return False
     close = pair.config.ranking.rival_cost_ratio * evidence.cost
     rivalled = any(each.evidence.cost < close for each in ranked[1:])
-    if rivalled or degeneracy.left_share < config.min_left_share or not fits(pair, best):
+    doubtful = evidence.violation_ratio > config.max_violation_ratio or not fits(pair, best)
+    if rivalled or doubtful or degeneracy.left_share < config.min_left_share:
         return True
     # On the wrong steel set a pose is firmly held, but the rock between the sets does not fit.
     _, across, along = np.linalg.eigvalsh(np.cov(evidence.planes.points.T))

@@ -28,7 +28,7 @@ class Degeneracy:
     is_observable: np.ndarray  # (F,) bool
     least_correlation: float
     distinctive: bool  # plenty of relief agrees, even in the direction where least does
-    left_share: float  # the least of any motion's information that is outside the firmest stretch
+    left_share: float  # of what faces along the long axis, outside the firmest stretch
     rests_on_one_stretch: bool  # a motion would be degenerate without it
 
     @classmethod
