@@ -48,7 +48,7 @@ class Period(NamedTuple):
             & (counts >= np.roll(counts, -1))
         )
         for length in np.sort(steps[peaks[np.argsort(-counts[peaks])[:CANDIDATES]]]):
-            if _fits(scan, scan, se3.translation(length * axis)):
+            if _violation(scan, scan, se3.translation(length * axis)) <= MOST_VIOLATED:
                 return cls(float(length) if length > NEAR_VOXELS * scan.voxel else 0.0, axis)
         return cls(0.0, axis)
 
@@ -56,12 +56,12 @@ class Period(NamedTuple):
 def repeat_of(
     source: Scan, target: Scan, transform: np.ndarray, axis: np.ndarray, lengths: Iterable[float]
 ) -> float | None:
-    """One of `lengths` by which a (4, 4) transform can slip along `axis`, and still fit."""
+    """One of `lengths` by which a (4, 4) transform can slip along `axis`, and fit as well."""
+    local = se3.translation(-target.origin) @ transform @ se3.translation(source.origin)
+    limit = MOST_VIOLATED + _violation(source, target, local)
     for length in lengths:
         for sign in 1, -1:
-            slipped = se3.translation(sign * length * axis) @ transform
-            local = se3.translation(-target.origin) @ slipped @ se3.translation(source.origin)
-            if _fits(source, target, local):
+            if _violation(source, target, se3.translation(sign * length * axis) @ local) < limit:
                 return length
     return None
 
@@ -89,8 +89,8 @@ def _recurring(scan: Scan, shifts: np.ndarray) -> np.ndarray:
     return met.sum((0, 2))
 
 
-def _fits(source: Scan, target: Scan, pose: np.ndarray) -> bool:
-    """Whether they overlap at a (4, 4) local pose, and neither is in the other's open space."""
+def _violation(source: Scan, target: Scan, pose: np.ndarray) -> float:
+    """Samples in open space for each shared one at a (4, 4) local pose; inf if few are shared."""
     shared, violated, count = 0, 0, 0
     for ours, theirs, move in (source, target, pose), (target, source, np.linalg.inv(pose)):
         rows = sample(np.flatnonzero(ours.flat), SAMPLES)
@@ -100,4 +100,4 @@ def _fits(source: Scan, target: Scan, pose: np.ndarray) -> bool:
         if image := theirs.range_image:
             normals = ours.surface.normals[rows] @ move[:3, :3].T
             violated += int(np.count_nonzero(image.sees_through(points, normals, ours.voxel)))
-    return shared > LEAST_OVERLAP * count and violated <= MOST_VIOLATED * shared
+    return violated / shared if shared > LEAST_OVERLAP * count else np.inf

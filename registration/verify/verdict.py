@@ -83,8 +83,11 @@ def degenerate_motion(evidence: Evidence) -> str | None:
 
 def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypotheses) -> bool:
     config = pair.config
-    if best.singled_out or _barely_touches(other.evidence, config.verdict):
+    if _barely_touches(other.evidence, config.verdict):
         return False
+    if best.singled_out:  # a coat can spoil the true pose's relief, but not its landmarks
+        lost = landmarks_against(pair, other, best) - landmarks_against(pair, best, other)
+        return other.singled_out or lost >= config.change.min_landmarks
     least = config.change.min_relief_score
     if other.relief_score > best.relief_score + least:
         return True
@@ -101,11 +104,17 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
 
 
 def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> bool:
-    """A face, a gantry or a vehicle may have moved, so none of them decides alone."""
-    degeneracy = best.evidence.degeneracy
-    if best.singled_out or pair.stable or degeneracy is None or not degeneracy.rests_on_one_stretch:
+    """A face, a gantry or a vehicle may have moved, so none of them decides alone.
+
+    One stretch decides if it alone holds the pose, or if the pose only fits without it.
+    """
+    evidence, config = best.evidence, pair.config
+    if best.singled_out or pair.stable or evidence.degeneracy is None:
         return False
-    return own_landmarks(pair, best, verified) < pair.config.change.min_landmarks
+    excused = best.explored and evidence.whole_violation_ratio > config.verdict.max_violation_ratio
+    if not (excused or evidence.degeneracy.rests_on_one_stretch):
+        return False
+    return own_landmarks(pair, best, verified) < config.change.min_landmarks
 
 
 def _barely_touches(evidence: Evidence, config: VerdictConfig) -> bool:

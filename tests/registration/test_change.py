@@ -38,7 +38,10 @@ def test_what_has_moved_does_not_take_the_pose_with_it(visited, kind, change):
 def test_the_pose_comes_from_the_stable_ground(visited, kind, change):
     pair = visited(kind, change)
     result = pair.align()
-    pair.check(result, length=0.005)
+    # Convergence fades out smoothly, so a little of it passes for stable ground.
+    pair.check(result, length=0.015 if change == "convergence" else 0.005)
+    error = 1000 * np.linalg.norm((result.transform - pair.truth) @ [*pair.source.mean(0), 1])
+    assert error < result.uncertainty.position_mm
     assert result.ground.moved > 0.1
     assert result.ground.stable > 0.2
 
@@ -51,6 +54,24 @@ def test_ground_that_has_not_changed_is_called_stable(visited):
 @pytest.mark.parametrize("change", ["face:bulkhead", "plant:gantry"])
 def test_one_thing_that_has_moved_never_decides(visited, kind, change):
     assert visited(kind, change).align().status != "aligned"
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes", "seed", "errors"),
+    [
+        ("ribbed", ["all"], 674561, True),
+        ("ribbed", ["all"], 833476, True),
+        ("cabinets", ["all"], 729901, True),
+        ("segmental", ["shotcrete:smoothing", "shotcrete:replacing"], 501678, True),
+    ],
+)
+def test_a_repeat_is_not_accepted_when_the_true_pose_fits_badly(
+    visited, kind, changes, seed, errors
+):
+    pair = visited(kind, *changes, seed=seed, errors=errors)
+    result = pair.align()
+    error = np.linalg.norm((result.transform - pair.truth) @ [*pair.source.mean(0), 1])
+    assert result.status != "aligned" or error < 0.1
 
 
 def test_a_carrier_never_decides(case):

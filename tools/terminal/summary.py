@@ -2,8 +2,7 @@
 
 import numpy as np
 
-from ...registration import Result, Uncertainty
-from ...registration.result import Ground, Scanner
+from ...registration import Ground, Result, Scanner, Uncertainty
 from .columns import in_columns
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...data import Cloud, InputError, as_rigid, atomic_output
 from ...data.rigid import move_points
-from ...registration import Result, as_cloud
+from ...registration import Result, as_cloud, as_picks, fit_picks
 from ...registration.geometry import (
     build_grid,
     choose_voxel,
@@ -19,7 +19,6 @@ from ...registration.geometry import (
     middle,
     sample,
 )
-from ...registration.picks import as_picks, fit_picks
 from ..commands.drawing_options import check_png
 from ..window.launch import launch
 from ..window.scene import Arrangement, Layer, PointPairs, Scene
