@@ -10,7 +10,7 @@ from .crs import Crs
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """The valid points of a scan. Attributes stay in the file, for `write_moved` to stream."""
+    """The valid points of a scan. Other attributes stay in the file, for `write_moved` to stream."""
 
     points: np.ndarray  # (N, 3) float64 in the file's coordinates, poses applied
     scanner: np.ndarray | None = None  # (3,), where the file gives one position
@@ -21,6 +21,7 @@ class Cloud:
     columns: str | None = None  # what the user said the columns of a text file are
     unit_assumed: bool = False  # the unit is the format's custom, which a user may overrule
     heading: np.ndarray | None = None  # (3,) the scanner's own +y axis, where `scanner` is given
+    intensity: np.ndarray | None = None  # (N,) on any scale; or else the colour's brightness
 
 
 def bounds(points: np.ndarray, so_far: np.ndarray | None = None) -> np.ndarray:

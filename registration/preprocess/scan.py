@@ -51,6 +51,7 @@ class Scan:
     sensor_estimated: bool  # from the points, and not where the file has it
     heading: np.ndarray  # (3,) the scanner's +y axis if the file gives it, or else the file's
     ignored: Ignored | None = None
+    intensity: np.ndarray | None = None  # (F,) the mean at each fine point, as recorded
     _levels: dict[float, Level] = field(default_factory=dict, init=False, repr=False)
     memo: dict[Any, Any] = field(default_factory=dict, init=False, repr=False)  # for later stages
     _samples: dict[int, np.ndarray] = field(default_factory=dict, init=False, repr=False)
@@ -123,13 +124,13 @@ def prepare(
     fine = voxels_of(cloud, FINE * voxel, origin)
     excerpt, ignored = sample(cloud.points, EXCERPT) - origin, None
     if ignore:
-        out = ignore(fine.points + origin)
-        ignored = Ignored(lambda places: ignore(places + origin), fine.points[out])
+        out = ignore(fine.points[:, :3] + origin)
+        ignored = Ignored(lambda places: ignore(places + origin), fine.points[out, :3])
         fine = Voxels(fine.points[~out], fine.weights[~out])
         excerpt = excerpt[~ignored.holds(excerpt)]
         if len(excerpt) < FEWEST_POINTS or len(fine.points) < FEWEST_POINTS:
             raise InputError("ignore: next to nothing of the target is left")
-    fine_grid, order = build_grid(fine.points, voxel, fine.weights)
+    fine_grid, order = build_grid(fine.points[:, :3], voxel, fine.weights)
     centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
     radii = limits.normal_radius_voxels * voxel, limits.max_normal_radius_voxels * voxel
     planes = fit_planes(fine_grid, centres, *radii)
@@ -168,6 +169,7 @@ def prepare(
         sensor_estimated=sensor_origin is not hint,
         heading=np.array([0.0, 1, 0]) if cloud.heading is None else cloud.heading,
         ignored=ignored,
+        intensity=fine.points[order, 3] if fine.points.shape[1] > 3 else None,
     )
 
 

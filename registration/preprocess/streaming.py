@@ -60,9 +60,10 @@ def point_count(cloud: Cloud) -> int:
 
 
 def voxels_of(cloud: Cloud, size: float, origin: np.ndarray) -> Voxels:
-    """`voxelise`, on all of a scan's points."""
+    """`voxelise`, on all of a scan's points. Any intensity is a fourth column."""
     if not isinstance(cloud, Condensed):
-        return voxelise(cloud.points, size, origin=origin)
+        lit = cloud.points if cloud.intensity is None else np.c_[cloud.points, cloud.intensity]
+        return voxelise(lit, size, origin=origin)
     parts = cloud.parts
     if cloud.size > size:  # beside a far smaller scan, more detail is needed than was kept
         assert cloud.path is not None
