@@ -1,6 +1,6 @@
 """A point cloud in memory."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +10,7 @@ from .crs import Crs
 
 @dataclass(frozen=True, eq=False)
 class Cloud:
-    """The valid points of a scan. Other attributes stay in the file, for `write_moved` to stream."""
+    """The valid points of a scan. Other attributes stay in the file, for `write_moved`."""
 
     points: np.ndarray  # (N, 3) float64 in the file's coordinates, poses applied
     scanner: np.ndarray | None = None  # (3,), where the file gives one position
@@ -22,6 +22,26 @@ class Cloud:
     unit_assumed: bool = False  # the unit is the format's custom, which a user may overrule
     heading: np.ndarray | None = None  # (3,) the scanner's own +y axis, where `scanner` is given
     intensity: np.ndarray | None = None  # (N,) on any scale; or else the colour's brightness
+
+    def rows(self) -> np.ndarray:
+        """(N, 3) points, or (N, 4) with the intensity: to thin or resample them together."""
+        if self.intensity is None:
+            return self.points
+        rows = np.empty((len(self.points), 4))
+        rows[:, 3] = self.intensity
+        for axis in range(3):  # faster than copying rows of three
+            rows[:, axis] = self.points[:, axis]
+        return rows
+
+    def with_rows(self, rows: np.ndarray) -> "Cloud":
+        """With other points and intensity, from an array such as `rows` gives."""
+        intensity = rows[:, 3].astype(np.float32) if rows.shape[1] > 3 else None
+        return replace(self, points=np.ascontiguousarray(rows[:, :3]), intensity=intensity)
+
+    def take(self, which: np.ndarray | slice) -> "Cloud":
+        """Some of the points, with their intensity."""
+        intensity = None if self.intensity is None else np.ascontiguousarray(self.intensity[which])
+        return replace(self, points=np.ascontiguousarray(self.points[which]), intensity=intensity)
 
 
 def bounds(points: np.ndarray, so_far: np.ndarray | None = None) -> np.ndarray:

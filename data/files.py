@@ -1,55 +1,71 @@
 """Reading and writing clouds, whatever the format."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 
 from .cloud import Cloud, bounds
 from .errors import InputError
 from .formats import open_stream, writer_for
-from .formats.stream import Stream
+from .formats.intensity import INTENSITY, varies, with_chunks
+from .formats.stream import Chunk, Stream
 from .output import atomic_output, check_output
 from .rigid import require_rigid
 
 MAX_POINTS = 500_000_000  # 12 GB of coordinates
+T = TypeVar("T")
 
 
-def read_cloud(path: str | Path, scan: int | None = None, columns: str | None = None) -> Cloud:
+def read_cloud(
+    path: str | Path, scan: int | None = None, columns: str | None = None, intensity: bool = True
+) -> Cloud:
     """The valid points of a file: of scan number `scan` (from 0), or of all its scans."""
     stream = open_stream(Path(path), scan, columns)
-    buffer = bytearray()  # grows in place, where joining a list of chunks would need twice the room
-    for points in valid_chunks(stream):
-        buffer += points.reshape(-1).data
-    return cloud_of(stream, np.frombuffer(buffer, dtype=np.float64).reshape(-1, 3))
+    return cloud_of(stream, gathered(stream, joined, intensity))
+
+
+def gathered(stream: Stream, gather: Callable[[Iterator[Cloud]], T], intensity: bool) -> T:
+    """What `gather` makes of a file's valid points, which it gets a piece at a time."""
+    _require_room(stream, stream.records or 0)
+    return with_chunks(stream, lambda _, chunks: gather(_pieces(stream, chunks)), intensity)
+
+
+def joined(pieces: Iterable[Cloud]) -> Cloud:
+    # These grow in place, where joining a list of pieces would need twice the room.
+    points, values = bytearray(), bytearray()
+    for piece in pieces:
+        points += piece.points.reshape(-1).data
+        if piece.intensity is not None:
+            values += piece.intensity.data
+    intensity = np.frombuffer(values, np.float32) if values else None
+    return Cloud(np.frombuffer(points, np.float64).reshape(-1, 3), intensity=intensity)
 
 
 def valid_chunks(stream: Stream) -> Iterator[np.ndarray]:
     """A file's valid points, (N, 3) at a time."""
-    _require_room(stream, stream.records or 0)
-    count = 0
-    for chunk in stream.chunks(attributes=()):
-        points = np.ascontiguousarray(chunk.valid().points)
-        _require_room(stream, count := count + len(points))
-        yield points
+    return (np.ascontiguousarray(c.valid().points) for c in stream.chunks(attributes=()))
 
 
-def cloud_of(stream: Stream, points: np.ndarray) -> Cloud:
-    """(N, 3) points that were read from `stream`, with what the file says about them."""
+def cloud_of(stream: Stream, read: Cloud) -> Cloud:
+    """What was read from `stream`, with what the file says about it."""
+    points, values = read.points, read.intensity
     box = bounds(points[:: len(points) // 100_000 + 1])
     scanner = stream.scanner(stream.scans[0], box) if len(stream.scans) == 1 else None
     pose = None if scanner is None else stream.poses[stream.scans[0]]
-    return Cloud(
-        points,
-        scanner,
-        stream.metres_per_unit,
-        stream.crs,
-        stream.path,
-        stream.scan,
-        stream.columns,
-        stream.unit_assumed,
-        None if pose is None else pose[:3, 1].copy(),
+    return replace(
+        read,
+        scanner=scanner,
+        metres_per_unit=stream.metres_per_unit,
+        crs=stream.crs,
+        path=stream.path,
+        scan=stream.scan,
+        columns=stream.columns,
+        unit_assumed=stream.unit_assumed,
+        heading=None if pose is None else pose[:3, 1].copy(),
+        intensity=values if values is not None and varies(values) else None,
     )
 
 
@@ -79,9 +95,9 @@ def write_moved(
         return writer_for(temporary)(stream, temporary)
 
 
-def write_points(path: str | Path, points: np.ndarray) -> None:
-    """Write bare (N, 3) points in the format that the extension names."""
-    write_moved(Cloud(points), np.eye(4), path)
+def write_points(path: str | Path, points: np.ndarray, intensity: np.ndarray | None = None) -> None:
+    """Write (N, 3) points, and any (N,) intensity, in the format that the extension names."""
+    write_moved(Cloud(points, intensity=intensity), np.eye(4), path)
 
 
 def _stream_of(source: Cloud | str | Path, scan: int | None, columns: str | None) -> Stream:
@@ -90,6 +106,13 @@ def _stream_of(source: Cloud | str | Path, scan: int | None, columns: str | None
     if source.path is not None:
         return open_stream(source.path, source.scan, source.columns)
     return Stream.of(source)
+
+
+def _pieces(stream: Stream, chunks: Iterable[Chunk]) -> Iterator[Cloud]:
+    count = 0
+    for chunk in map(Chunk.valid, chunks):
+        _require_room(stream, count := count + len(chunk.points))
+        yield Cloud(np.ascontiguousarray(chunk.points), intensity=chunk.attributes.get(INTENSITY))
 
 
 def _require_room(stream: Stream, count: int) -> None:

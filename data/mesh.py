@@ -39,12 +39,17 @@ def triangulate(polygons: Iterable[np.ndarray], vertices: int) -> np.ndarray:
 def sample_faces(
     vertices: np.ndarray, triangles: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
-    """(count, 3) points spread evenly over (T, 3) triangles, in their order; none if no area."""
+    """(count, 3) points spread evenly over (T, 3) triangles, in their order; none if no area.
+
+    Any columns of `vertices` after z are interpolated with them.
+    """
     first = vertices[triangles[:, 0]]
     sides = [vertices[triangles[:, corner]] - first for corner in (1, 2)]
-    areas = np.nan_to_num(np.linalg.norm(np.cross(*sides), axis=1), posinf=0)
+    areas = np.nan_to_num(
+        np.linalg.norm(np.cross(sides[0][:, :3], sides[1][:, :3]), axis=1), posinf=0
+    )
     if not 0 < areas.sum() < np.inf:
-        return np.empty((0, 3))
+        return vertices[:0]
     shares = np.diff(np.rint(areas.cumsum() / areas.sum() * count), prepend=0).astype(int)
     steps = rng.random((2, shares.sum(), 1))
     steps = np.where(steps.sum(axis=0) > 1, 1 - steps, steps)  # the parallelogram, folded in half

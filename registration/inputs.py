@@ -41,12 +41,14 @@ def as_cloud(given: Any, role: str) -> Cloud:
     points = as_array(cloud.points, f"{name}: not a path, a cloud or an array of points")
     if points.ndim != 2 or points.shape[1] != 3:
         raise InputError(f"{name}: points must have the shape (N, 3), not {points.shape}")
+    cloud = replace(cloud, points=points)
     if not max(-points.min(initial=0), points.max(initial=0)) < FARTHEST:  # NaN fails this too
-        points = points[(np.abs(points) < FARTHEST).all(1)]
+        cloud = cloud.take((np.abs(points) < FARTHEST).all(1))
+    points = cloud.points
     if len(points) < FEWEST_POINTS:
         raise InputError(f"{name}: {len(points)} valid points; aligning needs {FEWEST_POINTS}")
     _require_extent(points, name)
-    return replace(cloud, points=points)
+    return cloud
 
 
 def as_clouds(source: Any, target: Any) -> tuple[Cloud, Cloud]:

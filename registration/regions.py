@@ -28,7 +28,7 @@ def as_regions(given: Any, role: str) -> list[Region]:
     if given is None:
         return []
     if isinstance(given, str | PathLike):
-        given = load(Path(given))
+        given = load(Path(given), intensity=False)
     if isinstance(given, Condensed):
         return [given]
     complaint, path = f"{role} takes {SHAPES}", getattr(given, "path", None)
@@ -56,7 +56,7 @@ def mask_of(regions: list[Region], target: Cloud, voxel: float, role: str) -> Ma
         _near(each, voxel) if isinstance(each, Cloud) else partial(_in_box, each)
         for each in regions
     ]
-    parts = [part.points for part in target.parts] if isinstance(target, Condensed) else []
+    parts = [part.points[:, :3] for part in target.parts] if isinstance(target, Condensed) else []
     for number, (region, mask) in enumerate(zip(regions, masks, strict=True), 1):
         if not any(_holds_any(mask, points) for points in [target.points, *parts]):
             name = getattr(region, "path", None) or f"region {number}"
@@ -84,7 +84,7 @@ def _near(cloud: Cloud, voxel: float) -> Mask:
     if not len(cloud.points):
         return lambda places: np.zeros(len(places), bool)
     origin = middle(cloud.points)
-    points = voxels_of(cloud, DETAIL * voxel, origin).points + origin
+    points = voxels_of(cloud, DETAIL * voxel, origin).points[:, :3] + origin
     tree, reach = KDTree(points, balanced_tree=False), voxel
     if len(points) > SPACING_NEIGHBOUR:
         spacings, _ = tree.query(sample(points, 1000), [SPACING_NEIGHBOUR + 1])

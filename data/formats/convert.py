@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..cloud import bounds
-from .names import COLOURS, NORMALS, canonical, unique
+from .names import COLOURS, NORMALS, canonical, unique, unpack_colour
 from .stream import Chunk, Stream, cast
 
 _EXACT_IN_FLOAT64 = 2**53
@@ -113,9 +113,10 @@ class Conversion:
                 self._derived[name] = origin, -shift, 1
 
     def stretch(self, name: str, low: float, high: float, dtype: np.dtype) -> None:
-        """Spread a column over an integer type. If that rounds, `raw_<name>` keeps the values."""
+        """Spread a column over an integer type. If that rounds a file's, `raw_<name>` keeps it."""
         top = np.iinfo(dtype).max
-        if not self.columns[name].whole or high - low > top or name not in COLOURS:
+        rounds = not self.columns[name].whole or high - low > top or name not in COLOURS
+        if rounds and self.stream.path:
             raw = unique(f"raw_{name}", self.dtypes)
             self.dtypes[raw], self.columns[raw] = self.dtypes[name], self.columns[name]
             self._derived[raw] = name, 0, 1
@@ -182,11 +183,9 @@ def _flatten(chunk: Chunk) -> dict[str, np.ndarray]:
         columns[unique(known, [*columns, *"xyzXYZ"]) if taken else known] = values
 
     for name, values in chunk.attributes.items():
-        if name in ("rgb", "rgba") and values.ndim == 1 and values.dtype.itemsize == 4:  # PCL packs
-            for channel, shift in zip(
-                (*COLOURS, "alpha")[: len(name)], (16, 8, 0, 24), strict=False
-            ):
-                add(channel, (values.view(np.uint32) >> shift).astype(np.uint8))
+        if channels := unpack_colour(name, values):
+            for channel, part in channels.items():
+                add(channel, part)
         elif values.ndim == 1:
             add(name, values)
         else:

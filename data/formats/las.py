@@ -21,12 +21,16 @@ from .las_header import (
     key,
     read_header,
 )
+from .names import COLOURS
 from .stream import Chunk, Stream, slices
 
 _LARGEST_PARALLEL_CHUNK = 5_000_000  # points; the usual size is 50,000
 _UNCHUNKED = b"\1\0"  # the compressor of LASzip 1, on which lazrs panics
 _LAYERED = b"\3\0"  # that of point formats 6 and up
 _CODER_SLACK = 4  # bytes that an encoder may leave after a chunk's last point
+_Layers = laspy.DecompressionSelection
+_LAYER_OF = {"withheld": _Layers.FLAGS, "intensity": _Layers.INTENSITY}
+_LAYER_OF |= dict.fromkeys(COLOURS, _Layers.RGB)
 
 
 def open_stream(path: Path) -> Stream:
@@ -40,8 +44,7 @@ def open_stream(path: Path) -> Stream:
             file.seek(las.offset_to_point_data)
             dtype = las.point_format.dtype()
             plain = (np.fromfile(file, dtype, rows.stop - rows.start) for rows in slices(count))
-            whole = bool(set(attributes) - {"withheld"})
-            for array in compressed.records(file, whole) if compressed else plain:
+            for array in compressed.records(file, attributes) if compressed else plain:
                 records = laspy.PackedPointRecord(array, las.point_format)
                 values = {name: np.asarray(records[name]) for name in attributes}
                 yield Chunk(_coordinates(array, las), values, raw=array)
@@ -138,14 +141,15 @@ class _Compressed:
         if parallel and not exact:
             self.last = start, lengths[-1], las.point_count - sum(counts[:-1])
 
-    def records(self, file: BinaryIO, whole: bool) -> Iterator[np.ndarray]:
-        """`whole` records, or else those layers that hold the coordinates and the flags."""
+    def records(self, file: BinaryIO, attributes: Collection[str]) -> Iterator[np.ndarray]:
+        """Records in which at least the coordinates and these attributes are decompressed."""
         if not self.las.point_count:
             return
         if not self.backend.is_available():
             raise ImportError(f"No module for laspy's {self.backend.name} backend")
-        layers = laspy.DecompressionSelection
-        selection = layers.all() if whole else layers.base() | layers.Z | layers.FLAGS
+        selection = _Layers.base() | _Layers.Z
+        for name in attributes:
+            selection |= _LAYER_OF.get(name, _Layers.all())
         reader = self.backend.create_reader(file, self.las, selection)
         for rows in slices(self.las.point_count):
             data = reader.read_n_points(rows.stop - rows.start)

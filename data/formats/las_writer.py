@@ -87,7 +87,7 @@ def _write_copy(stream: Stream, source: Header, path: Path) -> list[str]:
     if stream.crs != source.crs or (las.point_format.id >= 6 and not las.global_encoding.wkt):
         header, lost_crs = _with_crs(header, stream.crs)
         lost += lost_crs
-    wanted = [*turned, "intensity"]  # asking for any attribute has the whole record decompressed
+    wanted = [*turned, "user_data"]  # asking for this has the whole record decompressed
 
     scale = min(np.abs(las.scales).min(), COARSEST_SCALE)
     corners = np.array(np.meshgrid(*zip(las.mins, las.maxs, strict=True))).reshape(3, -1).T

@@ -3,7 +3,10 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
+
 COLOURS = ("red", "green", "blue")
+PACKED_COLOURS = ("rgb", "rgba")  # as PCL has them, in four bytes
 NORMALS = ("nx", "ny", "nz")
 _WAVEFORM_DIRECTION = ("x_t", "y_t", "z_t")
 
@@ -38,7 +41,20 @@ _DECORATION = re.compile(
 
 def canonical(name: str) -> str:
     """Our name for `NormalX`, `Easting (m)` and the like; `name` itself if it is not known."""
-    return _CANONICAL.get(_DECORATION.sub("", name.lower()), name)
+    return _CANONICAL.get(undecorated(name), name)
+
+
+def undecorated(name: str) -> str:
+    """In small letters, without a prefix such as `scalar_`, a unit or punctuation."""
+    return _DECORATION.sub("", name.lower())
+
+
+def unpack_colour(name: str, values: np.ndarray) -> dict[str, np.ndarray]:
+    """The (N,) uint8 channels of a packed colour; none if the attribute is not one."""
+    if name not in PACKED_COLOURS or values.ndim != 1 or values.dtype.itemsize != 4:
+        return {}
+    shifts = zip((*COLOURS, "alpha")[: len(name)], (16, 8, 0, 24), strict=False)
+    return {channel: (values.view(np.uint32) >> by).astype(np.uint8) for channel, by in shifts}
 
 
 def directions(names: Iterable[str]) -> list[list[str]]:

@@ -93,16 +93,22 @@ class Stream:
         points = np.asarray(cloud.points, dtype=np.float64)
         if points.ndim != 2 or points.shape[1] != 3:
             raise InputError(f"points must have shape (N, 3), not {points.shape}")
+        values = {} if cloud.intensity is None else {"intensity": np.asarray(cloud.intensity, "f4")}
+        if any(column.shape != (len(points),) for column in values.values()):
+            raise InputError(
+                f"intensity must have one value for each of the {len(points):,} points"
+            )
         pose = None
         if cloud.scanner is not None:
             pose = np.eye(4)
             pose[:3, 3] = cloud.scanner
 
         def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
-            return (Chunk(points[rows]) for rows in slices(len(points)))
+            for rows in slices(len(points)):
+                yield Chunk(points[rows], {name: column[rows] for name, column in values.items()})
 
         crs, unit = cloud.crs, cloud.metres_per_unit
-        return cls(None, "array", read, (), [len(points)], [pose], crs, unit, no_return=None)
+        return cls(None, "array", read, [*values], [len(points)], [pose], crs, unit, no_return=None)
 
     def as_mesh(self, polygons: Callable[[], Iterable[np.ndarray]]) -> "Stream":
         """With faces, in groups of (P, K) corners. Vertices at the origin are true ones."""

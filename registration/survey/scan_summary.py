@@ -64,7 +64,7 @@ def overlap(source: ScanSummary, target: ScanSummary, pose: np.ndarray, voxel: f
 def lies_on(summary: ScanSummary, cloud: Cloud, voxel: float) -> bool:
     """Whether it was made from points with these coordinates."""
     origin = middle(cloud.points)
-    centroids = voxels_of(cloud, voxel, origin).points
+    centroids = voxels_of(cloud, voxel, origin).points[:, :3]
     return _share_within(summary.outline - origin, centroids, voxel) > ON_THE_SCAN
 
 

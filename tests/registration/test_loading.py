@@ -1,6 +1,7 @@
 """Large files are condensed while they are read. Here "large" is made small."""
 
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -87,3 +88,33 @@ def test_a_small_file_is_held_whole(saved, rng):
     cloud = loading.load(saved(points))
     assert type(cloud) is Cloud
     assert np.array_equal(cloud.points, points)
+
+
+@pytest.mark.parametrize("detail", [8, 1 / 3])  # from the parts that were kept, or from the file
+def test_condensed_intensity_is_that_of_the_whole(tmp_path, rng, detail):
+    points = sheet(rng, 100_000)
+    write_points(tmp_path / "a.ply", points, points[:, 0] - 5e5)
+    cloud = loading.load(tmp_path / "a.ply")
+    assert np.allclose(cloud.intensity, cloud.points[:, 0] - 5e5, atol=1e-5)
+    means, counts = loading.voxels_of(cloud, detail * cloud.size, np.array([5e5, 5e6, 100]))
+    assert counts.sum() == len(points)
+    assert np.allclose(means[:, 3], means[:, 0], atol=1e-5)
+    bare = loading.voxels_of(replace(cloud, intensity=None), detail * cloud.size, points[0])
+    assert bare.points.shape[1] == 3
+
+
+def test_a_large_file_with_constant_or_damaged_intensity_has_none(tmp_path, rng):
+    points, path = sheet(rng, 110_000), tmp_path / "a.csv"
+    for values, last in (np.ones(110_000), "1"), (rng.random(110_000), "0.5x"):
+        write_points(path, points, values)
+        path.write_text(path.read_text() + f"500000,5000000,100,{last}\n")
+        cloud = loading.load(path)
+        means, counts = loading.voxels_of(cloud, 1.0, points[0])
+        assert (cloud.intensity, means.shape[1], counts.sum()) == (None, 3, 110_001)
+
+
+def test_a_mesh_has_its_vertices_colour_across_its_faces(tmp_path):
+    corners = "0 0 0 0 0 0 255\n1 0 0 200 200 200 255\n0 1 0 0 0 0 255\n"
+    (tmp_path / "a.off").write_text(f"COFF\n3 1 0\n{corners}3 0 1 2\n")
+    cloud = loading.load(tmp_path / "a.off")
+    assert np.allclose(cloud.intensity, 200 * cloud.points[:, 0], atol=1e-3)

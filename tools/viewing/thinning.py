@@ -20,7 +20,7 @@ def thin(cloud: Cloud, count: int) -> np.ndarray:
         voxels = voxels_of(cloud, max(size, cloud.size), origin)
     else:
         voxels = voxelise(few, size, origin=origin)
-    return sample(voxels.points, count) + origin
+    return sample(voxels.points[:, :3], count) + origin
 
 
 def pose_before(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, str]:

@@ -62,7 +62,7 @@ def _reduce(cloud: Cloud, units: str | None) -> Record:
     offsets = sample(points, MOST_POINTS) - origin
     if (stride := point_count(cloud) / len(offsets)) > 1:
         centroids, counts = voxels_of(cloud, FINE * voxel, origin)
-        offsets = np.r_[offsets, centroids[counts < stride]]
+        offsets = np.r_[offsets, centroids[counts < stride, :3]]
     return {
         "offsets": offsets.astype(np.float32),
         "origin": origin,
