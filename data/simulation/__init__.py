@@ -2,7 +2,7 @@
 
 from .carrier import CARRIERS
 from .export import write_site
-from .kinds import KINDS, UNSOLVABLE
+from .kinds import KINDS, REPEATING
 from .scanner import SCANNERS
 from .survey import Station, check_choice, simulate, simulate_pair
 from .visits import CHANGES, changes_for, choose_changes
@@ -11,8 +11,8 @@ __all__ = [
     "CARRIERS",
     "CHANGES",
     "KINDS",
+    "REPEATING",
     "SCANNERS",
-    "UNSOLVABLE",
     "Station",
     "changes_for",
     "check_choice",

@@ -38,9 +38,9 @@ class WetPatches:
         vectors = rng.normal(0, PATCH_WAVENUMBER, (WAVES, 3))
         return cls(np.c_[vectors, rng.uniform(0, 2 * np.pi, WAVES)], share)
 
-    def dry(self, points: np.ndarray) -> np.ndarray:
-        """The (N, 3) points of the site that lie in none."""
+    def dry(self, points: np.ndarray) -> np.ndarray | slice:
+        """Picks the rows of (N, 3) points of the site that lie in none."""
         if not self.share:
-            return points
+            return slice(None)
         field = sum(np.cos(points @ wave[:3] + wave[3]) for wave in self.waves)
-        return points[field < np.sqrt(WAVES / 2) * ndtri(1 - self.share)]
+        return field < np.sqrt(WAVES / 2) * ndtri(1 - self.share)

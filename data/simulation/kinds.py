@@ -12,7 +12,7 @@ ENDLESS = 600.0
 
 
 def blank(rng: Generator) -> Layout:
-    """A perfect straight tube, along which no method can tell the distance."""
+    """A perfect straight tube, along which only stains can tell the distance."""
     site = _straight(spacing=(3, 6))
     radius = rng.uniform(2.2, 4.0)
     site.cut((0, 0), (ENDLESS, 2 * radius, 1.6 * radius), rounding=radius, bottom=-0.4 * radius)
@@ -215,7 +215,7 @@ KINDS: dict[str, Callable[[Generator], Layout]] = {
     )
     for kind in kinds
 }
-UNSOLVABLE = ("blank", "niches")  # another place along them looks exactly the same
+REPEATING = ("blank", "niches")  # another place along them has exactly the same shape
 
 
 def _straight(spacing: tuple[float, float]) -> Layout:

@@ -31,6 +31,7 @@ class Layout:
     lagging: tuple[float, float] = (0.0, 0.0)
     patterns: list[tuple[float, Callable[[float], None]]] = field(default_factory=list)
     ends_in_face: bool = False
+    fixed: int = 0  # how many of the things, from the first, stay where they are
     upright: bool = False  # the stations stand one above another
 
     @property
@@ -131,5 +132,6 @@ class Layout:
         angles = np.c_[heading, np.full(len(rows), -grade), rows[:, 7:]]
         turns = Rotation.from_euler("ZY", angles[:, :2]) * Rotation.from_euler("ZY", angles[:, 2:])
         to_unit = np.ascontiguousarray(turns.as_matrix().mT / halves[..., None])
-        kinds = rows[:, 0].astype(np.int64)
-        return Solids(kinds, self.bent(rows[:, 1:4]), to_unit, np.linalg.norm(halves, axis=1))
+        kinds, centres = rows[:, 0].astype(np.int64), self.bent(rows[:, 1:4])
+        mobile = np.arange(len(rows)) >= self.fixed
+        return Solids(kinds, centres, to_unit, np.linalg.norm(halves, axis=1), halves, mobile)

@@ -49,14 +49,14 @@ def clearance(rock: Rock, x: float, y: float, z: float) -> float:
     if rock.works.face < NO_FACE:
         ahead = _to_face(rock.works.face, rock.passages, rock.lattice, x, y, z)
     if len(rock.works.piles):
-        ahead = min(ahead, _to_muck(rock.works.piles, rock.lattice, x, y, z))
+        ahead = min(ahead, to_muck(rock.works.piles, rock.lattice, x, y, z))
     # The walls are looked up where they were before they moved, so that their relief moves too.
     if len(rock.works.squeezes):
-        dy, dz = _convergence(rock.works.squeezes, rock.passages, x, y, z)
+        dy, dz = convergence(rock.works.squeezes, rock.passages, x, y, z)
         y, z = y - dy, z - dz
     play = coarse_share = own = 0.0
     if len(rock.works.coats):
-        y, z, play, coarse_share, own = _under_coats(rock.works.coats, rock.passages, x, y, z)
+        y, z, play, coarse_share, own = under_coats(rock.works.coats, rock.passages, x, y, z)
     wall, p = -1e9, rock.passages
     for i in range(len(p)):
         along = abs((x - p[i, 0]) * p[i, 2] + (y - p[i, 1]) * p[i, 3]) - p[i, 4]
@@ -69,7 +69,7 @@ def clearance(rock: Rock, x: float, y: float, z: float) -> float:
         off_axis = np.sqrt((x - s[i, 0]) ** 2 + (y - s[i, 1]) ** 2)
         wall = max(wall, min(s[i, 2] - off_axis, s[i, 3] - z))
     if rock.sets[0]:
-        ahead = min(ahead, _to_set(rock.sets, rock.lattice, x, wall))
+        ahead = min(ahead, to_set(rock.sets, rock.lattice, x, wall))
     envelope = abs(rock.rings[2]) + 2 * rock.lagging[1] + play
     for i in range(len(rock.octaves)):
         envelope += 2 * rock.octaves[i, 1]
@@ -79,14 +79,14 @@ def clearance(rock: Rock, x: float, y: float, z: float) -> float:
     for i in range(len(rock.octaves)):
         k = 1 / rock.octaves[i, 0]  # skewed, so that the lattice does not line up with the walls
         u, v, w = k * (0.8 * x + 0.6 * y), k * (0.8 * y - 0.6 * x + 0.3 * z), k * (z + 0.3 * x)
-        relief += rock.octaves[i, 1] * _smooth_noise(rock.lattice, u + 7 * i, v, w)
+        relief += rock.octaves[i, 1] * smooth_noise(rock.lattice, u + 7 * i, v, w)
         coarse = coarse if i else relief
     joint = rock.rings[2] * (x % rock.rings[0] < rock.rings[1])
     if rock.lagging[0]:
-        joint += _board(rock.lagging, rock.sets[0], rock.lattice, x, y, z)
+        joint += board(rock.lagging, rock.sets[0], rock.lattice, x, y, z)
     if play:  # a coat is thicker in the hollows, as far as its thickness allows
         hollow = relief + joint - (1 - coarse_share) * coarse
-        hollow += own * _smooth_noise(rock.lattice, 1.4 * x + 11, 1.4 * y + 0.4 * x, 1.4 * z + 17)
+        hollow += own * smooth_noise(rock.lattice, 1.4 * x + 11, 1.4 * y + 0.4 * x, 1.4 * z + 17)
         joint -= min(max(hollow, -play), play)
     return min(min(wall + relief + joint, z + 0.15 * relief), ahead)
 
@@ -96,14 +96,14 @@ def converged(squeezes: np.ndarray, passages: np.ndarray, points: np.ndarray) ->
     """Where (N, 3) points that are fixed to the walls have gone, in straight coordinates."""
     moved = points.copy()
     for i in range(len(points)):
-        dy, dz = _convergence(squeezes, passages, points[i, 0], points[i, 1], points[i, 2])
+        dy, dz = convergence(squeezes, passages, points[i, 0], points[i, 1], points[i, 2])
         moved[i, 1] += dy
         moved[i, 2] += dz
     return moved
 
 
 @njit(fastmath=True, inline="always")
-def _convergence(
+def convergence(
     squeezes: np.ndarray, passages: np.ndarray, x: float, y: float, z: float
 ) -> tuple[float, float]:
     across, up = min(max(y / passages[0, 5], -1.0), 1.0), min(max(z / passages[0, 7], 0.0), 1.0)
@@ -116,7 +116,7 @@ def _convergence(
 
 
 @njit(fastmath=True, inline="always")
-def _under_coats(
+def under_coats(
     coats: np.ndarray, passages: np.ndarray, x: float, y: float, z: float
 ) -> tuple[float, float, float, float, float]:
     """The y and z that lie the coats' thickness further out; by how much that thickness may
@@ -147,26 +147,26 @@ def _to_face(
     if face - x > 1.5:
         return face - x - 1.0
     dish = min((y / passages[0, 5]) ** 2 + (2 * z / passages[0, 7] - 1) ** 2, 2.0)
-    rough = _smooth_noise(lattice, face, 0.7 * y, 0.7 * z)
-    rough += 0.35 * _smooth_noise(lattice, face + 9, 2.3 * y + z, 2.3 * z - y)
+    rough = smooth_noise(lattice, face, 0.7 * y, 0.7 * z)
+    rough += 0.35 * smooth_noise(lattice, face + 9, 2.3 * y + z, 2.3 * z - y)
     return face - x - 0.25 * dish + FACE_RELIEF * rough
 
 
 @njit(fastmath=True, inline="always")
-def _to_muck(piles: np.ndarray, lattice: np.ndarray, x: float, y: float, z: float) -> float:
+def to_muck(piles: np.ndarray, lattice: np.ndarray, x: float, y: float, z: float) -> float:
     gap = 1e9
     for i in range(len(piles)):
         u, v = (x - piles[i, 0]) / piles[i, 2], (y - piles[i, 1]) / piles[i, 3]
         above = z - piles[i, 4] * (1.1 - np.sqrt(u * u + v * v + 0.01))
         if above < 4 * RUBBLE:
-            above += RUBBLE * _smooth_noise(lattice, 3 * x + y, 3 * y - x, 3 * z + piles[i, 0])
+            above += RUBBLE * smooth_noise(lattice, 3 * x + y, 3 * y - x, 3 * z + piles[i, 0])
         slope = piles[i, 4] / min(piles[i, 2], piles[i, 3])
         gap = min(gap, above / np.sqrt(1 + slope**2))
     return gap
 
 
 @njit(fastmath=True, inline="always")
-def _to_set(
+def to_set(
     sets: tuple[float, float, float, float], lattice: np.ndarray, x: float, wall: float
 ) -> float:
     """Steel sets are bent to the design section, whatever the rock behind them does."""
@@ -177,7 +177,7 @@ def _to_set(
 
 
 @njit(fastmath=True, inline="always")
-def _board(
+def board(
     lagging: tuple[float, float], pitch: float, lattice: np.ndarray, x: float, y: float, z: float
 ) -> float:
     """How far back the board at a place lies. Each spans one bay between sets."""
@@ -194,7 +194,7 @@ def _ramp(t: float) -> float:
 
 
 @njit(fastmath=True, inline="always")
-def _smooth_noise(lattice: np.ndarray, u: float, v: float, w: float) -> float:
+def smooth_noise(lattice: np.ndarray, u: float, v: float, w: float) -> float:
     i, j, k = int(np.floor(u)), int(np.floor(v)), int(np.floor(w))
     u, v, w = u - i, v - j, w - k
     u, v, w = u * u * (3 - 2 * u), v * v * (3 - 2 * v), w * w * (3 - 2 * w)

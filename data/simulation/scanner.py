@@ -6,17 +6,21 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from .carrier import Carrier
+from .finish import Finish
 from .instrument import Instrument
 from .layout import REACH, Layout
+from .response import Response
 from .rock import Rock
-from .scene import cast
+from .scene import trace
 from .support import stop_at_mesh
+from .surface import shade
 
 # Standard deviations of the tilt in degrees, and of the ranges in metres.
 TILT_AND_NOISE = {"tripod": (0.03, 0.002), "spinning": (8, 0.015), "handheld": (2, 0.015)}
 SCANNERS = tuple(TILT_AND_NOISE)
 HANDHELD_REACH = 14.0
 HANDHELD_STOPS = 16
+WIRE_TONE, DUST_TONE = -0.7, -2.5  # the log of the share of a beam that each sends back
 
 
 @dataclass(frozen=True)
@@ -26,32 +30,42 @@ class Scanner:
     dust: float
     carrier: Carrier | None
     instrument: Instrument | None  # None for one without errors
+    response: Response
 
     def scan(
-        self, layout: Layout, rock: Rock, distance: float, rng: np.random.Generator
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """(N, 3) points in the site's frame, and the (4, 4) site_from_scan."""
+        self, layout: Layout, rock: Rock, finish: Finish, distance: float, rng: np.random.Generator
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """(N, 3) points in the site's frame, (N,) intensities, and (4, 4) site_from_scan."""
         eyes, pose = self._set_up(layout, distance, rng)
         solids, rock = layout.solids().within(2 * REACH, eyes[0]), _around(rock, eyes[0])
-        reach, clouds = HANDHELD_REACH if self.kind == "handheld" else REACH, []
+        reach = HANDHELD_REACH if self.kind == "handheld" else REACH
+        clouds, intensities = [], []
         for eye in eyes:
             seen = solids.joined(self.carrier.solids(pose, eye)) if self.carrier else solids
             seen = seen.within(reach, eye)
-            rays = _beams(self.kind, self.step, rng) @ pose[:3, :3].T
-            ranges = cast(rock, seen, eye, rays, rng.random(len(rays)), reach)
+            beams = _beams(self.kind, self.step, rng)
+            rays = beams @ pose[:3, :3].T
+            ranges, struck = trace(rock, seen, eye, rays, rng.random(len(rays)), reach)
+            tones, cosines = shade(rock, seen, finish, eye, rays, ranges, struck)
             if self.instrument:
                 ranges = self.instrument.mixed_at_edges(rock, seen, eye, rays, ranges, reach)
             if layout.mesh_pitch:
-                ranges = stop_at_mesh(layout, rock, eye, rays, ranges)
-            rays, ranges = rays[ranges < reach], ranges[ranges < reach]
+                behind, ranges = ranges, stop_at_mesh(layout, rock, eye, rays, ranges)
+                tones[ranges < behind] = finish.walls + WIRE_TONE
+            back = ranges < reach
+            rays, ranges, tones = rays[back], ranges[back], tones[back]
             ranges += rng.normal(0, TILT_AND_NOISE[self.kind][1], count := len(ranges))
-            ranges *= np.where(rng.random(count) < self.dust, rng.uniform(0.1, 1, count), 1)
+            dusty = rng.random(count) < self.dust
+            ranges *= np.where(dusty, rng.uniform(0.1, 1, count), 1)
+            tones[dusty] = finish.walls + DUST_TONE
+            intensities.append(self.response.recorded(tones, cosines[back], ranges, beams[back, 2]))
             offsets = rays * ranges[:, None]
             if self.instrument:
                 offsets = self.instrument.measured(offsets @ pose[:3, :3]) @ pose[:3, :3].T
             clouds.append(eye + offsets)
         points = np.concatenate(clouds)
-        return self.instrument.warped(points) if self.instrument else points, pose
+        points = self.instrument.warped(points) if self.instrument else points
+        return points, np.concatenate(intensities), pose
 
     def _set_up(
         self, layout: Layout, distance: float, rng: np.random.Generator

@@ -11,6 +11,7 @@ from ..rigid import move_points
 from .rock import Rock, clearance
 
 BOX, CYLINDER, FOLIAGE = range(3)
+GROUND = -1  # in place of a solid's index
 
 
 class Solids(NamedTuple):
@@ -18,6 +19,8 @@ class Solids(NamedTuple):
     centres: np.ndarray  # (S, 3)
     to_unit: np.ndarray  # (S, 3, 3) takes an offset from the centre into the unit shape
     reaches: np.ndarray  # (S,) radii of bounding spheres
+    halves: np.ndarray  # (S, 3) half of each one's size
+    mobile: np.ndarray  # (S,) whether it may stand elsewhere in another scan
 
     def moved(self, transform: np.ndarray) -> "Solids":
         to_unit = self.to_unit @ transform[:3, :3].T
@@ -31,36 +34,56 @@ class Solids(NamedTuple):
         return Solids(*(column[near] for column in self))
 
 
-@partial(cached, jit=partial(njit, nogil=True, fastmath=True))
+NO_SOLIDS = Solids(
+    np.empty(0, np.int64),
+    np.empty((0, 3)),
+    np.empty((0, 3, 3)),
+    np.empty(0),
+    np.empty((0, 3)),
+    np.empty(0, bool),
+)
+
+
 def cast(
     rock: Rock, solids: Solids, eye: np.ndarray, rays: np.ndarray, chance: np.ndarray, reach: float
 ) -> np.ndarray:
     """(R,) ranges along (R, 3) unit rays, `reach` for no return. `chance` is (R,) in [0, 1)."""
-    ranges = np.empty(len(rays))
+    return trace(rock, solids, eye, rays, chance, reach)[0]
+
+
+@partial(cached, jit=partial(njit, nogil=True, fastmath=True))
+def trace(
+    rock: Rock, solids: Solids, eye: np.ndarray, rays: np.ndarray, chance: np.ndarray, reach: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """The ranges of `cast`, and the (R,) index of the solid that each ray ends on, or GROUND."""
+    ranges, struck = np.empty(len(rays)), np.full(len(rays), GROUND)
     for r in range(len(rays)):
         ray, nearest = (rays[r, 0], rays[r, 1], rays[r, 2]), reach
         for s in range(len(solids.kinds)):
             centre = solids.centres[s]
             start = (eye[0] - centre[0], eye[1] - centre[1], eye[2] - centre[2])
-            if _dot(start, start) - min(_dot(start, ray), 0.0) ** 2 < solids.reaches[s] ** 2:
+            if dot(start, start) - min(dot(start, ray), 0.0) ** 2 < solids.reaches[s] ** 2:
                 into = solids.to_unit[s]
-                hit = _hit_solid(solids.kinds[s], _times(into, start), _times(into, ray), chance[r])
-                nearest = min(nearest, hit)
+                hit = _hit_solid(solids.kinds[s], times(into, start), times(into, ray), chance[r])
+                if hit < nearest:
+                    nearest, struck[r] = hit, s
         ranges[r] = _hit_rock(rock, eye, ray, nearest)
-    return ranges
+        if ranges[r] < nearest:
+            struck[r] = GROUND
+    return ranges, struck
 
 
 Vector = tuple[float, float, float]
 
 
 @njit(fastmath=True)
-def _dot(a: Vector, b: Vector) -> float:
+def dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
 @njit(fastmath=True)
-def _times(matrix: np.ndarray, v: Vector) -> Vector:
-    return _dot(matrix[0], v), _dot(matrix[1], v), _dot(matrix[2], v)
+def times(matrix: np.ndarray, v: Vector) -> Vector:
+    return dot(matrix[0], v), dot(matrix[1], v), dot(matrix[2], v)
 
 
 @njit(fastmath=True)

@@ -4,7 +4,7 @@ import numpy as np
 
 from .layout import Layout
 from .rock import Rock
-from .scene import BOX, CYLINDER, Solids, cast
+from .scene import BOX, CYLINDER, NO_SOLIDS, cast
 
 SPRING_LINE = 1.5  # the height from which bolts fan out
 PLATE, TAIL = (0.2, 0.2, 0.08), (0.03, 0.03, 0.35)
@@ -47,5 +47,4 @@ def stop_at_mesh(
 
 
 def _to_rock(rock: Rock, eye: np.ndarray, rays: np.ndarray, reach: float) -> np.ndarray:
-    nothing = Solids(np.empty(0, np.int64), np.empty((0, 3)), np.empty((0, 3, 3)), np.empty(0))
-    return cast(rock, nothing, eye, rays, np.zeros(len(rays)), reach)
+    return cast(rock, NO_SOLIDS, eye, rays, np.zeros(len(rays)), reach)

@@ -1,17 +1,20 @@
 """Scanning a simulated site from several stations, over one visit or more, with exact poses."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
+from ..cloud import Cloud
 from ..errors import InputError
 from .carrier import CARRIERS, Carrier
 from .conditions import WetPatches, with_visitors
+from .finish import Finish
 from .instrument import Instrument
 from .kinds import KINDS
 from .layout import Layout
+from .response import Response
 from .rock import Works
 from .scanner import SCANNERS, TILT_AND_NOISE, Scanner
 from .support import drill_bolts
@@ -20,14 +23,21 @@ from .visits import STANDBACK, advances, choose_changes, plan_visits
 FIRST_STATION = 8.0  # metres along the route
 SHORT_SURVEY = 8  # stations in a single visit; the route is lengthened for more
 DUST = 5e-4
+MOST_STAINS = 1.0
 
 
 @dataclass(frozen=True)
 class Station:
     points: np.ndarray  # (N, 3) metres, in the scanner's frame
+    intensity: np.ndarray  # (N,) from 0 to 1
     site_from_scan: np.ndarray  # (4, 4)
-    visit: int = 0
-    works: Works = field(default_factory=Works)  # what had been done to the ground by then
+    visit: int
+    works: Works  # what had been done to the ground by then
+    finish: Finish  # and how its surfaces looked
+
+    @property
+    def cloud(self) -> Cloud:
+        return Cloud(self.points, intensity=self.intensity)
 
     def pose_in(self, other: "Station") -> np.ndarray:
         """The (4, 4) true transform of this scan into the other's frame."""
@@ -50,6 +60,7 @@ def simulate(
     changes: Iterable[str] = (),
     carrier: str | None = None,
     errors: bool = False,
+    stains: float | None = None,
 ) -> list[Station]:
     """Scans of one random site: `stations` of them on each visit, in order.
 
@@ -58,7 +69,8 @@ def simulate(
     next. `dust` is the share of beams that stop in mid-air, and `wet` the share of all surfaces
     that return none. `changes` names what happens between visits (see `CHANGES`), and `carrier`
     what keeps its place beside the scanner. With `errors`, each visit brings another imperfect
-    scanner.
+    scanner. `stains` is the RMS of the log reflectance of the ground: by default each site draws
+    its own, and 0 is even, fresh paint.
 
     The walls' relief comes from a lattice that repeats: in a straight tunnel, the finest relief
     after 70 to 160 m and the coarsest after nine times that.
@@ -74,6 +86,8 @@ def simulate(
 
     if spacing is not None and not 0 <= spacing < np.inf:
         raise InputError(f"spacing must be a distance in metres, not {spacing}")
+    if stains is not None and not 0 <= stains <= MOST_STAINS:
+        raise InputError(f"stains must be from 0 to {MOST_STAINS:g}, not {stains}")
 
     def generator(purpose: str = "") -> np.random.Generator:
         return np.random.default_rng([seed, *kind.encode(), *purpose.encode()])
@@ -95,15 +109,19 @@ def simulate(
     tilt = TILT_AND_NOISE[scanner][0]
     carried = Carrier.drawn(carrier, tilt, generator("carrier")) if carrier else None
     scans = []
-    for n, visit in enumerate(plan_visits(layout, distances, gained, spacing, chosen, generator)):
+    finish = Finish.drawn(stains, generator("finish"))
+    planned = plan_visits(layout, finish, distances, gained, spacing, chosen, generator)
+    for n, visit in enumerate(planned):
         instrument = Instrument.drawn(scanner, generator(f"instrument {n}")) if errors else None
-        device = Scanner(scanner, step, dust, carried, instrument)
+        response = Response.drawn(scanner, generator(f"response {n}"))
+        device = Scanner(scanner, step, dust, carried, instrument, response)
         ground, rng = rock._replace(works=visit.works), generator(f"visit {n}") if n else rng
         for distance in visit.distances:
             busy = with_visitors(visit.site, distance, people, vehicles, rng)
-            points, pose = device.scan(busy, ground, distance, rng)
-            points = (patches.dry(points) - pose[:3, 3]) @ pose[:3, :3]
-            scans.append(Station(points, pose, n, visit.works))
+            points, intensity, pose = device.scan(busy, ground, visit.finish, distance, rng)
+            dry = patches.dry(points)
+            points = (points[dry] - pose[:3, 3]) @ pose[:3, :3]
+            scans.append(Station(points, intensity[dry], pose, n, visit.works, visit.finish))
     return scans
 
 

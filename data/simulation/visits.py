@@ -7,6 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from ..errors import InputError
+from .finish import Finish
 from .layout import Layout
 from .plant import PLANT, beside_route
 from .rock import NO_FACE, Works, converged
@@ -18,15 +19,20 @@ CHANGES: dict[str, tuple[str, ...]] = {
     "shotcrete": ("even", "smoothing", "replacing"),
     "convergence": (),
     "plant": tuple(PLANT),
+    "paint": ("stretch", "whole"),
+    "wet": (),
 }
 # The kinds that are not one tunnel, with what can change in them.
-NOT_TUNNELS: dict[str, dict[str, tuple[str, ...]]] = {"vertical": {}} | {
-    kind: {"muck": (), "plant": ("vehicles", "rig")} for kind in ("workings", "hall", "street")
+NOT_TUNNELS: dict[str, dict[str, tuple[str, ...]]] = {"vertical": {"wet": ()}} | {
+    kind: {"muck": (), "plant": ("vehicles", "rig"), "wet": ()}
+    for kind in ("workings", "hall", "street")
 }
 ROUND = (1.0, 4.0)  # metres gained by one blast
 MOST_ROUNDS = 4  # between two visits
 STANDBACK = (5.0, 18.0)  # from the face to the nearest station
 COAT = (0.01, 0.1)
+PAINTED = (15.0, 60.0)  # metres of tunnel, unless all of it is
+EVERYWHERE = 1e9
 CONVERGENCE = (0.005, 0.04)
 MOST_COAT, MOST_CONVERGENCE = 0.3, 0.15  # at one place, over any number of visits
 
@@ -38,6 +44,7 @@ Generators = Callable[[str], Generator]  # one for each purpose, so that none di
 class Visit:
     site: Layout
     works: Works
+    finish: Finish
     distances: np.ndarray  # (S,) of its stations along the route
 
 
@@ -58,7 +65,7 @@ def choose_changes(kind: str, names: Iterable[str], visits: int) -> Chosen:
             chosen[change] = tuple(sorted(forms))
         else:
             known = [f"{change}:{form}" for form in possible.get(change, ())] or possible
-            hint = f"choose from: {', '.join(known)}" if known else "nothing changes there"
+            hint = f"choose from: {', '.join(known)}"
             raise InputError(f"cannot simulate the change {name!r} in {kind!r}; {hint}")
     if chosen and visits == 1:
         raise InputError("changes happen between visits: ask for 2 visits or more")
@@ -74,6 +81,7 @@ def advances(visits: int, chosen: Chosen, generators: Generators) -> np.ndarray:
 
 def plan_visits(
     site: Layout,
+    finish: Finish,
     distances: np.ndarray,
     gained: np.ndarray,
     spacing: float | None,
@@ -100,14 +108,20 @@ def plan_visits(
         if visit and "convergence" in chosen:
             squeeze = _squeeze(works.squeezes, seen, towards, faces[visit - 1], rngs["convergence"])
             works = works._replace(squeezes=np.r_[works.squeezes, [squeeze]])
+        if visit and "paint" in chosen:
+            stretch = _painted(seen, towards, chosen["paint"], rngs["paint"])
+            finish = finish.painted(*stretch, len(works.coats), rngs["paint"])
+        if "wet" in chosen:
+            finish = finish.wetted(rngs["wet"])
         mucked = "muck" in chosen and visit % 2 == first_pile
         piles = np.array([_pile(site, here, face, rngs["muck"])] if mucked else []).reshape(-1, 5)
         works = works._replace(face=NO_FACE if bulkhead else float(face), piles=piles)
-        now = replace(site, things=_fittings(site, works, face))
+        fittings = _fittings(site, works, face)
+        now = replace(site, things=fittings, fixed=len(fittings))
         if bulkhead:
             _put_bulkhead(now, face, generators("bulkhead"))
         move_plant(now, here, face)
-        yield Visit(now, works, here)
+        yield Visit(now, works, finish, here)
 
 
 def _faces_and_shifts(
@@ -151,6 +165,17 @@ def _coat(
     thickness *= max(1 - earlier[beneath, 2].sum() / MOST_COAT, 0)
     finish = {"even": (0, 0, 0), "smoothing": (1, 0, 0), "replacing": (1, 1, 0.3 * thickness)}
     return [first, min(last, face), thickness, *finish[form]]
+
+
+def _painted(
+    stations: np.ndarray, towards: int, forms: tuple[str, ...], rng: Generator
+) -> tuple[float, float]:
+    """The first and last x of the walls that get a coat of paint."""
+    if rng.choice(forms) == "whole":
+        return -EVERYWHERE, EVERYWHERE
+    start = _edge(stations, towards, rng)
+    end = start + towards * rng.uniform(*PAINTED)
+    return min(start, end), max(start, end)
 
 
 def _squeeze(

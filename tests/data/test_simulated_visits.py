@@ -205,7 +205,7 @@ def test_every_kind_takes_many_stations_over_visits_with_all_its_changes(kind):
         ("drift", {"changes": ["flood"]}, "choose from: face, muck"),
         ("drift", {"changes": ["plant:crane"]}, "choose from: plant:vehicles"),
         ("hall", {"changes": ["face"]}, "choose from: muck, plant"),
-        ("vertical", {"changes": ["muck"]}, "nothing changes there"),
+        ("vertical", {"changes": ["muck"]}, "choose from: wet"),
         ("drift", {"changes": ["muck"], "visits": 1}, "2 visits or more"),
         ("drift", {"carrier": "mule"}, "choose from: trolley"),
         ("drift", {"visits": 0}, "visits"),

@@ -26,7 +26,10 @@ def simulate(
     ] = None,
     changes: Annotated[
         str,
-        Option(help="Between visits: any of face, muck, shotcrete, convergence, plant; or all."),
+        Option(
+            help="Between visits: any of face, muck, shotcrete, convergence, plant, paint, wet; "
+            "or all."
+        ),
     ] = "",
     carrier: Annotated[
         str | None, Option(help="A trolley, vehicle or operator that stays beside the scanner.")
@@ -41,6 +44,15 @@ def simulate(
         float, Option(min=0, max=0.5, help="Share of beams stopped in mid-air.")
     ] = 5e-4,
     wet: Annotated[float, Option(min=0, max=0.9, help="Share of surfaces with no return.")] = 0.0,
+    stains: Annotated[
+        float | None,
+        Option(
+            min=0,
+            max=1,
+            help="RMS of the walls' log reflectance; 0 is fresh paint. By default 0.03 to 0.3.",
+            show_default=False,
+        ),
+    ] = None,
     seed: Annotated[int, Option(min=0, help="The first site's; the others count up.")] = 0,
 ) -> None:
     """Write simulated sites with exact poses, to train or test on.
@@ -83,8 +95,9 @@ def simulate(
             changes=named,
             carrier=carrier,
             errors=errors,
+            stains=stains,
         )
-        solvable = kind not in simulation.UNSOLVABLE
+        solvable = kind not in simulation.REPEATING or stains != 0
         with scratch_folder(folder) as scratch:  # a site appears whole or not at all
             pairs = simulation.write_site(scratch / site.name, scans, solvable)
             (scratch / site.name).rename(site)
