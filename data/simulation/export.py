@@ -24,7 +24,7 @@ def write_site(folder: Path, stations: list[Station], solvable: bool = True) -> 
     prefix = "visit{}-" if any(station.visit for station in stations) else ""
     paths = [folder / f"{prefix.format(each.visit)}{n}.laz" for n, each in enumerate(stations)]
     for path, station in zip(paths, stations, strict=True):
-        write_points(path, station.points)
+        write_points(path, station.points, station.intensity)
     trees, pairs = [KDTree(_thinned_in_site(station)) for station in stations], []
     origins = KDTree([station.site_from_scan[:3, 3] for station in stations])
     for target, source in sorted(origins.query_pairs(2 * REACH)):

@@ -21,7 +21,9 @@ class Stains(NamedTuple):
     to_cells: np.ndarray  # (O, 3, 3) takes a place into the lattice, for each octave
     weights: np.ndarray  # (O,)
     patches: tuple[float, float]  # they lie where the coarsest octave is above this; their contrast
-    marks: tuple[float, float]  # side of the cubes that may each hold one; their contrast
+    # The side of the cubes that may each hold a mark, a normal deviate above which one does, and
+    # their contrast
+    marks: tuple[float, float, float]
     mean: float = 0.0
     rms: float = 1.0
 
@@ -39,7 +41,7 @@ class Stains(NamedTuple):
             turns / (sizes[:, None] * stretches)[:, None],
             weights / np.linalg.norm(weights),
             (rng.uniform(0.5, 1.3), rng.choice([-1, 1]) * rng.uniform(0.3, 1.2)),
-            (rng.uniform(1.5, 3.0), rng.choice([-1, 1]) * rng.uniform(2, 4)),
+            (rng.uniform(1.5, 3.0), rng.uniform(0, 2), rng.choice([-1, 1]) * rng.uniform(2, 4)),
         )
         sample = stains_at(raw, rng.uniform(0, 500, (SAMPLES, 3)))
         return raw._replace(mean=float(sample.mean()), rms=float(sample.std()))
@@ -59,18 +61,20 @@ def stains_at(stains: Stains, places: np.ndarray) -> np.ndarray:
             octave = smooth_noise(lattice, u + 7 * i, v, w)
             total += stains.weights[i] * octave
         total += stains.patches[1] * (octave + 0.2 * total > stains.patches[0])  # ragged edges
-        total += stains.marks[1] * _on_mark(lattice, stains.marks[0], x, y, z)
+        total += stains.marks[2] * _on_mark(lattice, stains.marks[0], stains.marks[1], x, y, z)
         values[n] = (total - stains.mean) / stains.rms
     return values
 
 
 @njit(fastmath=True, inline="always")
-def _on_mark(lattice: np.ndarray, side: float, x: float, y: float, z: float) -> bool:
+def _on_mark(lattice: np.ndarray, side: float, rarity: float, x: float, y: float, z: float) -> bool:
     """A mark is a scrawl of blocks, in a box that lies anywhere in its cube."""
     i, j, k = np.floor(x / side), np.floor(y / side), np.floor(z / side)
     key = int(i) * 7919 + int(j) * 104729 + int(k) * 1299709
+    if _pick(lattice, key) < rarity:
+        return False
     for axis, within in enumerate((x / side - i, y / side - j, z / side - k)):
-        if abs(within - 0.5 - 0.15 * _pick(lattice, 3 * key + axis)) > 0.17:
+        if abs(within - 0.5 - 0.15 * _pick(lattice, key + axis + 1)) > 0.17:
             return False
     block = int(x / STROKE) * 31 + int(y / STROKE) * 1009 + int(z / STROKE) * 9176
     return _pick(lattice, key + block) > 0

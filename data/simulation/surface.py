@@ -57,7 +57,7 @@ def _describe(
     struck: np.ndarray,
     rows: np.ndarray,
 ) -> None:
-    """Fills (N, 6) rows: cosine, mean tone, the stains' strength, and the place in their pattern."""
+    """Fills (N, 6) rows: cosine, mean tone, the stains' strength, and a place in their pattern."""
     lattice = finish.pattern.lattice
     for n in range(len(rays)):
         ray, far, s = (rays[n, 0], rays[n, 1], rays[n, 2]), ranges[n], struck[n]

@@ -42,8 +42,8 @@ def demo(
 
         fixed, moving = simulate("drift", seed=7, spacing=12.0)
     try:
-        write_points(source, moving.points)
-        write_points(target, fixed.points)
+        write_points(source, moving.points, moving.intensity)
+        write_points(target, fixed.points, fixed.intensity)
         align(source, target, output=cloud, matrix=matrix, overwrite=True)
     finally:
         written.add(*filter(Path.exists, clouds))
