@@ -60,7 +60,7 @@ def projected(code, longitude, latitude):
     [
         ((3857, 9, 60), "2.000"),
         ((3395, 9, -20), "1.064"),
-        ((4087, 9, 60), "2.000"),
+        ((4087, 9, 60), "(2.000|1.995)"),  # older PROJ takes this one on a sphere
         ((32632, 30, 0), "1.07"),
     ],
 )
