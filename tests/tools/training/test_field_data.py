@@ -16,7 +16,7 @@ from pointlk.data import read_cloud, write_points
 from pointlk.data.rigid import move_points
 from pointlk.data.simulation import simulate, write_site
 from pointlk.tools.training.budget import Budget
-from pointlk.tools.training.data import field_data, field_sites, reduced
+from pointlk.tools.training.data import field_data, field_sites, reduced, resampling, site_pairs
 from pointlk.tools.training.data.field_data import Reading, gather
 from pointlk.tools.training.data.field_sites import reduce_sites, self_aligned, with_chained_links
 from pointlk.tools.training.data.holdout import hold_out
@@ -171,3 +171,24 @@ def test_an_inverted_pose_is_named_and_not_trained_on(folder, tmp_path, monkeypa
     data = gathered(copy, tmp_path, monkeypatch)
     assert len(data.training) == 2
     assert [note.split(": under")[0] for note in data.notes] == ["left out site: 1.laz > 0.laz"]
+
+
+@pytest.mark.parametrize("sparsest", [1000, 100_000])  # halved, or resampled in between
+def test_intensity_stays_with_its_points(tmp_path, monkeypatch, stations, sparsest):
+    monkeypatch.setattr(reduced, "MOST_POINTS", 10_000)
+    monkeypatch.setattr(resampling, "SPARSEST", sparsest)
+    monkeypatch.setattr(resampling, "NOISE", 0)
+    points, rng = stations[0].points, np.random.default_rng(0)
+    write_points(tmp_path / "a.ply", points, points[:, 0])
+    [scan] = reduced.reduce_scans(tmp_path / "a.ply", tmp_path, None, apart=False)
+    whole = scan.read()
+    clouds = [
+        whole,
+        scan.beyond(np.array([0, 1, 0, 0])).read(),
+        site_pairs._thinned(whole, scan.voxel),
+        next(resampling.stretches(whole, scan.voxel, 0.3, rng)),
+        *resampling.two_samplings(whole, scan.voxel, rng),
+    ]
+    assert len(whole.points) > 10_000
+    for cloud in clouds:
+        assert np.allclose(cloud.intensity, cloud.points[:, 0], atol=1e-4)

@@ -13,7 +13,7 @@ from ....registration.geometry import choose_voxel, middle, sample
 from ....registration.preprocess import FINE, load, point_count, voxels_of
 
 MOST_POINTS = 1_000_000
-RECIPE = 3  # part of each key: raise it when `_reduce` or a file's reader changes
+RECIPE = 4  # part of each key: raise it when `_reduce` or a file's reader changes
 
 
 @dataclass(frozen=True)
@@ -31,9 +31,10 @@ class ReducedScan:
         if (record := self.store.load(self.key)) is None:
             raise InputError(f"{self.store.folder}: the cache lost {self.name} during the run")
         points = record["offsets"] + record["origin"]
-        if self.plane is not None:
-            points = points[points @ self.plane[:3] + self.plane[3] > 0]
-        return Cloud(points, record.get("scanner"), self.unit)
+        cloud = Cloud(points, record.get("scanner"), self.unit, intensity=record.get("intensity"))
+        if self.plane is None:
+            return cloud
+        return cloud.take(points @ self.plane[:3] + self.plane[3] > 0)
 
     def beyond(self, plane: np.ndarray) -> "ReducedScan":
         return replace(self, plane=plane)
@@ -58,15 +59,18 @@ def _reduce(cloud: Cloud, units: str | None) -> Record:
     The share keeps the fall of density with range, by which the scanner is found. The centroids
     keep the far walls, where another station's overlap lies.
     """
-    points, origin, voxel = cloud.points, middle(cloud.points), choose_voxel([cloud.points])
-    offsets = sample(points, MOST_POINTS) - origin
-    if (stride := point_count(cloud) / len(offsets)) > 1:
+    origin, voxel = middle(cloud.points), choose_voxel([cloud.points])
+    share = cloud.take(sample(np.arange(len(cloud.points)), MOST_POINTS))
+    rows = replace(share, points=share.points - origin).rows()
+    if (stride := point_count(cloud) / len(rows)) > 1:
         centroids, counts = voxels_of(cloud, FINE * voxel, origin)
-        offsets = np.r_[offsets, centroids[counts < stride, :3]]
+        rows = np.r_[rows, centroids[counts < stride]]
+    reduced = cloud.with_rows(rows)
     return {
-        "offsets": offsets.astype(np.float32),
+        "offsets": reduced.points.astype(np.float32),
         "origin": origin,
         "voxel": voxel,
         "unit": common_unit(cloud, cloud, units),
         **({} if cloud.scanner is None else {"scanner": cloud.scanner}),
+        **({} if reduced.intensity is None else {"intensity": reduced.intensity}),
     }

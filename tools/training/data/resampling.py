@@ -29,35 +29,37 @@ def stretches(
     places = cloud.points @ axis
     for share in shortest ** rng.random(STRETCHES):
         low, high = np.quantile(along, rng.uniform(0, 1 - share) + np.array([0, share]))
-        yield replace(cloud, points=cloud.points[(low <= places) & (places <= high)])
+        yield cloud.take((low <= places) & (places <= high))
 
 
 def two_samplings(cloud: Cloud, voxel: float, rng: np.random.Generator) -> list[Cloud]:
     """They share no point, and each has its own shadows and noise."""
-    samplings = (_halves if len(cloud.points) > 2 * SPARSEST else _in_between)(cloud.points, rng)
+    samplings = (_halves if len(cloud.points) > 2 * SPARSEST else _in_between)(cloud, rng)
+    shadowed = (_lit(each, voxel, rng) for each in samplings)
     return [
-        replace(cloud, points=rng.normal(_lit(each, voxel, rng), rng.uniform(0, NOISE) * voxel))
-        for each in samplings
+        replace(each, points=rng.normal(each.points, rng.uniform(0, NOISE) * voxel))
+        for each in shadowed
     ]
 
 
-def _halves(points: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+def _halves(cloud: Cloud, rng: np.random.Generator) -> list[Cloud]:
     """The first may be thinner, as from a station further off."""
-    lots = rng.random(len(points))
-    thinner = (2 * SPARSEST / len(points)) ** rng.random() / 2
-    return [points[lots < thinner], points[lots >= 0.5]]
+    lots = rng.random(len(cloud.points))
+    thinner = (2 * SPARSEST / len(lots)) ** rng.random() / 2
+    return [cloud.take(lots < thinner), cloud.take(lots >= 0.5)]
 
 
-def _in_between(points: np.ndarray, rng: np.random.Generator) -> list[np.ndarray]:
+def _in_between(cloud: Cloud, rng: np.random.Generator) -> list[Cloud]:
     """New points between neighbours: half of a sparse cloud would be too thin for its voxels."""
-    around = KDTree(points).query(points, NEIGHBOURS + 1)[1][:, 1:]
-    others = (points[rng.permuted(around, axis=1)[:, 0]] for _ in range(2))
-    return [points + rng.random((len(points), 1)) * (other - points) for other in others]
+    rows = cloud.rows()
+    around = KDTree(cloud.points).query(cloud.points, NEIGHBOURS + 1)[1][:, 1:]
+    others = (rows[rng.permuted(around, axis=1)[:, 0]] for _ in range(2))
+    return [cloud.with_rows(rows + rng.random((len(rows), 1)) * (other - rows)) for other in others]
 
 
-def _lit(points: np.ndarray, voxel: float, rng: np.random.Generator) -> np.ndarray:
+def _lit(cloud: Cloud, voxel: float, rng: np.random.Generator) -> Cloud:
     """Without some cubes of points, as if they had been hidden from the scanner."""
     lit = rng.random((SHADOW_LATTICE,) * 3) >= rng.uniform(0, SHADOWED)
-    cubes = np.floor(points / (rng.uniform(*SHADOW) * voxel)).astype(int) % SHADOW_LATTICE
+    cubes = np.floor(cloud.points / (rng.uniform(*SHADOW) * voxel)).astype(int) % SHADOW_LATTICE
     kept = lit[tuple(cubes.T)]
-    return points[kept] if kept.mean() > 1 / 3 else points
+    return cloud.take(kept) if kept.mean() > 1 / 3 else cloud

@@ -8,8 +8,8 @@ import numpy as np
 
 from ....data import Cloud
 from ....registration import is_plausible
-from ....registration.geometry import choose_voxel, voxelise
-from ....registration.preprocess import Pair
+from ....registration.geometry import choose_voxel
+from ....registration.preprocess import Pair, voxels_of
 from ...evaluation.copies import random_turn
 from .field_sites import FieldSite
 from .holdout import SHARE
@@ -67,7 +67,8 @@ def copied_pairs(site: FieldSite, rng: np.random.Generator) -> Iterator[ScanPair
 
 def _thinned(cloud: Cloud, spacing: float) -> Cloud:
     origin = cloud.points[len(cloud.points) // 2]
-    return replace(cloud, points=voxelise(cloud.points, spacing, origin=origin).points + origin)
+    thinned = cloud.with_rows(voxels_of(cloud, spacing, origin).points)
+    return replace(thinned, points=thinned.points + origin)
 
 
 def _resampled_pairs(
