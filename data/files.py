@@ -65,7 +65,7 @@ def cloud_of(stream: Stream, read: Cloud) -> Cloud:
         columns=stream.columns,
         unit_assumed=stream.unit_assumed,
         heading=None if pose is None else pose[:3, 1].copy(),
-        intensity=values if values is not None and varies(values) else None,
+        intensity=values if varies(values) else None,
     )
 
 

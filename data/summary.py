@@ -1,13 +1,24 @@
 """What a cloud file holds, found without keeping its points."""
 
+from collections.abc import Iterable, Sequence
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from .cloud import bounds
 from .formats import open_stream
+from .formats.intensity import INTENSITY, with_chunks
+from .formats.stream import Chunk, Stream
 from .units import unit_name
+
+
+class _Tally(NamedTuple):
+    records: int
+    counts: dict[int, int]  # of each scan's valid points
+    boxes: dict[int, np.ndarray]  # (2, 3) around them
+    intensity: dict[str, Any] | None
 
 
 def summarise(
@@ -15,13 +26,7 @@ def summarise(
 ) -> dict[str, Any]:
     """Plain values, ready for JSON. `points` counts the valid ones among the `records`."""
     stream = open_stream(Path(path), scan, columns)
-    records, nothing = 0, bounds(np.empty((0, 3)))
-    counts, boxes = dict.fromkeys(stream.scans, 0), dict.fromkeys(stream.scans, nothing)
-    for chunk in stream.chunks(attributes=()):
-        points = chunk.valid().points
-        records += len(chunk.points)
-        counts[chunk.scan] += len(points)
-        boxes[chunk.scan] = bounds(points, boxes[chunk.scan])
+    records, counts, boxes, intensity = with_chunks(stream, partial(_tally, stream), intensity=True)
 
     def extent(*scans: int) -> dict[str, Any]:
         corners = [corner for scan in scans if counts[scan] for corner in boxes[scan]]
@@ -45,7 +50,23 @@ def summarise(
         "z_unit": unit_name(z_unit) if z_unit else xy_unit,
         "crs": crs and crs.name,
         "attributes": list(stream.attributes),
+        "intensity": intensity,
         "notes": list(stream.notes),
         "scans": len(stream.poses),
         "per_scan": [{"scan": i, **extent(i), "scanner": scanner(i)} for i in stream.scans],
     }
+
+
+def _tally(stream: Stream, fields: Sequence[str], chunks: Iterable[Chunk]) -> _Tally:
+    """`fields` are those that the chunks' intensity comes from."""
+    records, nothing, low, high = 0, bounds(np.empty((0, 3))), np.inf, -np.inf
+    counts, boxes = dict.fromkeys(stream.scans, 0), dict.fromkeys(stream.scans, nothing)
+    for chunk in chunks:
+        valid = chunk.valid()
+        records += len(chunk.points)
+        counts[chunk.scan] += len(valid.points)
+        boxes[chunk.scan] = bounds(valid.points, boxes[chunk.scan])
+        if (values := valid.attributes.get(INTENSITY)) is not None:
+            low, high = float(values.min(initial=low)), float(values.max(initial=high))
+    intensity = {"from": list(fields), "min": low, "max": high} if low < high else None
+    return _Tally(records, counts, boxes, intensity)

@@ -43,6 +43,7 @@ def align(
     ignore: Any = None,
     stable: Any = None,
     tolerance_mm: float | None = None,
+    intensity: Any = True,
     levelled: bool = False,
     units: str | None = None,
     cells: int | None = None,
@@ -66,6 +67,8 @@ def align(
             opposite corners), a cloud or its path, or a list of these.
         stable: ground known not to have moved, given likewise. The final fit uses no other.
         tolerance_mm: the result is not aligned unless its 95% position bound is within this.
+        intensity: by default it is used if both scans have it, or colour. False turns it off.
+            Beside arrays, give (source's values, target's values): (N,) each, or (N, 3) colours.
         levelled: turn about z alone.
         units: of coordinates whose file does not say: "m" (default), "mm", "cm", "ft", "us-ft".
         cells: how many LK compares; 1 is the whole cloud. By default, as the model was trained.
@@ -89,7 +92,7 @@ def align(
         raise InputError("LK needs at least one cell")
     clock.start("read")
     ignored, still = as_regions(ignore, "ignore"), as_regions(stable, "stable")
-    clouds = as_clouds(source, target)
+    clouds = as_clouds(source, target, intensity)
     unit = common_unit(*clouds, units)
     blunders: dict[int, float] = {}
     if picks is not None:

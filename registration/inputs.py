@@ -13,9 +13,10 @@ import torch
 
 from ..backbones import Model, choose_device, find_checkpoint, load_model
 from ..data import Cloud, InputError, as_rigid, read_matrix
+from ..data.formats.intensity import brightness, filled, varies
 from .geometry.threads import in_parallel
 from .geometry.voxels import sample
-from .preprocess.streaming import load
+from .preprocess.streaming import Condensed, load
 
 STAGES = ("search", "lk", "refine")
 FEWEST_POINTS = 20
@@ -23,40 +24,48 @@ THINNEST = 1e-3  # width over length, below which a cloud is a line
 FARTHEST = 1e12
 
 
-def as_array(values: Any, complaint: str) -> np.ndarray:
+@np.errstate(over="ignore")
+def as_array(values: Any, complaint: str, dtype: type = np.float64) -> np.ndarray:
     if isinstance(values, torch.Tensor):
         values = values.detach().cpu().double()
     try:
-        return np.asarray(values, dtype=np.float64)
+        return np.asarray(values, dtype=dtype)
     except (TypeError, ValueError):
         raise InputError(complaint) from None
 
 
-def as_cloud(given: Any, role: str) -> Cloud:
-    """A cloud of finite points with some extent, from a path, a cloud, an array or a tensor."""
+def as_cloud(given: Any, role: str, intensity: Any = True) -> Cloud:
+    """A cloud of finite points with some extent, from a path, a cloud, an array or a tensor.
+
+    `intensity` is True for the scan's own, False for none, or else (N,) values or (N, 3) colours.
+    """
     if isinstance(given, str | PathLike):
-        given = load(Path(given))
+        given = load(Path(given), intensity=intensity is True)
     cloud = given if isinstance(given, Cloud) else Cloud(getattr(given, "points", given))
     name = cloud.path or f"the {role}"
     points = as_array(cloud.points, f"{name}: not a path, a cloud or an array of points")
     if points.ndim != 2 or points.shape[1] != 3:
         raise InputError(f"{name}: points must have the shape (N, 3), not {points.shape}")
-    cloud = replace(cloud, points=points)
+    cloud = replace(cloud, points=points, intensity=_values(given, intensity, len(points), name))
     if not max(-points.min(initial=0), points.max(initial=0)) < FARTHEST:  # NaN fails this too
         cloud = cloud.take((np.abs(points) < FARTHEST).all(1))
     points = cloud.points
     if len(points) < FEWEST_POINTS:
         raise InputError(f"{name}: {len(points)} valid points; aligning needs {FEWEST_POINTS}")
     _require_extent(points, name)
-    return cloud
+    values = None if cloud.intensity is None else filled(cloud.intensity)
+    return replace(cloud, intensity=values if varies(values) else None)
 
 
-def as_clouds(source: Any, target: Any) -> tuple[Cloud, Cloud]:
-    """Two files are read at once."""
+def as_clouds(source: Any, target: Any, intensity: Any = True) -> tuple[Cloud, Cloud]:
+    """Two files are read at once. `intensity` is as for `as_cloud`, or a pair of such."""
+    if isinstance(intensity, bool | np.bool_):
+        intensity = bool(intensity), bool(intensity)
+    if not isinstance(intensity, tuple | list) or len(intensity) != 2:
+        raise InputError("intensity must be True, False, or (source's values, target's values)")
     files = isinstance(source, str | PathLike) and isinstance(target, str | PathLike)
-    clouds = in_parallel(
-        lambda each: as_cloud(*each), [(source, "source"), (target, "target")], files
-    )
+    both = [(source, "source", intensity[0]), (target, "target", intensity[1])]
+    clouds = in_parallel(lambda each: as_cloud(*each), both, files)
     return clouds[0], clouds[1]
 
 
@@ -105,6 +114,26 @@ def as_model(model: Model | str | Path, device: str | torch.device | None) -> Mo
 @lru_cache(maxsize=4)
 def _loaded(path: Path, modified: int, device: torch.device) -> Model:
     return load_model(path).to(device)
+
+
+def _values(given: Any, intensity: Any, count: int, name: object) -> np.ndarray | None:
+    """(count,) for `as_cloud`, which may yet be constant or have gaps."""
+    if intensity is True and isinstance(given, Cloud):
+        intensity = given.intensity
+    elif intensity is True:  # Open3D's clouds have an empty list where there is no colour
+        colours = getattr(given, "colors", ())
+        intensity = colours if np.shape(colours) == (count, 3) else None
+    elif intensity is not False and isinstance(given, Condensed):
+        raise InputError(f"{name}: is condensed as it is read, so only its own intensity fits it")
+    if intensity is None or intensity is False:
+        return None
+    values = as_array(intensity, f"{name}: its intensity is not an array of numbers", np.float32)
+    if values.shape not in ((count,), (count, 1), (count, 3)):
+        raise InputError(
+            f"{name}: its intensity must have the shape ({count},), "
+            f"or ({count}, 3) for colours, not {values.shape}"
+        )
+    return brightness(values.T) if values.size > count else values.reshape(count)
 
 
 def _require_extent(points: np.ndarray, name: object) -> None:

@@ -1,6 +1,6 @@
 """One value a point for how bright the surface is: its intensity, or else its colour's."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
@@ -38,11 +38,12 @@ def with_chunks(
     return use((), (replace(chunk, attributes={}) for chunk in stream.chunks(attributes=())))
 
 
-def varies(values: np.ndarray) -> bool:
-    return bool(len(values)) and bool(values.min() < values.max())
+def varies(values: np.ndarray | None) -> bool:
+    return values is not None and len(values) > 0 and bool(values.min() < values.max())
 
 
-def brightness(channels: Sequence[np.ndarray]) -> np.ndarray:
+@np.errstate(invalid="ignore", over="ignore")
+def brightness(channels: Iterable[np.ndarray]) -> np.ndarray:
     """(N,) float32 from (N,) red, green and blue, on their scale."""
     red, green, blue = (
         np.multiply(channel, weight, dtype=np.float32)
@@ -99,7 +100,6 @@ def _read(stream: Stream, fields: list[str]) -> Iterator[Chunk]:
         yield replace(chunk, attributes={INTENSITY: values}, raw=None)
 
 
-@np.errstate(invalid="ignore", over="ignore")
 def _recorded(chunk: Chunk, fields: list[str]) -> np.ndarray:
     """(N,), all NaN where this scan lacks the fields or they are not plain numbers."""
     columns = [chunk.attributes[name] for name in fields if name in chunk.attributes]

@@ -31,6 +31,7 @@ def survey(
     reference: str | Path | None = None,
     resume: str | Path | None = None,
     model: Model | str | Path = DEFAULT_MODEL,
+    intensity: bool = True,
     levelled: bool = False,
     units: str | None = None,
     columns: str | None = None,
@@ -48,6 +49,7 @@ def survey(
         init_within: the most metres by which those matrices may be off, as for `align`.
         reference: the name or path of the station that stays fixed; by default the first.
         resume: a folder in which finished work is kept, and from which it is taken up again.
+        intensity: whether to use it, or colour, between scans that both have it.
         model, levelled, units, device: as for `align`.
         columns: which of a text file's columns are x, y and z, as for `read_cloud`.
         progress: called with what is being done, and the share of that step that is finished.
@@ -56,8 +58,10 @@ def survey(
     Raises:
         InputError: for input that cannot be used. An unplaced station is a result, not an error.
     """
+    if not isinstance(intensity, bool):
+        raise InputError("a survey's intensity is True or False; give values in each scan's Cloud")
     progress = progress or (lambda doing, done: None)
-    sources, listed = gather(scans, links, columns)
+    sources, listed = gather(scans, links, columns, intensity)
     if init_within is not None and all(pose is None for pose in (listed or {}).values()):
         raise InputError("--init-within says how good the links' matrices are, and there is none")
     check_positive(init_within, "--init-within", "metres")

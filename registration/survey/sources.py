@@ -27,17 +27,20 @@ class Source:
     scan: int | None = None  # in a file that holds several
     given: Any = None  # the points, where there is no file
     columns: str | None = None  # of a text file
+    intensity: bool = True  # whether it is wanted
 
     def read(self) -> Cloud:
-        cloud = self.given if self.path is None else load(self.path, self.scan, self.columns)
+        cloud = self.given
+        if self.path is not None:
+            cloud = load(self.path, self.scan, self.columns, self.intensity)
         try:
-            return as_cloud(cloud, f"scan {self.name!r}")
+            return as_cloud(cloud, f"scan {self.name!r}", self.intensity)
         except InputError as error:
             raise InputError(f"{error}{'' if self.scan is None else f' ({self.name})'}") from None
 
 
 def gather(
-    scans: Any, links: Any, columns: str | None = None
+    scans: Any, links: Any, columns: str | None = None, intensity: bool = True
 ) -> tuple[list[Source], Listed | None]:
     """The stations in the caller's order, and the links between them if any are listed."""
     if isinstance(links, str | os.PathLike):
@@ -48,7 +51,11 @@ def gather(
     else:
         given = [scans] if isinstance(scans, str | os.PathLike) else list(scans)
         named = _named(given or _files_of(rows or []))
-    sources = [source for name, scan in named for source in _stations_in(str(name), scan, columns)]
+    sources = [
+        replace(source, intensity=intensity)
+        for name, scan in named
+        for source in _stations_in(str(name), scan, columns)
+    ]
     if len(sources) < 2:
         raise InputError("a survey needs two or more scans, or one file that holds several")
     if twice := [name for name, count in Counter(s.name for s in sources).items() if count > 1]:
@@ -89,7 +96,8 @@ def fingerprints(sources: list[Source]) -> list[str]:
             content = digest(of_file(source.path), source.scan, *filter(None, [source.columns]))
         else:
             cloud = source.read()
-            content = digest(cloud.points, cloud.scanner, cloud.metres_per_unit)
+            values = [] if cloud.intensity is None else [cloud.intensity]
+            content = digest(cloud.points, cloud.scanner, cloud.metres_per_unit, *values)
         keys.append(digest(content, seen[content]))  # copies of one scan are separate stations
         seen[content] += 1
     return keys

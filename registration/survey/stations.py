@@ -50,7 +50,8 @@ class Stations:
                 records.append(store.load_or_make(f"{tag}-{key}", partial(make, number)))
             return records
 
-        sizes = each("reading", f"size-{READER_VERSION}", self.fingerprints, self._measure)
+        tag = f"size-{READER_VERSION}{'-intensity' * any(s.intensity for s in sources)}"
+        sizes = each("reading", tag, self.fingerprints, self._measure)
         self.keys: list[str] = [size["key"] for size in sizes]  # of summaries and links
         self.unit = _common_unit(sources, [size["unit"] for size in sizes], units)
         guess, self.voxel = self.voxel, _common_voxel([size["voxel"] for size in sizes], store)
@@ -69,6 +70,8 @@ class Stations:
             self.voxel, key = self.voxel or size, digest(key, READER_VERSION)
             if 1 / TYPICAL**2 < size / self.voxel < TYPICAL**2:  # spares reading the file again
                 self.scans.put(number, lambda _: prepare(cloud, self.voxel))
+        if cloud.intensity is not None:  # its links are not those made by shape alone
+            key = digest(key, "intensity")
         unit = None if cloud.unit_assumed else cloud.metres_per_unit
         return {"voxel": size, "unit": unit or 0.0, "key": key}
 

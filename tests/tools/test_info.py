@@ -50,3 +50,9 @@ def test_several_files_are_shown_though_one_is_bad(pointlk, path):
     assert (status, errors) == (2, "pointlk: gone.laz: no such file\n")
     assert [each["points"] for each in json.loads(output)] == [2, 2]
     assert pointlk("info", path, path)[1].count("\n\nfile ") == 1
+
+
+def test_it_says_which_intensity_an_alignment_would_use(info):
+    assert json.loads(info("--json"))["intensity"] == {"from": ["intensity"], "min": 7, "max": 9}
+    assert "intensity  7 to 9, from intensity" in info()
+    assert "shape alone" in info("--scan", "1")

@@ -159,3 +159,12 @@ def test_a_summary_prints_no_control_codes(site):
 def test_names_that_a_file_system_would_confuse_get_files_of_their_own():
     folder = SurveyFolder("out", ["a.laz", "A.ply", "x/a.laz", "x_a.laz"])
     assert [path.stem for path in folder.matrices.values()] == ["A", "a~2", "x_a", "x_a~2"]
+
+
+def test_links_made_with_and_without_intensity_are_kept_apart(survey, site):
+    def made(*options):
+        return json.loads(survey(*NAMES[:2], "--json", *options)[1])["alignments_made"]
+
+    for name, station in zip(NAMES[:2], site, strict=False):
+        write_points(name, station.points, station.intensity)
+    assert [made(), made("--no-intensity"), made(), made("--no-intensity")] == [1, 1, 0, 0]

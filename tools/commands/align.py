@@ -27,6 +27,7 @@ from .options import (
     InitWithin,
     Levelled,
     ModelName,
+    NoIntensity,
     Overwrite,
     Stages,
     Units,
@@ -78,6 +79,7 @@ def align(
     stable: Annotated[
         list[str] | None, Option(metavar=REGION, help="Fit only this part of the target.")
     ] = None,
+    no_intensity: NoIntensity = False,
     levelled: Levelled = False,
     units: Units = None,
     source_scan: SourceScan = None,
@@ -114,7 +116,7 @@ def align(
         read_matrix(init)  # a wrong file is refused before the scans are read
     picked = read_point_pairs(point_pairs) if point_pairs else None
     with progress_display() as say:
-        moving, fixed = read_pair(files, say)
+        moving, fixed = read_pair(files, say, intensity=not no_intensity)
         from ... import registration
         from ..terminal.summary import summary_lines
 
@@ -132,6 +134,7 @@ def align(
                 ignore=ignored,
                 stable=still,
                 tolerance_mm=tolerance_mm,
+                intensity=not no_intensity,
                 levelled=levelled,
                 units=units,
                 cells=cells,

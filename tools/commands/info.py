@@ -17,7 +17,7 @@ def info(
         bool, typer.Option("--json", help="Print JSON: a list, for several files.")
     ] = False,
 ) -> None:
-    """Show each cloud's points, bounds, units, attributes and scans.
+    """Show each cloud's points, bounds, units, attributes, intensity and scans.
 
     \b
     Examples:
@@ -62,6 +62,7 @@ def _describe(summary: dict[str, Any]) -> str:
         + (f", z in {summary['z_unit']}" if summary["z_unit"] != summary["unit"] else ""),
         "CRS": summary["crs"],
         "attributes": ", ".join(summary["attributes"]),
+        "intensity": _describe_intensity(summary["intensity"]),
         "notes": "; ".join(summary["notes"]),
     }
     for scan in summary["per_scan"]:
@@ -72,3 +73,9 @@ def _describe(summary: dict[str, Any]) -> str:
             place = f", scanner at {position}" if position else ""
             rows[f"scan {scan['scan']}"] = f"{scan['points']:,} points{place}"
     return "\n".join(f"{name:<11}{value}" for name, value in rows.items() if value)
+
+
+def _describe_intensity(intensity: dict[str, Any] | None) -> str:
+    if intensity is None:
+        return "none that varies, so it aligns by shape alone"
+    return f"{intensity['min']:g} to {intensity['max']:g}, from {', '.join(intensity['from'])}"

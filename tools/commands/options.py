@@ -15,6 +15,9 @@ InitWithin = Annotated[
     Option("--init-within", metavar="METRES", help="The most by which a given matrix may be off."),
 ]
 Levelled = Annotated[bool, Option("--levelled", help="Both scans are level: turn about z alone.")]
+NoIntensity = Annotated[
+    bool, Option("--no-intensity", help="Use shape alone, not intensity or colour.")
+]
 Units = Annotated[
     str | None, Option("--units", help="Where a file does not say: m (default), mm, cm, ft, us-ft.")
 ]

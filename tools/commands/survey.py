@@ -11,7 +11,17 @@ from ...data.output import TABLES
 from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
 from .drawing_options import TOLERANCE_MM, check_png, check_report
-from .options import NOT_ALIGNED, AsJson, Columns, Device, InitWithin, ModelName, Units, note
+from .options import (
+    NOT_ALIGNED,
+    AsJson,
+    Columns,
+    Device,
+    InitWithin,
+    ModelName,
+    NoIntensity,
+    Units,
+    note,
+)
 from .scan_arguments import check_scans
 from .view import ColourBlind
 
@@ -43,6 +53,7 @@ def survey(
     png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
     view: Annotated[bool, Option("--view", help="Then show the stations in a window.")] = False,
     colour_blind: ColourBlind = False,
+    no_intensity: NoIntensity = False,
     levelled: Annotated[bool, Option("--levelled", help="All scans are level.")] = False,
     units: Units = None,
     columns: Columns = None,
@@ -93,6 +104,7 @@ def survey(
             reference=reference,
             resume=output / "resume",
             model=model,
+            intensity=not no_intensity,
             levelled=levelled,
             units=units,
             columns=columns,

@@ -71,9 +71,11 @@ def view(
         print(f"Wrote {written}")
 
 
-def read_pair(files: Sequence[ScanFile], say: Callable[[str], None]) -> list[Cloud]:
+def read_pair(
+    files: Sequence[ScanFile], say: Callable[[str], None], intensity: bool = True
+) -> list[Cloud]:
     say(f"reading {' and '.join(path.name for path, _, _ in files)}")
     from ...registration.geometry import in_parallel
     from ...registration.preprocess import load
 
-    return in_parallel(lambda file: load(*file), files)
+    return in_parallel(lambda file: load(*file, intensity=intensity), files)

@@ -28,7 +28,7 @@ def site():
 def stored(site, tmp_path):
     """Writes two scans, and the work of a reader that took their axes in the given order."""
 
-    def write(axes):
+    def write(axes, lit=False):
         weights = (tensor.numpy() for tensor in load_model().state_dict().values())
         (folder := tmp_path / key("0.1.0", False, None, *weights)).mkdir()
         paths, keys = [tmp_path / "a.ply", tmp_path / "b.ply"], []
@@ -38,7 +38,7 @@ def stored(site, tmp_path):
 
         save("voxel", voxel=VOXEL)
         for path, station in zip(paths, site, strict=True):
-            write_points(path, station.points)
+            write_points(path, station.points, station.intensity if lit else None)
             keys.append(key(key(hashlib.sha256(path.read_bytes()).hexdigest(), None), 0))
             save(f"size-{keys[-1]}", voxel=VOXEL, unit=0.0)
             save(
@@ -97,3 +97,9 @@ def test_links_between_misread_points_are_made_again(stored, site, tmp_path):
     assert (result.alignments_made, result.alignments_reused) == (1, 0)
     assert np.allclose(result.poses["b.ply"], site[1].pose_in(site[0]), atol=0.01)
     assert survey(paths, resume=tmp_path).alignments_made == 0
+
+
+def test_stored_links_were_made_by_shape_alone(stored, tmp_path):
+    paths = stored([0, 1, 2], lit=True)
+    assert survey(paths, resume=tmp_path, intensity=False).alignments_reused == 1
+    assert survey(paths, resume=tmp_path).alignments_reused == 0
