@@ -9,7 +9,7 @@ from .devices import keeping_random_state
 from .model import Architecture, Model
 from .tensor_file import read_tensors, write_tensors
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 had no networks for reflectance
 HEADER_KEY = "pointlk"
 SHIPPED = Path(__file__).parent / "weights"
 DEFAULT_MODEL = "pointnet-tunnel"

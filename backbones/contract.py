@@ -10,7 +10,9 @@ from torch import Tensor, nn
 
 from ..data.errors import InputError
 
-Pooling = Literal["max", "mean"]
+# "contrast" is the mean of the points' last channel, weighted by each of their responses in turn.
+# The weights are divided out, so it does not depend on how dense the points are.
+Pooling = Literal["max", "mean", "contrast"]
 
 
 @dataclass(frozen=True)

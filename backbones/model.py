@@ -1,7 +1,7 @@
 """A model is one backbone with either a patch descriptor, for aligning, or a head."""
 
 import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import torch
@@ -11,6 +11,7 @@ from ..data.errors import InputError
 from .contract import create_backbone
 from .heads.classifier import Classifier
 from .heads.describer import Describer
+from .heads.reflectance import ReflectanceNetworks
 from .heads.segmenter import Segmenter
 from .presets import Settings, presets
 
@@ -26,6 +27,7 @@ class Architecture:
     classifier: Settings | None = None  # the classification head's, if any
     segmenter: Settings | None = None  # the part-segmentation head's, if any
     classes: list[str] = field(default_factory=list)  # the names of what the head tells apart
+    reflectance: Settings | None = None  # the backbone's settings for reading it, if it does
 
     @classmethod
     def for_objects(cls, backbone: str) -> "Architecture":
@@ -58,6 +60,7 @@ class Model(nn.Module):
         self.describer: Describer | None = None
         self.classifier: Classifier | None = None
         self.segmenter: Segmenter | None = None
+        self.reflectance: ReflectanceNetworks | None = None
         if architecture.patches is not None:
             self.describer = Describer(architecture.backbone, architecture.patches)
         if architecture.classifier is not None:
@@ -66,15 +69,22 @@ class Model(nn.Module):
             self.features.batch_statistics = True
         if architecture.segmenter is not None:
             self.segmenter = Segmenter(self.features.width, **architecture.segmenter)
+        if architecture.reflectance is not None:
+            self.reflectance = ReflectanceNetworks(architecture.backbone, architecture.reflectance)
 
     def for_pairs(self, cells: int | None = None) -> "Model":
         """A copy to train on pairs: no head, and a fresh descriptor where there was none."""
         old = self.architecture
         patches = presets(old.backbone).patches if old.patches is None else old.patches
-        architecture = Architecture(old.backbone, cells or old.cells, old.features, patches)
-        model = Model(architecture, self.history())
-        model.load_state_dict(self.state_dict(), strict=False)
-        return model.to(self.device)
+        pairs = Architecture(old.backbone, cells or old.cells, old.features, patches)
+        return self._as(replace(pairs, reflectance=old.reflectance))
+
+    def with_reflectance(self) -> "Model":
+        """A copy with networks for reflectance: fresh ones where there were none."""
+        old = self.architecture
+        if not (settings := old.reflectance or presets(old.backbone).reflectance):
+            raise InputError(f"the backbone {old.backbone} has no settings for reflectance")
+        return self._as(replace(old, reflectance=settings))
 
     def history(self) -> dict[str, Any]:
         """The card for weights that start from these. What was measured holds no longer."""
@@ -83,3 +93,8 @@ class Model(nn.Module):
     @property
     def device(self) -> torch.device:
         return next(self.parameters()).device
+
+    def _as(self, architecture: Architecture) -> "Model":
+        model = Model(architecture, self.history())
+        model.load_state_dict(self.state_dict(), strict=False)
+        return model.to(self.device)

@@ -1,4 +1,4 @@
-"""PointNet without a T-Net: one MLP shared by all points, then max or mean pooling."""
+"""PointNet without a T-Net: one MLP shared by all points, then pooling."""
 
 from collections.abc import Callable, Iterable, Sequence
 from itertools import pairwise
@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from .contract import Backbone, Cells, Pooling, register_backbone, require_choice, require_counts
+from .ops.jet import Jet, MovingCells
 from .ops.pointwise import argmax_over_points, cached_rows, pointwise, through_layers
 from .ops.precision import quick_dtype
 
@@ -30,6 +31,8 @@ class PointNet(Backbone):
             nn.init.kaiming_normal_(layer.weight)
 
     def encode(self, cells: Cells, graph: Any) -> Tensor:
+        if self.pooling == "contrast":
+            return self._averaged(cells, slopes=False).value
         if self.pooling == "mean":
             chunks = _in_chunks(cells.points, _shares(cells))
             return torch.cat([shares @ self._responses(points) for points, shares in chunks])[:, 0]
@@ -38,7 +41,7 @@ class PointNet(Backbone):
         return self._maxima(cells, lambda responses: responses.amax(1))
 
     def glance(self, cells: Cells) -> Tensor:
-        if self.pooling == "max":
+        if self.pooling != "mean":
             return self(cells)
         rounded = cells.points.to(quick_dtype(cells.points.device))
         responses = through_layers(rounded, (*self.hidden, self.last))
@@ -56,6 +59,8 @@ class PointNet(Backbone):
                 lambda twist: (self.encode(cells.nudged(twist[None]), graph),) * 2, has_aux=True
             )(cells.points.new_zeros(6))
             return features, jacobian
+        if self.pooling == "contrast":
+            return self._averaged(cells, slopes=True).linearised()
         features, winners, response, activations = self._at_winners(cells)
         slope = self.last.weight * response.detach().sign()[..., None]
         for layer, activation in zip(self.hidden[::-1], activations[:0:-1], strict=True):
@@ -72,6 +77,13 @@ class PointNet(Backbone):
         self.last.weight = nn.Parameter(self.last.weight.detach()[::stride].clone())
         self.last.bias = nn.Parameter(self.last.bias.detach()[::stride].clone())
         self.width = self.last.out_features = len(self.last.bias)
+
+    def _averaged(self, cells: Cells, slopes: bool) -> Jet:
+        moving = MovingCells.of(cells, slopes)
+        responses = moving.points
+        for layer in (*self.hidden, self.last):
+            responses = responses.affine(layer.weight, layer.bias).rectified()
+        return moving.mean_contrast(responses)
 
     def _activations(self, points: Tensor) -> list[Tensor]:
         """The (B, N, D) input, then each hidden layer's output."""

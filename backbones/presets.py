@@ -12,6 +12,7 @@ class Presets:
     scans: Settings = field(default_factory=dict)  # LK on many small cells, trained from scratch
     patches: Settings = field(default_factory=dict)  # the descriptor: thousands of patches a scan
     classifier: Settings = field(default_factory=dict)  # the head
+    reflectance: Settings = field(default_factory=dict)  # LK and the descriptor on contrast
 
 
 PRESETS = {
@@ -20,6 +21,7 @@ PRESETS = {
         scans={"widths": [32, 32, 96]},
         patches={"widths": [32, 64], "pooling": "mean"},
         classifier={"widths": [512, 256]},
+        reflectance={"widths": [32, 32], "pooling": "contrast"},
     ),
     "igcn": Presets(
         scans={"depths": [2], "growth": 16, "width": 96, "neighbours": 8, "radius": 0.5},
@@ -30,6 +32,14 @@ PRESETS = {
             "neighbours": 16,
             "radius": 0.5,
             "pooling": "mean",
+        },
+        reflectance={
+            "depths": [1],
+            "growth": 32,
+            "width": 32,
+            "neighbours": 4,
+            "radius": 0.5,
+            "pooling": "contrast",
         },
     ),
     "mgsagc": Presets(
@@ -45,6 +55,16 @@ PRESETS = {
             "pooling": "mean",
         },
         classifier={"widths": [256, 512]},
+        reflectance={
+            "channels": 32,
+            "convolved": 8,
+            "width": 32,
+            "modules": 1,
+            "scales": 1,
+            "harmonics": 1,
+            "stem": 1,
+            "pooling": "contrast",
+        },
     ),
 }
 

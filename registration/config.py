@@ -66,6 +66,7 @@ class WeakDirectionConfig:
     even_icp_samples: int = 100  # these fall on the rock between them...
     even_samples: int = 500  # ...as do these, which score its relief
     kept: int = 5
+    kept_by_reflectance: int = 2
 
 
 @dataclass(frozen=True)
@@ -181,6 +182,31 @@ class ChangeConfig:
 
 
 @dataclass(frozen=True)
+class ReflectanceConfig:
+    up_axes: int = 2  # that the search tries
+    searched: int = 8  # poses that it gives for each
+    rough_level_voxels: float = 2.0
+    rough_samples: int = 1500
+    finalists: int = 3
+
+    directions: int = 2  # along which LK moves the finalists
+    steps: int = 5  # in each of its passes
+    wide_passes: int = 2
+    wide_cells: int = 32
+    narrow_passes: int = 2
+    narrow_cells: int = 192
+    observable: tuple[float, float] = (0.1, 4.0)  # as in `DegeneracyConfig`
+    inflation: float = 1.5  # of the deviations, set on simulated sites
+
+    samples: int = 12_000
+    radius_voxels: float = 0.8  # within which a sample's contrast is averaged
+    cell_voxels: float = 10.0
+    min_cell_samples: int = 20
+    slide_voxels: float = 4.0
+    margin: float = 0.25  # by which a cell's correlation must beat chance, as Fisher's z
+
+
+@dataclass(frozen=True)
 class RankingConfig:
     favoured: int = 3  # of the search's poses are verified first, if they have...
     favoured_vote_share: float = 0.6  # ...this share of the winner's votes
@@ -234,6 +260,7 @@ class Config:
     free_space: FreeSpaceConfig = FreeSpaceConfig()
     degeneracy: DegeneracyConfig = DegeneracyConfig()
     change: ChangeConfig = ChangeConfig()
+    reflectance: ReflectanceConfig = ReflectanceConfig()
     ranking: RankingConfig = RankingConfig()
     verdict: VerdictConfig = VerdictConfig()
     prior: PriorConfig = PriorConfig()

@@ -10,6 +10,7 @@ from .result import Step
 
 if TYPE_CHECKING:
     from .icp.plane_pairs import PlanePairs
+    from .verify.degeneracy import Settled
     from .verify.evidence import Evidence
 
 
@@ -21,7 +22,9 @@ class Hypothesis:
     rival_only: bool = False  # it can make the result ambiguous, but cannot become the result
     explored: bool = False  # its weak direction has been searched
     relief_score: float = 0.0  # against the poses along that direction
-    singled_out: bool = False  # by that score, whatever else has changed
+    singled_out: bool = False  # by that score or by reflectance, whatever else has changed
+    reflectance_matches: bool = False  # beyond chance
+    settled: "Settled | None" = None  # the directions that LK has fixed by reflectance
     held: np.ndarray | None = None  # (6, H) twists along which ICP must not move it
     # Each of these is measured at the pose, so a move clears it.
     rough_violation_ratio: float = np.nan
@@ -90,3 +93,8 @@ class Hypotheses:
         return Hypotheses.of(
             each.moved(stage, pose) for each, pose in zip(self, poses, strict=True)
         )
+
+    def through(self, stage: str, steps: np.ndarray) -> "Hypotheses":
+        """Each through its column of (S, P, 4, 4) steps."""
+        paths = zip(self, steps.swapaxes(0, 1), strict=True)
+        return Hypotheses.of(each.moved(stage, *path) for each, path in paths)

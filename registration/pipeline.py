@@ -13,6 +13,7 @@ from .verify import tiebreak
 from .verify.diagnosis import could_be_mirrored, unless_mirrored
 from .verify.prior import Prior
 from .verify.ranking import by_cost, distinct, not_among, other_than, rank, screen, with_a_chance
+from .verify.reflectance_score import matched_by_reflectance, most_alike
 from .verify.relief_score import with_relief_scores
 from .verify.verdict import Verdict, decide, fits
 
@@ -26,6 +27,7 @@ def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
         ranked = from_search(pair, found, ranked, stages)
         if may_have_slipped(pair, ranked, found):
             ranked = from_weak_direction(pair, ranked, stages)
+            ranked = from_reflectance(pair, ranked, stages)
         if fits(pair, ranked.best):
             break
     verdict = judge(pair, ranked, stages)
@@ -76,6 +78,16 @@ def from_weak_direction(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypot
     ranked = Hypotheses((replace(ranked.best, explored=True),)) + ranked[1:]
     ranked = by_cost(pair, ranked + stages.examine(pair, found))
     return by_cost(pair, with_relief_scores(pair, ranked))
+
+
+def from_reflectance(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypotheses:
+    """`ranked`, led by any pose at which the two scans show the same stains and marks."""
+    for found in stages.search_reflectance(pair) if pair.reflectance else ():
+        found = stages.icp(pair, found, pair.config.icp.from_nearby)
+        finalists = stages.lk_on_reflectance(pair, most_alike(pair, found + ranked))
+        if matched := matched_by_reflectance(pair, stages.examine(pair, finalists), ranked):
+            return by_cost(pair, matched + ranked)
+    return ranked
 
 
 def judge(pair: Pair, ranked: Hypotheses, stages: Stages) -> Verdict:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 class Reason(StrEnum):
     # aligned
     SURFACES_AGREE = auto()
+    REFLECTANCE_AGREES = auto()
     CHOSEN_BY_POSE = auto()
     HELD_BY_POSE = auto()
     CHOSEN_BY_DISTANCE = auto()
@@ -39,6 +40,7 @@ class Reason(StrEnum):
 
 WORDING = {
     Reason.SURFACES_AGREE: "the surfaces agree, and no other pose comes close",
+    Reason.REFLECTANCE_AGREES: "the stains and marks on the surfaces agree, and at no other pose",
     Reason.CHOSEN_BY_POSE: "several poses fit the scans; this is the one next to the given pose",
     Reason.HELD_BY_POSE: "{} is not pinned down by the scans, and stays as it was given",
     Reason.CHOSEN_BY_DISTANCE: "several poses fit the scans; the given distance chose this one",

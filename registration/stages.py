@@ -10,9 +10,10 @@ from ..backbones import Model
 from .config import Schedule
 from .hypotheses import Hypotheses, Hypothesis
 from .icp.refine import refine
+from .lk.settle import lk_on_reflectance, settle
 from .lk.stage import lk_from_afar, lk_from_nearby
 from .preprocess.pair import Pair
-from .search.global_search import search, search_mirrored
+from .search.global_search import search, search_mirrored, search_reflectance
 from .search.weak_direction import Allows, along_weak_direction
 from .stopwatch import Stopwatch
 from .verify.evidence import verify
@@ -20,6 +21,7 @@ from .verify.final_checks import require_converged, require_level
 from .verify.ranking import screen
 from .verify.verdict import Verdict, fits
 
+Search = Callable[[Pair], Iterator[Hypotheses]]
 Stage = Callable[[Pair, Hypotheses], Hypotheses]
 ScheduledStage = Callable[[Pair, Hypotheses, Schedule], Hypotheses]
 
@@ -29,11 +31,14 @@ class Stages:
     """A stage that was left out finds nothing, or gives its hypotheses back as they were."""
 
     default_start: Callable[[Pair], np.ndarray | None]
-    search: Callable[[Pair], Iterator[Hypotheses]]
+    search: Search
     search_mirrored: Callable[[Pair], Hypotheses]
+    search_reflectance: Search
     along_weak_direction: Callable[[Pair, Hypothesis, Allows], Hypotheses]
     lk_from_afar: Stage
     lk_from_nearby: Stage
+    lk_on_reflectance: Stage
+    settle: Callable[[Pair, Hypothesis], Hypothesis]
     icp: ScheduledStage
     verify: ScheduledStage
     final_check: Callable[[Pair, Verdict], Verdict]
@@ -49,6 +54,12 @@ class Stages:
 
     def finish(self, pair: Pair, winner: Hypothesis) -> Hypothesis:
         """The same for one, on all the points, or on the ground that the user calls stable."""
+        winner = self._on_all_points(pair, winner)
+        if winner.reflectance_matches and (settled := self.settle(pair, winner)) is not winner:
+            return self._on_all_points(pair, settled)
+        return winner
+
+    def _on_all_points(self, pair: Pair, winner: Hypothesis) -> Hypothesis:
         schedule = pair.config.icp.winner
         return self.verify(pair, self.icp(pair, Hypotheses((winner,)), schedule), schedule).best
 
@@ -58,9 +69,12 @@ def pick_stages(names: tuple[str, ...], model: Model, cells: int, clock: Stopwat
         default_start=lambda pair: pair.centroids_matched,
         search=lambda pair: iter([Hypotheses()]),
         search_mirrored=lambda pair: Hypotheses(),
+        search_reflectance=lambda pair: iter([Hypotheses()]),
         along_weak_direction=clock.timed("verify", partial(_weak_direction_within, 0.0)),
         lk_from_afar=_unchanged,
         lk_from_nearby=_unchanged,
+        lk_on_reflectance=_unchanged,
+        settle=lambda pair, winner: winner,
         icp=clock.timed("verify", _refine_rivals),
         verify=clock.timed("verify", verify),
         final_check=clock.timed("verify", require_converged),
@@ -69,7 +83,8 @@ def pick_stages(names: tuple[str, ...], model: Model, cells: int, clock: Stopwat
         stages = replace(
             stages,
             default_start=lambda pair: None,
-            search=partial(_timed_search, model, clock),
+            search=partial(_timed_rounds, clock, partial(search, model)),
+            search_reflectance=partial(_timed_rounds, clock, partial(search_reflectance, model)),
             search_mirrored=clock.timed("search", partial(search_mirrored, model)),
         )
     if "lk" in names:
@@ -78,6 +93,8 @@ def pick_stages(names: tuple[str, ...], model: Model, cells: int, clock: Stopwat
             stages,
             lk_from_afar=partial(_beside_start, from_afar) if "refine" in names else from_afar,
             lk_from_nearby=clock.timed("lk", partial(lk_from_nearby, model, cells)),
+            lk_on_reflectance=clock.timed("lk", partial(lk_on_reflectance, model)),
+            settle=clock.timed("lk", partial(settle, model)),
         )
     if "refine" in names:
         share = np.inf if "search" in names else 1.0 if "lk" in names else 0.0
@@ -94,8 +111,8 @@ def _unchanged(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
     return hypotheses
 
 
-def _timed_search(model: Model, clock: Stopwatch, pair: Pair) -> Iterator[Hypotheses]:
-    rounds = search(model, pair)
+def _timed_rounds(clock: Stopwatch, find: Search, pair: Pair) -> Iterator[Hypotheses]:
+    rounds = find(pair)
     return iter(clock.timed("search", lambda: next(rounds, None)), None)
 
 

@@ -1,4 +1,4 @@
-"""The patch descriptor: a backbone for each of two patch sizes, and a head that joins them."""
+"""The patch descriptor: a backbone for each size of patch, and a head that joins them."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -17,11 +17,15 @@ DESCRIPTOR_WIDTH = 48
 
 
 class Describer(nn.Module):
-    def __init__(self, backbone: str, settings: dict[str, Any]) -> None:
+    def __init__(
+        self,
+        backbone: str,
+        settings: dict[str, Any],
+        channels: int = PATCH_CHANNELS,
+        sizes: int = PATCH_SIZES,
+    ) -> None:
         super().__init__()
-        encoders = [
-            create_backbone(backbone, PATCH_CHANNELS, **settings) for _ in range(PATCH_SIZES)
-        ]
+        encoders = [create_backbone(backbone, channels, **settings) for _ in range(sizes)]
         self.encoders = nn.ModuleList(encoders)
         pooled = sum(encoder.width for encoder in encoders)
         self.head = nn.Sequential(

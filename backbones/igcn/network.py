@@ -69,8 +69,9 @@ class IGCN(JetBackbone):
 
     def features(self, cells: MovingCells, graph: list[Level]) -> Jet:
         cells, dense = self.dense_features(cells, graph)[-1]
-        if self.pooling == "mean":
-            return cells.mean(self.last(dense, cells, graph[-1].balls) if self.last else dense)
+        if self.pooling != "max":
+            responses = self.last(dense, cells, graph[-1].balls) if self.last else dense
+            return cells.averaged(responses, self.pooling)
         if self.last is None:
             return cells.max(dense)
         return self.last.strongest(dense, cells, graph[-1].balls)
@@ -98,4 +99,4 @@ def _pooled(cells: MovingCells, dense: Jet, balls: Balls, level: Level) -> tuple
     rows = level.rows[..., None]
     kept = Balls(*(Jet(each).pick(rows).value for each in balls))
     weights = cells.weights.pick(rows) * level.present[..., None]
-    return MovingCells(cells.xyz.pick(rows), weights, cells.faded), local_max(dense, cells, kept)
+    return MovingCells(cells.points.pick(rows), weights, cells.faded), local_max(dense, cells, kept)

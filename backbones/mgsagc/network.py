@@ -101,8 +101,9 @@ class MGSAGC(JetBackbone):
         batch = self.training and self.batch_statistics and features.slopes is None
         for module in self.multiscale:
             features = module(features, cells, scales, batch)
-        if self.pooling == "mean":
-            return cells.mean(features.affine(self.last.weight, self.last.bias).rectified())
+        if self.pooling != "max":
+            responses = features.affine(self.last.weight, self.last.bias).rectified()
+            return cells.averaged(responses, self.pooling)
         rows = self._best_points(features.value, cells.weights.value)
         at_winners = features.pick(rows[..., None]) * self.last.weight
         response = at_winners.map(lambda part: part.sum(-1).unsqueeze(-2)) + self.last.bias

@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from ..contract import Backbone, Cells
+from ..contract import Backbone, Cells, Pooling
 from .pointwise import argmax_over_points, pointwise
 
 
@@ -38,6 +38,11 @@ class Jet:
         slopes = (self.slopes * other.value).addcmul(other.slopes, self.value)
         return Jet(self.value * other.value, slopes)
 
+    def __matmul__(self, other: "Jet") -> "Jet":
+        if self.slopes is None or other.slopes is None:
+            return Jet(self.value @ other.value)
+        return Jet(self.value @ other.value, self.slopes @ other.value + self.value @ other.slopes)
+
     def power(self, exponent: float) -> "Jet":
         if self.slopes is None:
             return Jet(self.value**exponent)
@@ -62,6 +67,11 @@ class Jet:
             return part.gather(dim, index.expand(shape))
 
         return self.map(gather)
+
+    def linearised(self) -> tuple[Tensor, Tensor]:
+        """The value, and its (..., 6) Jacobian."""
+        assert self.slopes is not None
+        return self.value, self.slopes.movedim(0, -1)
 
     @staticmethod
     def join(jets: Sequence["Jet"], linear: Callable[[list[Tensor]], Tensor]) -> "Jet":
@@ -109,6 +119,16 @@ class MovingCells:
         total = self.weights.map(lambda part: part.sum(-2)) + 1
         return (features * self.weights).map(lambda part: part.sum(-2)) * total.power(-1)
 
+    def mean_contrast(self, responses: Jet) -> Jet:
+        """(B, C) means of the points' last channel, weighted by (B, N, C) responses."""
+        contrast = self.points.value[..., -1:]
+        sums = self.weights.map(lambda part: torch.cat([part * contrast, part], -1).mT) @ responses
+        totals = sums.map(lambda part: part[..., 1, :]) + 1
+        return sums.map(lambda part: part[..., 0, :]) * totals.power(-1)
+
+    def averaged(self, responses: Jet, pooling: Pooling) -> Jet:
+        return self.mean(responses) if pooling == "mean" else self.mean_contrast(responses)
+
     def max(self, features: Jet) -> Jet:
         """(B, C), weighted."""
         rows = self.best_points(features.value)
@@ -143,6 +163,4 @@ class JetBackbone(Backbone):
         return self.features(MovingCells.of(cells, slopes=False), graph).value
 
     def linearise(self, cells: Cells, graph: Any) -> tuple[Tensor, Tensor]:
-        features = self.features(MovingCells.of(cells, slopes=True), graph)
-        assert features.slopes is not None
-        return features.value, features.slopes.movedim(0, -1)
+        return self.features(MovingCells.of(cells, slopes=True), graph).linearised()

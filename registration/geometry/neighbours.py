@@ -75,6 +75,13 @@ def neighbours(grid: Grid, centres: np.ndarray, radius: float, most: int) -> np.
     return indices
 
 
+def ball_means(grid: Grid, values: np.ndarray, centres: np.ndarray, radius: float) -> np.ndarray:
+    """(Q,) means of the points' (N,) values near (Q, 3) centres, fading to the rim; or NaN."""
+    means, padded = np.empty(len(centres)), np.r_[values, np.zeros(BLOCK)].astype(np.float32)
+    _ball_means(grid, padded, np.ascontiguousarray(centres), float(radius), block_list(), means)
+    return means
+
+
 def block_list() -> np.ndarray:
     """Room for `find_blocks`."""
     return np.empty((MOST_BLOCKS + 1, 2), np.uint64)
@@ -164,6 +171,28 @@ def _neighbours(
         stride = max(1.0, count / most)
         for n in range(min(count, most)):
             indices[q, n] = found[np.uint64(n * stride)]
+
+
+@kernel
+def _ball_means(
+    grid: Grid,
+    values: np.ndarray,
+    centres: np.ndarray,
+    radius: float,
+    blocks: np.ndarray,
+    means: np.ndarray,
+) -> None:
+    zero, one, fading = np.float32(0), np.float32(1), np.float32(1 / (radius * radius))
+    for q in range(len(centres)):
+        x, y, z, total, weights = centres[q, 0], centres[q, 1], centres[q, 2], zero, zero
+        for block in range(find_blocks(grid, x, y, z, radius, blocks)):
+            start, stop = blocks[block, 0], blocks[block, 1]
+            for lane in range(BLOCK):
+                i = start + np.uint64(lane)
+                weight = max(one - offset_to(grid, i, x, y, z)[3] * fading, zero)
+                weight = weight if i < stop else zero
+                total, weights = total + weight * values[i], weights + weight
+        means[q] = total / weights if weights else np.nan
 
 
 @kernel

@@ -39,14 +39,14 @@ def overlap_problem(
         source_rows[used] = neighbours(source_grid, in_source[chosen], MARGIN * radius, CELL_POINTS)
         target_rows[used] = neighbours(target_grid, candidates[chosen], radius, CELL_POINTS)
     return Problem(
-        _tensor(source_grid.points[source_rows] / radius, device),
+        as_tensor(source_grid.points[source_rows] / radius, device),
         torch.from_numpy(source_rows >= 0).to(device),
-        _tensor(target_grid.points[target_rows] / radius, device),
+        as_tensor(target_grid.points[target_rows] / radius, device),
         torch.from_numpy(target_rows >= 0).to(device),
-        _tensor(centres / radius, device),
+        as_tensor(centres / radius, device),
         faded=True,
     )
 
 
-def _tensor(array: np.ndarray, device: torch.device) -> Tensor:
+def as_tensor(array: np.ndarray, device: torch.device) -> Tensor:
     return torch.as_tensor(array, dtype=torch.float32, device=device)

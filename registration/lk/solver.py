@@ -5,7 +5,7 @@ With features f, the target's Jacobian J and robust weights W, each step is the 
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, islice, repeat
 from typing import Any, NamedTuple
 
@@ -39,6 +39,7 @@ class Weighting(NamedTuple):
 
 LENIENT = Weighting(0.8, 2.0, 1, 1.0, (2.0, 1.6, 1.3), 2)  # converges from afar
 ROBUST = Weighting(0.5, 1.5, 1, 1.0)
+CONTRAST = Weighting(0.7, 2.5, 1, 1.0)  # where most of what differs is noise
 STRICT = Weighting(0.25, 1.6, 2, 1.7)  # stays right where most of a cloud has no counterpart
 
 
@@ -49,12 +50,13 @@ class Problem:
     Where P is 1, it serves any number of poses.
     """
 
-    source: Tensor  # (P, K, N, 3) in the source's frame
+    source: Tensor  # (P, K, N, D) in the source's frame; channels after z ride along
     source_present: Tensor  # (P, K, N) bool
-    target: Tensor  # (P, K, M, 3) in the target's frame
+    target: Tensor  # (P, K, M, D) in the target's frame
     target_present: Tensor  # (P, K, M) bool
     centres: Tensor  # (P, K, 3) in the target's frame
     faded: bool  # see Cells
+    twists: Tensor | None = None  # (P, F, 6) the only motions to solve for; by default, all
 
     @classmethod
     def whole(cls, source: Tensor, target: Tensor) -> "Problem":
@@ -65,20 +67,27 @@ class Problem:
         return cls(source, present[0], target, present[1], centres, faded=False)
 
     def only(self, row: int) -> "Problem":
-        tensors = self.source, self.source_present, self.target, self.target_present, self.centres
-        source, source_present, target, target_present, centres = (each[[row]] for each in tensors)
-        return Problem(source, source_present, target, target_present, centres, self.faded)
+        return replace(self, **{name: each[[row]] for name, each in self._tensors().items()})
+
+    def joined(self, *others: "Problem") -> "Problem":
+        names, batch = self._tensors(), (self, *others)
+        tensors: Any = {name: torch.cat([getattr(each, name) for each in batch]) for name in names}
+        return replace(self, **tensors)
+
+    def _tensors(self) -> dict[str, Any]:
+        return {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
 
     def source_cells(self, poses: Tensor) -> Cells:
-        return self._cells(
-            se3.apply(poses[:, None].to(self.source), self.source), self.source_present
-        )
+        moved = se3.apply(poses[:, None].to(self.source), self.source[..., :3])
+        return self._cells(moved, self.source[..., 3:], self.source_present)
 
     def target_cells(self) -> Cells:
-        return self._cells(self.target, self.target_present)
+        return self._cells(self.target[..., :3], self.target[..., 3:], self.target_present)
 
-    def _cells(self, points: Tensor, present: Tensor) -> Cells:
+    def _cells(self, points: Tensor, channels: Tensor, present: Tensor) -> Cells:
         local = points - self.centres[:, :, None]
+        if channels.shape[-1]:
+            local = torch.cat([local, channels.expand(*local.shape[:3], -1)], -1)
         return Cells(local.flatten(0, 1), present.expand(local.shape[:3]).flatten(0, 1), self.faded)
 
 
@@ -97,13 +106,12 @@ class Solver:
         self.jacobian = torch.cat([turn, jacobian[..., 3:]], -1).flatten(1, 2)
         self.features = features.view(len(jacobian), -1)
         self.informative = self.jacobian.detach().any(-1)
-        self.free = torch.eye(6).to(jacobian)[se3.free_axes(levelled)]
-        turns, shifts = self.free[None].split(3, -1)
-        about_origin = [
-            turns.expand(len(middle), -1, -1),
-            shifts + torch.linalg.cross(middle, turns),
-        ]
-        self._twists = torch.cat(about_origin, -1).double()  # (P, F, 6) what each free axis does
+        if (twists := problem.twists) is None:
+            self.free = torch.eye(6).to(jacobian)[None, se3.free_axes(levelled)]
+            twists = _about(self.free, -middle)
+        else:
+            self.free = _about(twists, middle)
+        self._twists = twists.double()  # (P, F, 6) what each free axis does
         self._graphs: dict[int, Any] = {}  # the source's, by the number of poses
 
     def solve(self, poses: Tensor, iterations: int, weighting: Weighting = ROBUST) -> Tensor:
@@ -136,10 +144,10 @@ class Solver:
         return torch.stack(path[1:]), comparison
 
     def _steps(self, poses: Tensor, weighting: Weighting) -> Iterator[tuple[Tensor, Comparison]]:
-        jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
+        jacobian, cells = self.jacobian @ self.free.mT, self.problem.centres.shape[1]
         for done, boost in enumerate(chain(weighting.boosts, repeat(1.0))):
             residuals, live = self._residuals(poses, rough=done < weighting.rough_steps)
-            weights = _robust_weights(residuals, live, cells, weighting)
+            weights = robust_weights(residuals, live, cells, weighting)
             step = weighting.stride * _damped_step(jacobian, residuals, weights, boost)
             poses = se3.exp((step.mT @ self._twists)[:, 0].to(poses)) @ poses
             yield poses, (residuals, live)
@@ -161,7 +169,13 @@ class Solver:
         return self.features - encoded, self.informative & (encoded != 0)
 
 
-def _robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weighting) -> Tensor:
+def _about(twists: Tensor, centres: Tensor) -> Tensor:
+    """(P, F, 6) the same motions as twists about the origin, stated about (P, 1, 3) centres."""
+    turns, shifts = twists.expand(len(centres), -1, -1).split(3, -1)
+    return torch.cat([turns, shifts + torch.linalg.cross(turns, centres)], -1)
+
+
+def robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weighting) -> Tensor:
     """(P, K * C) weights. What only one scan saw upsets single channels or whole cells."""
     squared = residuals.square()
     rank = (weighting.share * live.sum(1, keepdim=True)).long()

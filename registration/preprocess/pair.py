@@ -10,6 +10,7 @@ from ...data import Cloud
 from ..config import DEFAULTS, Config
 from ..geometry import se3
 from ..geometry.threads import FEW_POINTS, in_parallel
+from .reflectance import Reflectance
 from .scan import Scan, prepare
 
 
@@ -22,6 +23,7 @@ class Pair:
     config: Config = DEFAULTS
     # Which of (M, 3) places, in the target's local coordinates, the user knows to be stable ground.
     stable: Callable[[np.ndarray], np.ndarray] | None = None
+    reads_reflectance: bool = False  # whether the model can
 
     @classmethod
     def of(
@@ -49,6 +51,15 @@ class Pair:
     def oriented(self) -> bool:
         """Whether the normals' signs are sure, so that a wall's two faces can be told apart."""
         return self.source.sensor_origin is not None and self.target.sensor_origin is not None
+
+    @cached_property
+    def reflectance(self) -> tuple[Reflectance, Reflectance] | None:
+        """The source's and the target's, if both have it. Many pairs are decided without it."""
+        scans = self.source, self.target
+        if not self.reads_reflectance or any(scan.intensity is None for scan in scans):
+            return None
+        ours, theirs = in_parallel(lambda scan: scan.reflectance, scans)
+        return (ours, theirs) if ours and theirs else None
 
     @cached_property
     def _corners(self) -> np.ndarray:

@@ -14,6 +14,7 @@ from ..geometry.planes import fit_planes
 from ..geometry.range_image import RangeImage
 from ..geometry.voxels import Voxels, middle, sample, voxelise
 from .ignored import Ignored, MaskedRangeImage
+from .reflectance import Reflectance, reflectance_of
 from .sensor_origin import locate_sensor
 from .streaming import voxels_of
 
@@ -94,6 +95,10 @@ class Scan:
         reach = 2 * np.sqrt(np.einsum("ij,ij->i", self.surface.points, self.surface.points).max())
         weights = (self.fine.weights * self.fine.within(np.zeros(3), reach)).astype(float)
         return weights @ self.fine.points / weights.sum()
+
+    @cached_property
+    def reflectance(self) -> Reflectance | None:
+        return reflectance_of(self)
 
     @cached_property
     def range_image(self) -> RangeImage | None:

@@ -10,7 +10,7 @@ from ..hypotheses import Hypotheses
 from ..preprocess.pair import Pair
 from ..preprocess.up_axis import up_axis_pairs
 from .consensus import Matches, consensus, rival_share
-from .descriptors import Description, describe, describe_mirrored
+from .descriptors import Cue, Description, describe, describe_mirrored
 from .matching import match
 
 MIRROR = np.diag([1.0, -1, 1, 1])
@@ -27,11 +27,19 @@ def search(model: Model, pair: Pair) -> Iterator[Hypotheses]:
         yield found + as_given
 
 
+def search_reflectance(model: Model, pair: Pair) -> Iterator[Hypotheses]:
+    """The same by patches of contrast, in a round for each of the likeliest up axes."""
+    config, counts = pair.config.reflectance, (None, pair.config.search.queries)
+    for ups in up_axis_pairs(pair.source, pair.target, pair.levelled)[: config.up_axes]:
+        tiers = _tiers(Cue.reflectance(model), pair, ups, counts, (config.searched,))
+        yield next(tiers, Hypotheses())
+
+
 def search_mirrored(model: Model, pair: Pair) -> Hypotheses:
     """The best few poses of a short search for the source's mirror image. They reflect."""
     source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
     keypoints, queries = pair.config.search.mirror_keypoints
-    target = describe(model, pair.target, target_up, keypoints)
+    target = describe(Cue.shape(model), pair.target, target_up, keypoints)
     points, frames, descriptors = describe_mirrored(model, pair.source, source_up, queries)
     source = Description(points @ MIRROR[:3, :3], frames @ MIRROR[:3, :3], descriptors)
     tiers = (pair.config.ranking.favoured,)
@@ -40,26 +48,28 @@ def search_mirrored(model: Model, pair: Pair) -> Hypotheses:
 
 
 def _rounds(model: Model, pair: Pair) -> Iterator[Hypotheses]:
-    config = pair.config.search
+    config, cue = pair.config.search, Cue.shape(model)
     axes = up_axis_pairs(pair.source, pair.target, pair.levelled)
     if min(len(pair.source.flat), len(pair.target.flat)) > config.first_pass_min_points:
-        found = next(_tiers(model, pair, axes[0], config.first_pass_keypoints), None)
+        found = next(_tiers(cue, pair, axes[0], config.first_pass_keypoints, config.tiers), None)
         if found and rival_share(pair, found, found.best.pose) < config.first_pass_max_rival_share:
             yield found
     for ups in axes:
-        yield from _tiers(model, pair, ups, (None, config.queries))
+        yield from _tiers(cue, pair, ups, (None, config.queries), config.tiers)
 
 
 def _tiers(
-    model: Model, pair: Pair, ups: tuple[np.ndarray, np.ndarray], counts: tuple[int | None, int]
+    cue: Cue,
+    pair: Pair,
+    ups: tuple[np.ndarray, np.ndarray],
+    counts: tuple[int | None, int],
+    tiers: tuple[int, ...],
 ) -> Iterator[Hypotheses]:
     """From so many keypoints of the larger scan and of the smaller, whose are the queries."""
     order = 1 if len(pair.target.flat) < len(pair.source.flat) else -1
     jobs = zip((pair.source, pair.target)[::order], ups[::order], counts, strict=True)
-    larger, smaller = tensors_in_parallel(lambda job: describe(model, *job), list(jobs))
-    return consensus(
-        pair, *_matched(pair, smaller, larger)[::-order], tiers=pair.config.search.tiers
-    )
+    larger, smaller = tensors_in_parallel(lambda job: describe(cue, *job), list(jobs))
+    return consensus(pair, *_matched(pair, smaller, larger)[::-order], tiers=tiers)
 
 
 def _matched(pair: Pair, queries: Description, others: Description) -> list[Matches]:

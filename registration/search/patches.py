@@ -14,11 +14,13 @@ from ...backbones.heads.describer import PATCH_CHANNELS
 from ...backbones.ops.compiled import helper, kernel
 from ..geometry import se3
 from ..geometry.neighbours import neighbours
+from ..preprocess.reflectance import standardised
 from ..preprocess.scan import Scan
 
 KEYPOINT_SPACING = 2.0
 FACING_RADIUS = 4.0
 SIZES = ((1.5, 8.0, 96), (5.0, 20.0, 64))  # each patch's level, radius and number of points
+CONTRAST_SIZE = 2.0, 10.0, 96
 STEEPEST = 0.9  # the cosine between normal and up beyond which they make no frame
 QUIETEST = 2e-4  # relief below this share of the radius is noise, and is not amplified
 
@@ -77,6 +79,20 @@ def cut_patches(
         )
         patches.append(patch)
     return patches
+
+
+def cut_contrast_patches(scan: Scan, keypoints: Keypoints, up: np.ndarray) -> list[np.ndarray]:
+    """The same for reflectance, in one size: (K, N, 4) positions and contrast."""
+    assert scan.reflectance is not None
+    voxels, radius, count = CONTRAST_SIZE
+    (grid, values), reach = scan.reflectance.level(voxels), radius * scan.voxel
+    around = neighbours(grid, keypoints.points, reach, count)
+    offsets = grid.points.take(around, axis=0) - keypoints.points[:, None]
+    patch = np.empty((*around.shape, 4), np.float32)
+    patch[..., :3] = offsets @ (keypoints.frames(up).mT / reach)
+    patch[..., 3] = standardised(values.take(around), around >= 0)
+    patch[around < 0] = 1
+    return [patch]
 
 
 def as_cells(patches: list[np.ndarray], device: torch.device) -> list[Cells]:

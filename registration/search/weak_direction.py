@@ -5,16 +5,15 @@ from collections.abc import Callable
 import numpy as np
 
 from ..geometry import se3
-from ..geometry.planes import fit_planes
-from ..geometry.stretches import outside_firmest_stretch
 from ..geometry.threads import in_parts
 from ..hypotheses import Hypotheses, Hypothesis
-from ..icp.gauss_newton import MotionBasis, plane_jacobian
+from ..icp.directions import overlap_at, weak_directions
 from ..icp.loop import coarse_icp
 from ..icp.nearest_points import find_nearest_points
 from ..preprocess.pair import Pair
 from ..preprocess.up_axis import up_axis_pairs
 from ..verify.free_space import check_free_space
+from ..verify.reflectance_score import likeness
 from ..verify.verdict import fits
 from .consensus import rival_share
 
@@ -45,46 +44,32 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses, found: Hypotheses) -> bool:
 def along_weak_direction(pair: Pair, hypothesis: Hypothesis, allows: Allows) -> Hypotheses:
     """The few best places along the way, for the pose as it is and turned end for end."""
     config, pose = pair.config.weak_direction, hypothesis.pose
-    found = find_nearest_points(pair, pose[None], pair.source.samples(config.samples), 2.0)
-    if len(overlap := found.points[found.matched]) < 3:
+    if len(overlap := overlap_at(pair, pose)) < 3:
         return Hypotheses()
     _, up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
     reversed_pose = se3.turn_about(overlap.mean(0), np.pi * up) @ pose
-    poses = _follow(pair, np.stack([pose, reversed_pose]), _weak_direction(pair, overlap))
+    poses = _follow(pair, np.stack([pose, reversed_pose]), weak_directions(pair, overlap, 1)[:, 0])
     if not len(poses := poses[allows(poses)] if allows else poses):
         return Hypotheses()
     parts = in_parts(lambda rows: _refined_and_scored(pair, poses[rows]), len(poses), 32)
     poses, scores = map(np.concatenate, zip(*parts, strict=True))
     poses = poses[scores.argsort(0, kind="stable").ravel()]  # the best by each score in turn
-    kept = poses[pair.distinct(poses, pair.config.ranking.same_pose_voxels, config.kept)]
+    most = config.kept + (config.kept_by_reflectance if pair.reflectance else 0)
+    kept = poses[pair.distinct(poses, pair.config.ranking.same_pose_voxels, most)]
     origin = Hypothesis(hypothesis.history, explored=True)
     return Hypotheses.of(origin.moved("slide", each) for each in kept)
 
 
 def _refined_and_scored(pair: Pair, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(P, 4, 4) poses after coarse ICP, and (P, 2) costs: one for landmarks, one for relief."""
+    """(P, 4, 4) poses after coarse ICP, and (P, S) costs: landmarks, relief, any reflectance."""
     config = pair.config.weak_direction
     even = pair.source.even_samples(config.even_samples)
     poses = coarse_icp(pair, poses, _samples(pair), config.distances_voxels)
     checked = check_free_space(pair, poses, config.samples)
     ratios = checked.ratio_if_changed + pair.config.ranking.chance_violation_ratio
     relief = find_nearest_points(pair, poses, even, 1.0).median_residuals
-    return poses, np.c_[ratios * checked.nearest.median_residuals, relief]
-
-
-def _weak_direction(pair: Pair, overlap: np.ndarray) -> np.ndarray:
-    """The (6,) twist that the site's overall form constrains least, around (N, 3) points.
-
-    Steel sets or a face would make the way along a tunnel look well constrained. So the planes
-    are wide, and the stretch that constrains it most is left out.
-    """
-    radius = pair.config.weak_direction.plane_radius_voxels * pair.voxel
-    normals = fit_planes(pair.target.surface.grid, overlap, radius, radius).normals
-    length = pair.config.change.stretch_voxels * pair.voxel
-    outside = outside_firmest_stretch(overlap, normals, normals, length)
-    basis = MotionBasis.of(overlap, np.ones(len(overlap)), pair.levelled)
-    jacobian = plane_jacobian(overlap, normals)[outside] @ basis.twists
-    return basis.twists @ np.linalg.eigh(jacobian.T @ jacobian).eigenvectors[:, 0]
+    costs = np.c_[ratios * checked.nearest.median_residuals, relief]
+    return poses, np.c_[costs, -likeness(pair, poses)] if pair.reflectance else costs
 
 
 def _samples(pair: Pair) -> np.ndarray:

@@ -11,7 +11,7 @@ from ...data import Cloud
 from ..geometry import middle, sample, se3
 from ..preprocess import Scan, voxels_of
 from ..preprocess.up_axis import common_normals
-from ..search import describe
+from ..search import Cue, describe
 
 OUTLINE = 3000
 DESCRIPTORS = 4000
@@ -30,7 +30,9 @@ class ScanSummary(NamedTuple):
 
     @classmethod
     def of(cls, scan: Scan, model: Model) -> "ScanSummary":
-        descriptors = describe(model, scan, common_normals(scan)[0]).descriptors.cpu().numpy()
+        descriptors = (
+            describe(Cue.shape(model), scan, common_normals(scan)[0]).descriptors.cpu().numpy()
+        )
         descriptors = sample(descriptors, DESCRIPTORS)
         cosines = np.sort(_cosines(descriptors, descriptors).numpy())[:, -OWN_MATCHES:]
         return cls(

@@ -7,7 +7,7 @@ from ..icp.gauss_newton import normal_equations, plane_jacobian
 from ..icp.plane_pairs import PlanePairs
 from ..preprocess.pair import Pair
 from ..result import Uncertainty, WeakestDirection
-from .degeneracy import Degeneracy
+from .degeneracy import Degeneracy, Settled
 from .verdict import Verdict
 
 BOUND = 2.0  # standard deviations
@@ -17,7 +17,7 @@ def estimate_uncertainty(pair: Pair, verdict: Verdict) -> Uncertainty | None:
     best, planes = verdict.best, verdict.best.evidence.planes
     if (degeneracy := best.evidence.degeneracy) is None:
         return None
-    covariance, observable = _covariance(planes, degeneracy), degeneracy.observable
+    covariance, observable = _covariance(planes, degeneracy, best.settled), degeneracy.observable
     about_centre = se3.adjoint(se3.translation(-planes.centre))
     coordinates = np.linalg.pinv(about_centre @ degeneracy.directions)[degeneracy.is_observable]
     information = coordinates.T @ np.linalg.inv(covariance) @ coordinates
@@ -43,9 +43,19 @@ def estimate_uncertainty(pair: Pair, verdict: Verdict) -> Uncertainty | None:
     return Uncertainty(weakest, float(position), float(rotation), centre, information)
 
 
-def _covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
-    """(F, F) of the motions along the observable directions."""
-    observable, config = degeneracy.observable, planes.config.covariance
+def _covariance(planes: PlanePairs, degeneracy: Degeneracy, settled: Settled | None) -> np.ndarray:
+    """(F, F) of the motions along the observable directions. Any settled ones are the first."""
+    count, size = len(settled.covariance) if settled else 0, degeneracy.observable.shape[1]
+    covariance = _distortion(planes) * np.eye(size)
+    if settled:
+        covariance[:count, :count] += settled.covariance
+    covariance[count:, count:] += _by_shape(planes, degeneracy, count)
+    return covariance
+
+
+def _by_shape(planes: PlanePairs, degeneracy: Degeneracy, first: int) -> np.ndarray:
+    """The part that the planes' residuals give, from the `first` observable direction on."""
+    observable, config = degeneracy.observable[:, first:], planes.config.covariance
     rows = plane_jacobian(planes.points, planes.normals)
     by_cell = normal_equations(*planes.equations(rows, planes.residuals, 1.0), planes.cells)
     hessians, gradients = observable.T @ by_cell[0] @ observable, by_cell[1] @ observable
@@ -56,16 +66,21 @@ def _covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
     shared = observable.T @ degeneracy.shared_hessian @ observable
     correction = np.linalg.solve(shared, observable.T @ weighted @ rows @ observable)
     scatter = correction @ (moves.T @ moves + np.linalg.inv(whole)) @ correction.T
-    bias = np.linalg.pinv(degeneracy.directions)[degeneracy.is_observable] @ _bias(
-        planes, degeneracy.weakest
-    )
-    # A scanner's errors and a map's warp bend the scans. The stable cells' offsets show the part
-    # that no pose takes up, and about as much has gone into the pose.
+    coordinates = np.linalg.pinv(degeneracy.directions)[degeneracy.is_observable][first:]
+    bias = coordinates @ _bias(planes, degeneracy.weakest)
+    return config.inflation**2 * scatter + np.outer(bias, bias)
+
+
+def _distortion(planes: PlanePairs) -> float:
+    """The variance from a scanner's errors and a map's warp, which bend the scans.
+
+    The stable cells' offsets show the part that no pose takes up, and about as much has gone
+    into the pose.
+    """
     sizes = np.abs(planes.offsets.means)
     stable = sizes <= planes.moved_beyond
     unexplained = np.median(sizes[stable] ** 2) - np.median(1 / planes.offsets.totals[stable])
-    distortion = config.distortion_ratio**2 * max(unexplained, 0) * np.eye(len(bias))
-    return config.inflation**2 * scatter + np.outer(bias, bias) + distortion
+    return planes.config.covariance.distortion_ratio**2 * max(unexplained, 0)
 
 
 def _bias(planes: PlanePairs, twist: np.ndarray) -> np.ndarray:

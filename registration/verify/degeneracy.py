@@ -1,6 +1,6 @@
 """Which motions the overlap makes observable, and which it leaves degenerate."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +11,13 @@ from ..icp.gauss_newton import MotionBasis, plane_jacobian
 from ..icp.plane_pairs import PlanePairs
 
 CLIPPED = 6  # of the largest terms of a significance
+
+
+class Settled(NamedTuple):
+    """Directions that reflectance has fixed."""
+
+    twists: np.ndarray  # (6, H)
+    covariance: np.ndarray  # (H, H) of the motions along them
 
 
 @dataclass(frozen=True)
@@ -27,7 +34,7 @@ class Degeneracy:
     directions: np.ndarray  # (6, F) twists, from the least correlated
     is_observable: np.ndarray  # (F,) bool
     least_correlation: float
-    distinctive: bool  # plenty of relief agrees, even in the direction where least does
+    is_distinctive: np.ndarray  # (F,) bool: plenty of relief agrees
     left_share: float  # of what faces along the long axis, outside the firmest stretch
     rests_on_one_stretch: bool  # a motion would be degenerate without it
 
@@ -37,10 +44,10 @@ class Degeneracy:
         roots, sides = np.sqrt(planes.offsets.weights)[:, None], (planes.source, planes.target)
         rows = [plane_jacobian(planes.points, side.normals) * roots for side in sides]
         ours, theirs = (each @ basis.twists for each in rows)
-        whole = _Correlation.of(ours, theirs)
+        whole = Correlation.of(ours, theirs)
         length = config.change.stretch_voxels * planes.voxel
         outside = outside_firmest_stretch(planes.points, rows[0][:, 3:], rows[1][:, 3:], length)
-        rest = _Correlation.of(ours[outside], theirs[outside])
+        rest = Correlation.of(ours[outside], theirs[outside])
         left, total = (np.diag(rest.axes.T @ each.shared @ rest.axes) for each in (rest, whole))
         lost = ~rest.observable(config.degeneracy) & (left < config.change.max_left_share * total)
         facing = (planes.normals @ long_axis(planes.points)) ** 2
@@ -53,10 +60,29 @@ class Degeneracy:
             basis.twists @ (whole.axes / np.linalg.norm(whole.axes, axis=0)),
             whole.observable(config.degeneracy),
             float(whole.correlations[0]),
-            bool(whole.above(config.degeneracy.distinctive)[0]),
+            whole.above(config.degeneracy.distinctive),
             float(facing[outside].sum() / (facing.sum() + 1e-300)),
             bool(lost.any()) and not outside.all(),
         )
+
+    def given(self, settled: Settled) -> "Degeneracy":
+        """With its least correlated directions replaced by those that reflectance has fixed."""
+        count = settled.twists.shape[1]
+        return replace(
+            self,
+            directions=np.c_[settled.twists, self.directions[:, count:]],
+            is_observable=self.is_observable | (np.arange(len(self.is_observable)) < count),
+        )
+
+    @property
+    def distinctive(self) -> bool:
+        """Whether plenty of relief agrees, even in the direction where least does."""
+        return bool(self.is_distinctive[0])
+
+    @property
+    def faint(self) -> np.ndarray:
+        """(6, H) the twists up to the last one along which little relief agrees."""
+        return self.directions[:, : np.flatnonzero(~self.is_distinctive).max(initial=-1) + 1]
 
     @property
     def degenerate(self) -> np.ndarray:
@@ -69,7 +95,7 @@ class Degeneracy:
         return self.directions[:, self.is_observable]
 
 
-class _Correlation(NamedTuple):
+class Correlation(NamedTuple):
     """Canonical correlation of two scans' (M, F) Jacobians."""
 
     eigenvalues: np.ndarray  # (F,) of the Hessian, rising
@@ -80,7 +106,7 @@ class _Correlation(NamedTuple):
     significances: np.ndarray  # (F,)
 
     @classmethod
-    def of(cls, ours: np.ndarray, theirs: np.ndarray) -> "_Correlation":
+    def of(cls, ours: np.ndarray, theirs: np.ndarray) -> "Correlation":
         shared, hessian = ours.T @ theirs, (ours.T @ ours + theirs.T @ theirs) / 2
         # Without this, a perfect plane or tube with no noise at all would correlate with itself.
         hessian += (1e-7 * hessian.trace() + 1e-100) * np.eye(len(hessian))

@@ -61,7 +61,10 @@ def verify(pair: Pair, hypotheses: Hypotheses, schedule: Schedule) -> Hypotheses
         pose, planes = hypothesis.pose, hypothesis.planes
         if planes is None:
             planes = find_plane_pairs(pair, pose, planes_to_fit(pair, schedule))
-        return replace(hypothesis, planes=None, verified=_evidence(pair, pose, planes))
+        evidence = _evidence(pair, pose, planes)
+        if hypothesis.settled and evidence.degeneracy:
+            evidence = replace(evidence, degeneracy=evidence.degeneracy.given(hypothesis.settled))
+        return replace(hypothesis, planes=None, verified=evidence)
 
     return Hypotheses.of(in_parallel(verified, hypotheses.items))
 

@@ -23,10 +23,12 @@ def distinct(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
 
 def by_cost(pair: Pair, verified: Hypotheses) -> Hypotheses:
     """The distinct ones, the best first. Any that are only rivals come last."""
-    ordered = sorted(
-        verified, key=lambda each: (each.rival_only, not each.singled_out, each.evidence.cost)
-    )
-    return distinct(pair, Hypotheses.of(ordered))
+
+    def order(each: Hypothesis) -> tuple:
+        doubts = not each.reflectance_matches, not each.singled_out
+        return each.rival_only, *doubts, each.evidence.cost
+
+    return distinct(pair, Hypotheses.of(sorted(verified, key=order)))
 
 
 def screen(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:

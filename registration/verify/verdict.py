@@ -46,7 +46,8 @@ def decide(pair: Pair, best: Hypothesis, others: Hypotheses) -> Verdict:
         findings.append(Finding(Reason.RIVAL, (_separation(pair, best, rivals.best),)))
     if findings:
         return Verdict(best, "ambiguous", (*findings, Finding(Reason.NEEDS_PRIOR)), rivals)
-    return Verdict.of(best, "aligned", Reason.SURFACES_AGREE)
+    reason = Reason.REFLECTANCE_AGREES if best.reflectance_matches else Reason.SURFACES_AGREE
+    return Verdict.of(best, "aligned", reason)
 
 
 def fits(pair: Pair, hypothesis: Hypothesis) -> bool:
@@ -83,6 +84,8 @@ def degenerate_motion(evidence: Evidence) -> str | None:
 
 def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypotheses) -> bool:
     config = pair.config
+    if best.reflectance_matches or other.reflectance_matches:
+        return other.singled_out
     if _barely_touches(other.evidence, config.verdict):
         return False
     if best.singled_out:  # a coat can spoil the true pose's relief, but not its landmarks

@@ -7,7 +7,7 @@ from ...backbones import Model
 from ...data import Cloud
 from ...registration.geometry import choose_voxel, se3
 from ...registration.preprocess import Pair, up_axis_pairs
-from ...registration.search import KEYPOINT_SPACING, describe
+from ...registration.search import KEYPOINT_SPACING, Cue, describe
 
 
 def prepared(source: Cloud, target: Cloud) -> Pair:
@@ -20,8 +20,8 @@ def right_matches(model: Model, pair: Pair, truth: np.ndarray) -> float:
     All of the target's keypoints compete. The (4, 4) `truth` is between local coordinates.
     """
     source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
-    source = describe(model, pair.source, source_up, pair.config.search.queries)
-    target = describe(model, pair.target, target_up)
+    source = describe(Cue.shape(model), pair.source, source_up, pair.config.search.queries)
+    target = describe(Cue.shape(model), pair.target, target_up)
     if not (len(source.points) and len(target.points)):
         return 0.0
     places, reach = se3.apply(truth, source.points), KEYPOINT_SPACING * pair.voxel

@@ -1,4 +1,4 @@
-"""What `train` and `finetune` share: a model's two parts as tasks, and its card's account."""
+"""What `train` and `finetune` share: a model's parts as tasks, and its card's account."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import asdict, replace
@@ -10,12 +10,14 @@ from ...backbones import Model, PointNet, create_backbone
 from ...backbones.model import SCAN_CELLS
 from ...backbones.presets import presets
 from ...data import InputError
-from .data.scan_pairs import LK_BATCH, ScanPair, copy_problem, scan_problem
+from ...registration.search import Cue
+from .data.scan_pairs import LK_BATCH, ScanPair, contrast_problem, copy_problem, scan_problem
 from .loop import Outcome, Task
-from .tasks.descriptor import PatchTask
-from .tasks.lk import LKTask, Sampler
+from .tasks.descriptor import PatchTask, ReflectancePatchTask
+from .tasks.lk import LKTask, ReflectanceLKTask, Sampler
 
-PARTS = ("lk", "patches")
+SHAPE_PARTS, REFLECTANCE_PARTS = ("lk", "patches"), ("reflectance-lk", "reflectance-patches")
+PARTS = SHAPE_PARTS + REFLECTANCE_PARTS
 CELL_CHANNELS = 128  # as many as a cell has points
 
 Tasks = dict[str, Callable[[], Task]]  # by part; made only when wanted, as that can take a while
@@ -57,17 +59,35 @@ def scan_tasks(
     copies: bool = False,
     lk_batch: int = LK_BATCH,
 ) -> Tasks:
-    describer, cells, device = model.describer, model.architecture.cells, model.device
-    assert describer is not None
+    cells, device = model.architecture.cells, model.device
 
     def sampler(pairs: list[ScanPair]) -> Sampler:
         if copies:
             return partial(copy_problem, pairs, device, batch=lk_batch)
         return partial(scan_problem, pairs, cells, device, batch=lk_batch)
 
+    def with_reflectance() -> list[list[ScanPair]]:
+        splits = [
+            [each for each in pairs if each.has_reflectance] for pairs in (training, validation)
+        ]
+        if not all(splits):
+            raise InputError("too few of the scans have intensity or colour to learn from")
+        return splits
+
+    def reflectance_lk() -> Task:
+        assert model.reflectance is not None
+        samplers = (
+            partial(contrast_problem, pairs, device, batch=lk_batch) for pairs in with_reflectance()
+        )
+        return ReflectanceLKTask(model.reflectance.features, *samplers)
+
     return {
         "lk": lambda: LKTask(model.features, sampler(training), sampler(validation)),
-        "patches": lambda: PatchTask(describer, training, validation),
+        "patches": lambda: PatchTask(Cue.shape(model), training, validation),
+        "reflectance-lk": reflectance_lk,
+        "reflectance-patches": lambda: ReflectancePatchTask(
+            Cue.reflectance(model), *with_reflectance()
+        ),
     }
 
 

@@ -13,6 +13,7 @@ from ...backbones.devices import seed_generators
 from ...data import InputError, check_output
 from ...data.datasets.object_pairs import SEEN_CLASSES
 from ...data.modelnet import is_modelnet, load_modelnet
+from ...registration.search import Cue
 from . import distributed
 from .budget import Budget
 from .data.field_data import SCAN_TERMS, Reading, gather
@@ -22,7 +23,8 @@ from .data.scan_pairs import ScanPair, pairs_of_shapes
 from .journal import Journal
 from .loop import Outcome, Task, check_length, fit
 from .parts import (
-    PARTS,
+    REFLECTANCE_PARTS,
+    SHAPE_PARTS,
     Tasks,
     add_terms,
     check_parts,
@@ -42,7 +44,7 @@ MODELNET_TERMS = "Trained on ModelNet, which is for academic research only."
 
 @dataclass(frozen=True)
 class Settings:
-    parts: Sequence[str] = PARTS
+    parts: Sequence[str] = SHAPE_PARTS
     minutes: float = 10.0  # for each part
     steps: int | None = None  # for each part, instead of `minutes`; this makes a run repeatable
     seed: int = 0
@@ -62,6 +64,8 @@ def train(
     check_parts(settings.parts)
     check_length(settings.minutes, settings.steps)
     on_objects = len(data) == 1 and is_modelnet(data[0])
+    if (on_reflectance := set(settings.parts) & set(REFLECTANCE_PARTS)) and on_objects:
+        raise InputError(f"{data[0]}: ModelNet's shapes have no reflectance to learn from")
     sites = [] if on_objects else Reading().sites(data)
     inputs = [*data, *(path for site in sites for path in site.files)]
     check_output(output, [*inputs, find_checkpoint(start) if start else None])
@@ -69,7 +73,8 @@ def train(
     recipe = asdict(settings) | {"data": names, "model": start and Path(start).name}
     with distributed.joined(device) as chosen, Journal(output, recipe, resume) as journal:
         seed_generators(settings.seed, chosen)
-        model = _first_model(start, settings, on_objects).to(chosen)
+        model = _first_model(start, settings, on_objects)
+        model = (model.with_reflectance() if on_reflectance else model).to(chosen)
         rng = np.random.default_rng(settings.seed)
         if on_objects:
             progress(f"reading {names[0]}", 0)
@@ -125,8 +130,7 @@ def _object_tasks(
     folder: Path, model: Model, steps: int | None, rng: np.random.Generator
 ) -> tuple[Tasks, dict[str, Any]]:
     """And what the card says of the data. Whole shapes of the training split are held out."""
-    shapes, describer = load_modelnet(folder, "train"), model.describer
-    assert describer is not None
+    shapes = load_modelnet(folder, "train")
     seen = shapes.points[shapes.labels < SEEN_CLASSES]
     if len(seen) < 2:
         raise InputError(f"{folder}: training needs at least two shapes: one is held out")
@@ -146,7 +150,7 @@ def _object_tasks(
     tasks: Tasks = {
         "lk": lambda: ShapeTask(model.features, training, validation),
         "patches": lambda: PatchTask(
-            describer, pairs(splits[0], drawn), pairs(splits[1], HELD_OUT_PAIRS)
+            Cue.shape(model), pairs(splits[0], drawn), pairs(splits[1], HELD_OUT_PAIRS)
         ),
     }
     classes = len(np.unique(shapes.labels[shapes.labels < SEEN_CLASSES]))

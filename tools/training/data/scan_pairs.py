@@ -1,7 +1,8 @@
 """Prepared pairs of scans with known poses, and the LK batches that are drawn from them."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import torch
@@ -13,8 +14,9 @@ from ....data import Cloud
 from ....data.datasets.object_pairs import random_rotations, two_views
 from ....data.rigid import move_points
 from ....registration import lk
-from ....registration.geometry import build_grid, choose_voxel, nearest, se3
-from ....registration.preprocess import Scan, prepare
+from ....registration.geometry import build_grid, choose_voxel, nearest, sample, se3
+from ....registration.icp import weak_directions
+from ....registration.preprocess import Pair, Scan, prepare
 from ....registration.search import KEYPOINT_SPACING, Keypoints, find_keypoints
 from ...evaluation import copies
 
@@ -23,6 +25,9 @@ VOXEL_RANGE = 0.9, 1.4  # in training, as multiples of the size that `align` wou
 LK_BATCH = 4
 LK_DEGREES = 15.0
 LK_SHIFT = 0.4  # cell radii
+CONTRAST_PROBLEMS = 2  # for each of a batch's problems on shape
+CONTRAST_CELLS = 12
+CONTRAST_SHIFTS = 0.03, 0.25  # cell radii
 COPIES = 3  # whole clouds that cost about as much as one problem of many cells
 COPY_POINTS = 1024
 
@@ -40,6 +45,17 @@ class ScanPair:
     def useful(self) -> bool:
         return len(self.matches) >= FEWEST_MATCHES
 
+    @property
+    def has_reflectance(self) -> bool:
+        return bool(self.source.reflectance and self.target.reflectance)
+
+    @cached_property
+    def weak_twists(self) -> np.ndarray:
+        """(6, F) the directions along which LK on reflectance would move it."""
+        pair = Pair(self.source, self.target)
+        overlap = sample(self.target_keypoints.points[self.matches[:, 1]], 300)
+        return weak_directions(pair, overlap, pair.config.reflectance.directions)
+
 
 @dataclass(frozen=True)
 class View:
@@ -53,7 +69,8 @@ class View:
     def of(cls, cloud: Cloud, voxel: float, turn: np.ndarray) -> "View":
         """Views with different (4, 4) turns have different voxels, and so different keypoints."""
         scanner = None if cloud.scanner is None else move_points(turn, cloud.scanner)
-        scan = prepare(Cloud(move_points(turn, cloud.points), scanner), voxel)
+        turned = Cloud(move_points(turn, cloud.points), scanner, intensity=cloud.intensity)
+        scan = prepare(turned, voxel)
         return cls(scan, find_keypoints(scan), np.linalg.inv(turn) @ se3.translation(scan.origin))
 
     def paired_with(self, target: "View", truth: np.ndarray) -> ScanPair:
@@ -100,7 +117,7 @@ def scan_problem(
     batch: int = LK_BATCH,
 ) -> tuple[lk.Problem, Tensor]:
     """A batch of problems of `count` cells, cut at wrong poses as they would be in use."""
-    problems, starts = [], []
+    drawn = []
     for index in rng.integers(len(pairs), size=batch):
         pair, level = pairs[index], rng.choice([lk.cells.WIDE, lk.cells.NARROW])
         radius, size = lk.cells.cell_radius(pair.target, level), rng.uniform(0.1, 1)
@@ -114,14 +131,27 @@ def scan_problem(
         problem = lk.cells.overlap_problem(
             pair.source, pair.target, (error @ pair.truth)[None], level, count, device
         )
-        truth, start = torch.from_numpy(se3.in_units(np.stack([pair.truth, error]), radius))
-        problems.append(
-            replace(problem, source=se3.apply(truth.to(problem.source), problem.source))
+        drawn.append(_about_truth(problem, pair.truth, error, radius))
+    return _batch(drawn)
+
+
+def contrast_problem(
+    pairs: list[ScanPair], device: torch.device, rng: np.random.Generator, batch: int = LK_BATCH
+) -> tuple[lk.Problem, Tensor]:
+    """The same on reflectance, with poses that are off along their weakest directions."""
+    drawn = []
+    for index in rng.integers(len(pairs), size=CONTRAST_PROBLEMS * batch):
+        pair, level = pairs[index], rng.choice([lk.contrast_cells.WIDE, lk.contrast_cells.NARROW])
+        source, target = pair.source.reflectance, pair.target.reflectance
+        assert source and target
+        radius, twists = lk.cells.cell_radius(pair.target, level), pair.weak_twists
+        size = radius * np.exp(rng.uniform(*np.log(CONTRAST_SHIFTS)))
+        error = se3.exp(size * twists @ rng.normal(size=twists.shape[1]))
+        problem = lk.contrast_cells.contrast_problem(
+            source, target, (error @ pair.truth)[None], twists[None], level, CONTRAST_CELLS, device
         )
-        starts.append(start.to(problem.source))
-    tensors = [field.name for field in fields(lk.Problem) if field.name != "faded"]
-    joined = {name: torch.cat([getattr(each, name) for each in problems]) for name in tensors}
-    return lk.Problem(**joined, faded=True), torch.stack(starts)
+        drawn.append(_about_truth(problem, pair.truth, error, radius))
+    return _batch(drawn)
 
 
 def copy_problem(
@@ -136,3 +166,17 @@ def copy_problem(
     starts = np.tile(np.eye(4), (len(chosen), 1, 1))
     starts[:, :3, :3] = random_rotations(len(chosen), copies.MAX_DEGREES, rng)
     return lk.Problem.whole(points, points), torch.from_numpy(starts).to(points)
+
+
+def _about_truth(
+    problem: lk.Problem, truth: np.ndarray, error: np.ndarray, radius: float
+) -> tuple[lk.Problem, Tensor]:
+    """With the source at its true pose, so that the (4, 4) error is the pose to start from."""
+    poses = torch.from_numpy(se3.in_units(np.stack([truth, error]), radius)).to(problem.source)
+    source = torch.cat([se3.apply(poses[0], problem.source[..., :3]), problem.source[..., 3:]], -1)
+    return replace(problem, source=source), poses[1]
+
+
+def _batch(drawn: list[tuple[lk.Problem, Tensor]]) -> tuple[lk.Problem, Tensor]:
+    problems, starts = zip(*drawn, strict=True)
+    return lk.Problem.joined(*problems), torch.stack(starts)

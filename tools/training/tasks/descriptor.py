@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ....backbones.heads.describer import Describer
-from ....registration.search import as_cells, cut_patches
+from ....registration.search import Cue, as_cells
 from ..data.scan_pairs import ScanPair
 from ..muon import Muon
 
@@ -21,13 +21,17 @@ WEIGHT_DECAY = 0.05
 
 @dataclass
 class PatchTask:
-    network: Describer
+    cue: Cue
     training: list[ScanPair]
     validation: list[ScanPair]
     name: str = "patch descriptor"
     metric: str = "matched"
     learning_rate: float = 5e-2
     mixed_precision: bool = True
+
+    @property
+    def network(self) -> Describer:
+        return self.cue.describer
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
@@ -45,8 +49,8 @@ class PatchTask:
 
     def _similarities(self, pairs: list[ScanPair], rng: np.random.Generator) -> Tensor:
         """(K, K) between source and target patches. The true matches are on the diagonal."""
-        device = next(self.network.parameters()).device
-        drawn = [_draw(pairs[index], rng) for index in rng.integers(len(pairs), size=PAIRS)]
+        device, chosen = self.cue.device, rng.integers(len(pairs), size=PAIRS)
+        drawn = [_draw(self.cue, pairs[index], rng) for index in chosen]
         sources, targets, nearby = zip(*drawn, strict=True)
         patches = [np.concatenate(size) for size in zip(*sources, *targets, strict=True)]
         source, target = self.network(as_cells(patches, device)).float().chunk(2)
@@ -55,8 +59,14 @@ class PatchTask:
             return (source @ target.T).masked_fill(excused, -2)
 
 
+@dataclass
+class ReflectancePatchTask(PatchTask):
+    name: str = "reflectance descriptor"
+    learning_rate: float = 2e-2
+
+
 def _draw(
-    pair: ScanPair, rng: np.random.Generator
+    cue: Cue, pair: ScanPair, rng: np.random.Generator
 ) -> tuple[list[np.ndarray], list[np.ndarray], Tensor]:
     """Matching patches of both scans, and (K, K) which of them nearly coincide."""
     source = pair.source_keypoints.take(pair.matches[:, 0])
@@ -69,8 +79,8 @@ def _draw(
         framed = np.flatnonzero(source.framed_by(source_up) & target.framed_by(up))
     rows = rng.permutation(framed)[:MATCHES]
     sides = (
-        cut_patches(pair.source, source.take(rows), source_up),
-        cut_patches(pair.target, target.take(rows), up),
+        cue.cut(pair.source, source.take(rows), source_up),
+        cue.cut(pair.target, target.take(rows), up),
     )
     if rng.random() < 0.5:  # the site's mirror image
         for patch in (*sides[0], *sides[1]):

@@ -32,6 +32,7 @@ class LKTask:
     metric: str = "converged"
     learning_rate: float = 6e-3
     slack: float = 0.035  # the standard error of a share of some 200 pairs
+    weightings: tuple[lk.Weighting, ...] = (lk.ROBUST, lk.STRICT)  # on cells, one after another
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
@@ -47,16 +48,23 @@ class LKTask:
         rng, errors = np.random.default_rng(0), []
         for _ in range(VALIDATION_BATCHES):
             problem, poses = self.validation(rng)
-            first = lk.ROBUST if problem.faded else lk.LENIENT
-            for weighting in first, lk.STRICT:
+            for weighting in self.weightings if problem.faded else (lk.LENIENT, lk.STRICT):
                 solver = lk.PointNetLK(self.network, VALIDATION_STEPS, weighting=weighting)
                 poses = solver.solve(problem, poses)[-1]
             errors.append(lk.point_distance(poses, *_truth_and_points(problem)))
         return (torch.cat(errors) < CLOSE).float().mean().item()
 
     def _unrolled(self, problem: lk.Problem, start: Tensor) -> Tensor:
-        steps = lk.PointNetLK(self.network, UNROLLED, weighting=lk.ROBUST).solve(problem, start)
+        solver = lk.PointNetLK(self.network, UNROLLED, weighting=self.weightings[0])
+        steps = solver.solve(problem, start)
         return lk.pose_loss(steps[1 - UNROLLED :], *_truth_and_points(problem), CLOSE)
+
+
+@dataclass
+class ReflectanceLKTask(LKTask):
+    name: str = "reflectance LK features"
+    learning_rate: float = 1e-2
+    weightings: tuple[lk.Weighting, ...] = (lk.CONTRAST,)
 
 
 def _truth_and_points(problem: lk.Problem) -> tuple[Tensor, Tensor]:

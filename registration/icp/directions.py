@@ -1,0 +1,31 @@
+"""The motions that a site's overall form constrains least, such as the one along a tunnel."""
+
+import numpy as np
+
+from ..geometry.planes import fit_planes
+from ..geometry.stretches import outside_firmest_stretch
+from ..preprocess.pair import Pair
+from .gauss_newton import MotionBasis, plane_jacobian
+from .nearest_points import find_nearest_points
+
+
+def overlap_at(pair: Pair, pose: np.ndarray) -> np.ndarray:
+    """(N, 3) a few of the source's points that lie on the target, at a (4, 4) pose."""
+    samples = pair.source.samples(pair.config.weak_direction.samples)
+    found = find_nearest_points(pair, pose[None], samples, 2.0)
+    return found.points[found.matched]
+
+
+def weak_directions(pair: Pair, overlap: np.ndarray, count: int) -> np.ndarray:
+    """(6, count) twists around (N, 3) points, the weakest first.
+
+    Steel sets or a face would make the way along a tunnel look well constrained. So the planes
+    are wide, and the stretch that constrains it most is left out.
+    """
+    radius = pair.config.weak_direction.plane_radius_voxels * pair.voxel
+    normals = fit_planes(pair.target.surface.grid, overlap, radius, radius).normals
+    length = pair.config.change.stretch_voxels * pair.voxel
+    outside = outside_firmest_stretch(overlap, normals, normals, length)
+    basis = MotionBasis.of(overlap, np.ones(len(overlap)), pair.levelled)
+    jacobian = plane_jacobian(overlap, normals)[outside] @ basis.twists
+    return basis.twists @ np.linalg.eigh(jacobian.T @ jacobian).eigenvectors[:, :count]

@@ -1,0 +1,111 @@
+"""From a scanner's raw intensity to the local contrast of the surface itself.
+
+Raw intensity is brightest near the scanner, so it would pull two scans onto one spot. In its
+logarithm a gain is an offset and a gamma is a factor, and the contrast keeps neither.
+"""
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from ..geometry.neighbours import Grid, ball_means, build_grid, nearest
+from ..geometry.voxels import sample, voxelise
+
+if TYPE_CHECKING:
+    from .scan import Scan
+
+LOCAL_RADIUS = 8.0  # voxels; the weights were trained on contrast against the mean within this
+MOST_DEVIATIONS = 2.5
+LEAST_DEVIATION = 0.2  # a patch with less contrast is not amplified further
+FEWEST_POINTS = 500
+FITTED_POINTS = 4000
+KNOTS = 7  # of the broken line that is fitted to the fall-off, and to the effect of incidence
+LEAST_COSINE = 0.05
+DARKEST = 0.02  # of the median intensity; a logarithm would make much of the noise below it
+
+
+class Contrast(NamedTuple):
+    grid: Grid
+    values: np.ndarray  # (N,) at its points, in typical deviations
+
+    @classmethod
+    def of(cls, points: np.ndarray, values: np.ndarray, cell: float) -> "Contrast":
+        grid, order = build_grid(points, cell)
+        return cls(grid, values[order].astype(np.float32))
+
+    def thinned(self, size: float) -> "Contrast":
+        means = voxelise(np.c_[self.grid.points, self.values], size).points
+        return Contrast.of(means[:, :3], means[:, 3], 2 * size)
+
+    def around(self, places: np.ndarray, radius: float) -> np.ndarray:
+        """(...,) its mean near (..., 3) places; NaN where it has no point."""
+        return ball_means(*self, places.reshape(-1, 3), radius).reshape(places.shape[:-1])
+
+
+@dataclass
+class Reflectance:
+    fine: Contrast
+    voxel: float
+    _levels: dict[float, Contrast] = field(default_factory=dict, init=False, repr=False)
+
+    def level(self, voxels: float) -> Contrast:
+        """Thinned to `voxels` times the working size. Below 1, it is as fine as the scan."""
+        if voxels < 1:
+            return self.fine
+        if voxels not in self._levels:
+            finer = self.level(1) if voxels > 1 else self.fine
+            self._levels[voxels] = finer.thinned(voxels * self.voxel)
+        return self._levels[voxels]
+
+
+def reflectance_of(scan: "Scan") -> Reflectance | None:
+    """None if the scan has no intensity, or too little flat surface that shows any."""
+    if scan.intensity is None:
+        return None
+    # At an edge, what a beam brings back depends on where it came from.
+    owners = nearest(scan.surface.grid, scan.fine.points, scan.voxel)
+    rows = np.flatnonzero((owners >= 0) & scan.flat[owners])
+    if len(rows) < FEWEST_POINTS or not np.ptp(intensity := scan.intensity[rows]):
+        return None
+    points, owners, logs = scan.fine.points.take(rows, axis=0), owners[rows], _logarithm(intensity)
+    if scan.sensor_origin is not None:
+        rays = scan.sensor_origin - points
+        ranges = np.sqrt(np.einsum("ij,ij->i", rays, rays)) + 1e-9 * scan.voxel
+        cosines = np.einsum("ij,ij->i", rays, scan.surface.normals.take(owners, axis=0)) / ranges
+        logs -= _trend(logs, np.log(ranges), np.log(cosines.clip(LEAST_COSINE)))
+    fine = Contrast.of(points, logs, scan.voxel)
+    radius = LOCAL_RADIUS * scan.voxel
+    local = fine.thinned(radius / 4).around(scan.surface.points, radius)
+    contrast = logs - np.nan_to_num(local)[owners]
+    # Squashed, so that a retroreflector or a puddle counts no more than a plain stain.
+    scale = MOST_DEVIATIONS * (1.48 * np.median(np.abs(sample(contrast))) + 1e-6)
+    values = MOST_DEVIATIONS * np.tanh(contrast / scale)
+    return Reflectance(Contrast.of(points, values, scan.voxel), scan.voxel)
+
+
+def standardised(contrast: np.ndarray, present: np.ndarray) -> np.ndarray:
+    """(..., N) patches of contrast, each with a mean of 0 and a deviation of about 1."""
+    shares = present / present.sum(-1, keepdims=True).clip(1)
+    contrast = np.where(present, contrast, 0)
+    contrast = (contrast - np.vecdot(shares, contrast)[..., None]) * present
+    return contrast / np.sqrt(np.vecdot(shares, contrast**2) + LEAST_DEVIATION**2)[..., None]
+
+
+def _logarithm(intensity: np.ndarray) -> np.ndarray:
+    """Some scales, such as decibels, go below zero."""
+    positive = intensity - min(intensity.min(), 0)
+    return np.log(positive + DARKEST * (np.median(sample(positive)) or positive.mean()))
+
+
+def _trend(values: np.ndarray, *causes: np.ndarray) -> np.ndarray:
+    """(N,) the sum of broken lines, one in each (N,) cause, that best fits (N,) values."""
+    rows = sample(np.arange(len(values)), FITTED_POINTS)
+    knots = [np.linspace(*np.quantile(cause[rows], [0.002, 0.998]), KNOTS) for cause in causes]
+    hats = [
+        np.interp(cause[rows], at, hat)
+        for cause, at in zip(causes, knots, strict=True)
+        for hat in np.eye(KNOTS)
+    ]
+    heights = np.linalg.lstsq(np.transpose(hats), values[rows], rcond=1e-4)[0].reshape(-1, KNOTS)
+    return np.sum([np.interp(*each) for each in zip(causes, knots, heights, strict=True)], axis=0)
