@@ -130,16 +130,18 @@ def align_prepared(
     """`align`, for scans that are prepared already. `unit` is metres per length."""
     clock, cells = clock or Stopwatch(), cells or model.architecture.cells
     clock.start("prepare")
-    pair, register = replace(pair, unit=unit), register_scans
+    pair = replace(pair, unit=unit, reads_reflectance=model.reflectance is not None)
+    register = register_scans
     points = max(scan.fine.weights.sum() for scan in (pair.source, pair.target))
     if cells == 1 and points <= pair.config.lk.max_object_points:
-        register = register_objects
+        pair, register = replace(pair, reads_reflectance=False), register_objects
     verdict = register(
         pair, Prior.of(pair, pose, distance, init_within), pick_stages(stages, model, cells, clock)
     )
     settings = {
         "stages": list(stages),
         "levelled": pair.levelled,
+        "intensity": pair.has_intensity,
         "cells": cells,
         "device": str(model.device),
         "metres_per_unit": unit,

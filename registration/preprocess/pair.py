@@ -52,13 +52,18 @@ class Pair:
         """Whether the normals' signs are sure, so that a wall's two faces can be told apart."""
         return self.source.sensor_origin is not None and self.target.sensor_origin is not None
 
+    @property
+    def has_intensity(self) -> bool:
+        """Whether both scans have it, and the model can use it."""
+        scans = self.source, self.target
+        return self.reads_reflectance and all(scan.intensity is not None for scan in scans)
+
     @cached_property
     def reflectance(self) -> tuple[Reflectance, Reflectance] | None:
         """The source's and the target's, if both have it. Many pairs are decided without it."""
-        scans = self.source, self.target
-        if not self.reads_reflectance or any(scan.intensity is None for scan in scans):
+        if not self.has_intensity:
             return None
-        ours, theirs = in_parallel(lambda scan: scan.reflectance, scans)
+        ours, theirs = in_parallel(lambda scan: scan.reflectance, (self.source, self.target))
         return (ours, theirs) if ours and theirs else None
 
     @cached_property

@@ -136,6 +136,7 @@ def prepare(
         if len(excerpt) < FEWEST_POINTS or len(fine.points) < FEWEST_POINTS:
             raise InputError("ignore: next to nothing of the target is left")
     fine_grid, order = build_grid(fine.points[:, :3], voxel, fine.weights)
+    intensity = fine.points[order, 3] if fine.points.shape[1] > 3 else None
     centres = voxelise(fine_grid.points, voxel, fine.weights[order]).points
     radii = limits.normal_radius_voxels * voxel, limits.max_normal_radius_voxels * voxel
     planes = fit_planes(fine_grid, centres, *radii)
@@ -174,7 +175,7 @@ def prepare(
         sensor_estimated=sensor_origin is not hint,
         heading=np.array([0.0, 1, 0]) if cloud.heading is None else cloud.heading,
         ignored=ignored,
-        intensity=fine.points[order, 3] if fine.points.shape[1] > 3 else None,
+        intensity=intensity,
     )
 
 
