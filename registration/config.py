@@ -199,7 +199,7 @@ class ReflectanceConfig:
     inflation: float = 1.5  # of the deviations, set on simulated sites
 
     samples: int = 12_000
-    radius_voxels: float = 0.8  # within which a sample's contrast is averaged
+    radius_voxels: float = 1.0  # within which a sample's contrast is averaged
     cell_voxels: float = 10.0
     min_cell_samples: int = 20
     slide_voxels: float = 4.0

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
     from .scan import Scan
 
 LOCAL_RADIUS = 8.0  # voxels; the weights were trained on contrast against the mean within this
+LIFT = 0.7  # of that radius
 MOST_DEVIATIONS = 2.5
 LEAST_DEVIATION = 0.2  # a patch with less contrast is not amplified further
 FEWEST_POINTS = 500
 FITTED_POINTS = 4000
-KNOTS = 7  # of the broken line that is fitted to the fall-off, and to the effect of incidence
-LEAST_COSINE = 0.05
+KNOTS = 14  # of the broken line that is fitted to the fall-off, and to the effect of incidence
 DARKEST = 0.02  # of the median intensity; a logarithm would make much of the noise below it
 
 
@@ -73,11 +73,8 @@ def reflectance_of(scan: "Scan") -> Reflectance | None:
         rays = scan.sensor_origin - points
         ranges = np.sqrt(np.einsum("ij,ij->i", rays, rays)) + 1e-9 * scan.voxel
         cosines = np.einsum("ij,ij->i", rays, scan.surface.normals.take(owners, axis=0)) / ranges
-        logs -= _trend(logs, np.log(ranges), np.log(cosines.clip(LEAST_COSINE)))
-    fine = Contrast.of(points, logs, scan.voxel)
-    radius = LOCAL_RADIUS * scan.voxel
-    local = fine.thinned(radius / 4).around(scan.surface.points, radius)
-    contrast = logs - np.nan_to_num(local)[owners]
+        logs -= _trend(logs, np.log(ranges), np.arccos(cosines.clip(0, 1)))
+    contrast = logs - _local_mean(scan, owners, logs)
     # Squashed, so that a retroreflector or a puddle counts no more than a plain stain.
     scale = MOST_DEVIATIONS * (1.48 * np.median(np.abs(sample(contrast))) + 1e-6)
     values = MOST_DEVIATIONS * np.tanh(contrast / scale)
@@ -90,6 +87,20 @@ def standardised(contrast: np.ndarray, present: np.ndarray) -> np.ndarray:
     contrast = np.where(present, contrast, 0)
     contrast = (contrast - np.vecdot(shares, contrast)[..., None]) * present
     return contrast / np.sqrt(np.vecdot(shares, contrast**2) + LEAST_DEVIATION**2)[..., None]
+
+
+def _local_mean(scan: "Scan", owners: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """(N,) of the values on the same face nearby. `owners` are their rows of the surface.
+
+    Points are pushed back along their normals, which parts a floor from its walls.
+    """
+    counts = np.bincount(owners)
+    rows, radius = np.flatnonzero(counts), LOCAL_RADIUS * scan.voxel
+    places = scan.surface.points[rows] - LIFT * radius * scan.surface.normals[rows]
+    means = np.bincount(owners, values)
+    level = Contrast.of(places, means[rows] / counts[rows], radius / 2)
+    means[rows] = level.around(places, radius)
+    return means[owners]
 
 
 def _logarithm(intensity: np.ndarray) -> np.ndarray:
