@@ -1,6 +1,7 @@
 """`pointlk align`: the transform between two scans, the moved cloud and a verdict."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,7 +36,7 @@ from .options import (
     parse_stages,
 )
 from .scan_arguments import check_scans
-from .view import ColourBlind, SourceScan, TargetColumns, TargetScan, read_pair
+from .view import ColourBlind, ShowIntensity, SourceScan, TargetColumns, TargetScan, read_pair
 
 if TYPE_CHECKING:
     from ...registration import Result
@@ -67,6 +68,7 @@ def align(
     png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
     view: Annotated[bool, Option("--view", help="Then show the result in a window.")] = False,
     colour_blind: ColourBlind = False,
+    show_intensity: ShowIntensity = False,
     init: Annotated[Path | None, Option(help="A rough 4x4 pose to start from.")] = None,
     init_within: InitWithin = None,
     point_pairs: Annotated[
@@ -116,7 +118,7 @@ def align(
         read_matrix(init)  # a wrong file is refused before the scans are read
     picked = read_point_pairs(point_pairs) if point_pairs else None
     with progress_display() as say:
-        moving, fixed = read_pair(files, say, intensity=not no_intensity)
+        moving, fixed = read_pair(files, say, intensity=show_intensity or not no_intensity)
         from ... import registration
         from ..terminal.summary import summary_lines
 
@@ -150,7 +152,9 @@ def align(
         if not (report or png or view):
             break
         init = init_within = None
-        picked = _draw(moving, fixed, result, report, report_limit, png, view, colour_blind)
+        picked = _draw(
+            moving, fixed, result, report, report_limit, png, view, colour_blind, show_intensity
+        )
         if not picked:
             break
     if result.status != "aligned":
@@ -206,6 +210,7 @@ def _draw(
     png: Path | None,
     window: bool,
     colour_blind: bool,
+    show_intensity: bool,
 ) -> PointPairs | None:
     """Gives the points picked in the window. The alignment stands even if Open3D cannot draw."""
     try:
@@ -213,6 +218,14 @@ def _draw(
             say("drawing")
             from ..viewing import view, write_report
 
+            show = partial(
+                view,
+                source,
+                target,
+                result,
+                colour_blind=colour_blind,
+                show_intensity=show_intensity,
+            )
             if report:
                 write_report(
                     source,
@@ -223,8 +236,8 @@ def _draw(
                     colour_blind=colour_blind,
                 )
             if png:
-                view(source, target, result, png=png, colour_blind=colour_blind)
-        return view(source, target, result, colour_blind=colour_blind) if window else None
+                show(png=png)
+        return show() if window else None
     except ViewerError as error:
         note(str(error))
         return None

@@ -142,7 +142,9 @@ def _show(
 
     poses, unit = result.poses, result.settings["metres_per_unit"]
     clouds = {
-        each.name: thin(load(each.path, each.scan, columns), 2 * SHOWN // len(poses))
+        each.name: thin(
+            load(each.path, each.scan, columns, intensity=False), 2 * SHOWN // len(poses)
+        )
         for each in result.stations
         if each.path and each.name in poses
     }

@@ -14,6 +14,9 @@ from .scan_arguments import ScanFile, check_scans
 ColourBlind = Annotated[
     bool, Option("--colour-blind", help="Orange, black and blue for red, green and blue.")
 ]
+ShowIntensity = Annotated[
+    bool, Option("--show-intensity", help="Draw the scans in the greys of their intensity.")
+]
 SourceScan = Annotated[int | None, Option(help="Only this scan of SOURCE, from 0.")]
 TargetScan = Annotated[int | None, Option(help="Only this scan of TARGET, from 0.")]
 TargetColumns = Annotated[
@@ -31,6 +34,7 @@ def view(
         Path | None, Option(help="Save picked point pairs here, instead of printing them.")
     ] = None,
     colour_blind: ColourBlind = False,
+    show_intensity: ShowIntensity = False,
     units: Units = None,
     source_scan: SourceScan = None,
     target_scan: TargetScan = None,
@@ -58,7 +62,15 @@ def view(
     with progress_display() as report:
         moving, fixed = read_pair(files, report)
         from .. import viewing
-    picked = viewing.view(moving, fixed, transform, png=png, colour_blind=colour_blind, units=units)
+    picked = viewing.view(
+        moving,
+        fixed,
+        transform,
+        png=png,
+        colour_blind=colour_blind,
+        show_intensity=show_intensity,
+        units=units,
+    )
     if picked:
         rows = [",".join(map(repr, row)) for row in np.hstack(picked).tolist()]
         text = "\n".join([PAIRS_HEADING, *rows])
@@ -78,4 +90,7 @@ def read_pair(
     from ...registration.geometry import in_parallel
     from ...registration.preprocess import load
 
-    return in_parallel(lambda file: load(*file, intensity=intensity), files)
+    def read(file: ScanFile) -> Cloud:
+        return load(*file, intensity)
+
+    return in_parallel(read, files)

@@ -1,6 +1,7 @@
 """The report of one alignment: a page that a surveyor can hand to a client."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -18,7 +19,8 @@ from .fit_plots import cross_sections, histogram, residual_map
 from .page import write_page
 from .plots import Palette, before_and_after, choose_palette
 from .subject import Subject, file_name
-from .thinning import thin
+from .thinning import thinned
+from .unrolled import unrolled_walls
 
 SECTIONED = 400_000  # points of each scan from which sections are cut
 MEASURED = 20_000  # places in the overlap
@@ -84,12 +86,14 @@ def _overlap_plots(
     if len(places) < FEWEST_PLACES:
         return None
     route, unit = subject.route, subject.unit
-    source, target = thin(subject.source, SECTIONED), thin(subject.target, SECTIONED)
-    both = [target, move_points(result.transform, source)]
+    source, target = thinned(subject.source, SECTIONED), thinned(subject.target, SECTIONED)
+    both = [target, replace(source, points=move_points(result.transform, source.points))]
+    lit = all(cloud.intensity is not None for cloud in both)
     return {
-        "sections": cross_sections(both, places, route, unit, palette),
+        "sections": cross_sections([cloud.points for cloud in both], places, route, unit, palette),
         "section_metres": unit * route.section,
         "map": residual_map(subject.plotted_target, places, millimetres, route, unit),
+        "walls": unrolled_walls(both, places, route, unit) if lit else None,
         "places": len(places),
         "histogram": histogram(millimetres, tolerance_mm, palette.aligned),
     }

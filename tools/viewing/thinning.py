@@ -1,9 +1,11 @@
 """From a scan of any size to as many points as are worth drawing."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ...data import Cloud
-from ...registration.geometry import WANTED_VOXELS, choose_voxel, middle, sample, voxelise
+from ...registration.geometry import WANTED_VOXELS, choose_voxel, middle, sample
 from ...registration.preprocess import Condensed, voxels_of
 from .route import extent
 
@@ -14,13 +16,18 @@ OUT_OF_SIGHT = 3.0  # scan lengths between two scans that would be specks in one
 
 def thin(cloud: Cloud, count: int) -> np.ndarray:
     """At most (count, 3) points, spread evenly: far walls count as much as near ones."""
-    few, origin = sample(cloud.points, LOOKED_AT * count), middle(cloud.points)
-    size = choose_voxel([few]) * np.sqrt(WANTED_VOXELS / count)
+    return thinned(replace(cloud, intensity=None), count).points
+
+
+def thinned(cloud: Cloud, count: int) -> Cloud:
+    """`thin`, with any intensity."""
+    few = cloud.take(sample(np.arange(len(cloud.points)), LOOKED_AT * count))
+    size, origin = choose_voxel([few.points]) * np.sqrt(WANTED_VOXELS / count), middle(cloud.points)
     if isinstance(cloud, Condensed):  # its sample is sparse far from the scanner
-        voxels = voxels_of(cloud, max(size, cloud.size), origin)
-    else:
-        voxels = voxelise(few, size, origin=origin)
-    return sample(voxels.points[:, :3], count) + origin
+        few, size = cloud, max(size, cloud.size)
+    rows = sample(voxels_of(few, size, origin).points, count)
+    rows[:, :3] += origin
+    return Cloud(cloud.points).with_rows(rows)
 
 
 def pose_before(source: np.ndarray, target: np.ndarray) -> tuple[np.ndarray, str]:

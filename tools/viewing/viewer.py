@@ -20,12 +20,12 @@ from ...registration.geometry import (
     sample,
 )
 from ..commands.drawing_options import check_png
-from ..window.launch import launch
+from ..window.launch import ViewerError, launch
 from ..window.scene import Arrangement, Layer, PointPairs, Scene
 from .plots import Palette, choose_palette, station_colours
 from .route import Route
 from .subject import Subject, file_name
-from .thinning import PLOTTED, pose_before, thin
+from .thinning import PLOTTED, pose_before, thin, thinned
 
 SHOWN = 800_000  # points in all
 SMALLEST_BALL, LARGEST_BALL = 0.5, 2.5  # voxels, in which a plane is fitted around each point
@@ -39,6 +39,7 @@ def view(
     *,
     png: str | Path | None = None,
     colour_blind: bool = False,
+    show_intensity: bool = False,
     units: str | None = None,
 ) -> PointPairs | None:
     """Show two scans in a window until it is closed, or save a picture of them as `png`.
@@ -47,6 +48,7 @@ def view(
         source, target: as for `align`: (N, 3) arrays or tensors, clouds, or paths.
         alignment: a `Result`, whose steps and rivals can then be seen too, a 4x4 or its file.
         png: needs no display.
+        show_intensity: start with the scans in the greys of their intensity, as the key I does.
         units: as for `align`. A `Result` knows its own.
 
     Returns:
@@ -58,7 +60,9 @@ def view(
     subject = Subject.of(source, target, alignment, units)
     if png:
         check_png(png, subject.paths)
-    scene = _pair_scene(subject, choose_palette(colour_blind))
+    if show_intensity and subject.source.intensity is None and subject.target.intensity is None:
+        raise ViewerError("neither scan has intensity or colour to show")
+    scene = replace(_pair_scene(subject, choose_palette(colour_blind)), by_intensity=show_intensity)
     while picked := _show(scene, png):
         try:
             fit_picks(as_picks(picked), unit=subject.unit)
@@ -102,12 +106,14 @@ def _show(scene: Scene, png: str | Path | None) -> PointPairs | None:
 
 
 def _layer(name: str, cloud: Cloud, count: int) -> Layer:
-    points = thin(cloud, count)
+    shown = thinned(cloud, count)
+    points = shown.points
     voxel, origin = choose_voxel([cloud.points]), middle(points)
     grid, order = build_grid(points - origin, SMALLEST_BALL * voxel)
     planes = fit_planes(grid, grid.points, SMALLEST_BALL * voxel, LARGEST_BALL * voxel)
     heights = np.vecdot(grid.points - planes.centroids, planes.normals)
-    return Layer(name, points[order], planes.normals.astype(np.float32), heights, voxel)
+    intensity = None if shown.intensity is None else shown.intensity[order]
+    return Layer(name, points[order], planes.normals.astype(np.float32), heights, voxel, intensity)
 
 
 def _pair_scene(subject: Subject, palette: Palette) -> Scene:

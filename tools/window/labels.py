@@ -18,6 +18,7 @@ PADDING = 8
 SWATCH = 22
 KEY_COLUMN = 100
 INK, PAPER, WARNING = "#1c2430", "#f1f3f5", "#b3261e"
+GREY = "#808080"
 LONGEST_LINE = 70  # characters
 MOST_NAMES = 16
 
@@ -69,7 +70,10 @@ def _status(state: State) -> Iterator[Row]:
         yield Row("not measured", paint.UNMEASURED)
     else:
         for layer, colour in list(zip(scene.layers, shown.colours, strict=True))[:MOST_NAMES]:
-            yield Row(layer.name[-LONGEST_LINE:], colour)
+            grey = state.by_intensity and layer.intensity is not None
+            yield Row(
+                layer.name[-LONGEST_LINE:] + ", by intensity" * grey, GREY if grey else colour
+            )
         if len(scene.layers) > MOST_NAMES:
             yield Row(f"and {len(scene.layers) - MOST_NAMES} more")
     if state.section is not None:
@@ -84,7 +88,7 @@ def _status(state: State) -> Iterator[Row]:
 @cache
 def _font(bold: bool) -> ImageFont.FreeTypeFont:
     name = "DejaVuSans-Bold.ttf" if bold else "DejaVuSans.ttf"
-    return ImageFont.truetype(Path(get_data_path(), "fonts", "ttf", name), 14)
+    return ImageFont.truetype(str(Path(get_data_path(), "fonts", "ttf", name)), 14)
 
 
 @lru_cache(maxsize=8)

@@ -1,4 +1,4 @@
-"""The colour of each point: its scan's, lit so that shapes show, or its distance's."""
+"""The colour of each point: by its scan, lit so that shapes show, by intensity or by distance."""
 
 import numpy as np
 from matplotlib import colormaps
@@ -12,6 +12,8 @@ UNMEASURED = "#c8c8c8"
 ASIDE = 0.25  # of a layer's reach
 LIGHT = np.array([0.36, 0.48, 0.8])
 SHADES = 256
+STRETCHED = 0.02, 0.98  # quantiles of a scan's intensity, which get the darkest and palest grey
+GREYS = 0.05, 0.92  # not white, which is the background
 
 
 def lit(layer: Layer, pose: np.ndarray, colour: str) -> np.ndarray:
@@ -21,6 +23,18 @@ def lit(layer: Layer, pose: np.ndarray, colour: str) -> np.ndarray:
     shades = np.linspace(0, 1, SHADES)[:, None]
     table = np.array(to_rgb(colour)) * (0.45 + 0.4 * shades) + 0.3 * shades**3
     return table.take(np.rint((SHADES - 1) * facing).astype(np.intp), axis=0, mode="clip")
+
+
+def by_intensity(layer: Layer, pose: np.ndarray, colour: str) -> np.ndarray:
+    """(N, 3) RGB. A scan that has no intensity keeps its colour."""
+    if layer.intensity is None:
+        return lit(layer, pose, colour)
+    return greys(layer.intensity)[:, None].repeat(3, axis=1)
+
+
+def greys(values: np.ndarray) -> np.ndarray:
+    """(N,) from 0 to 1 for (N,) values on any scale, whatever their outliers."""
+    return np.interp(values, np.quantile(values, STRETCHED), GREYS)
 
 
 def distances(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:

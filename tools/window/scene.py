@@ -19,6 +19,7 @@ class Layer:
     normals: np.ndarray  # (N, 3) unit vectors of either sign, or zero where there is no plane
     heights: np.ndarray  # (N,) of each point over its plane
     reach: float  # a point farther than this from the scan is outside the overlap
+    intensity: np.ndarray | None = None  # (N,) on the scan's own scale
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,4 +42,5 @@ class Scene:
     rivals: tuple[Arrangement, ...] = ()
     picked: PointPairs | None = None  # to carry on with
     complaint: str = ""  # about `picked`
+    by_intensity: bool = False  # to start with
     png: Path | None = None  # render to this file, and open no window

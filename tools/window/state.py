@@ -29,7 +29,7 @@ class State:
         assert self.home is not None
         self.shown: Arrangement = self.home
         self.by_distance = self.roofless = self.picking = self.finished = False
-        self.with_help = True
+        self.with_help, self.by_intensity = True, scene.by_intensity
         self.section: float | None = None  # the distance along the route
         self.picks: tuple[list[np.ndarray], ...] = [], []  # in the target, and in the source
         self.complaint, self._picked_layers = scene.complaint, list[int]()
@@ -48,12 +48,14 @@ class State:
         flips, steps, rivals = (
             free and has for has in (scene.before and scene.after, scene.steps, scene.rivals)
         )
+        lit = any(layer.intensity is not None for layer in scene.layers)
         looks = [partial(self.look, degrees) for degrees in (90, 0, OBLIQUE)]
         rows: list[tuple[object, str, str, list[Callable[[], object]]]] = [
             (flips, "Space", "before, after", [self._flip]),
             (steps, "Left Right", "stages and LK iterations", _both_ways(self._step)),
             (rivals, "Tab", "rival poses", [self._next_rival]),
             (free, "R", "distances", [partial(self._toggle, "by_distance")]),
+            (lit, "I", "intensity", [self._toggle_intensity]),
             (free, "C", "cross-section", [self._toggle_section]),
             (self.section is not None, "Down Up", "move it along", _both_ways(self._slide)),
             (True, "X", "roof off", [partial(self._toggle, "roofless")]),
@@ -78,7 +80,8 @@ class State:
         if self.by_distance:
             self.colours = paint.by_distance(np.hstack(self._distances(shown)) / self.scale())
         else:
-            self.colours = np.vstack(list(map(paint.lit, layers, shown.poses, shown.colours)))
+            painter = paint.by_intensity if self.by_intensity else paint.lit
+            self.colours = np.vstack(list(map(painter, layers, shown.poses, shown.colours)))
         kept = ~np.hstack(self._roofs()) if self.roofless else np.ones(len(self.points), bool)
         if self.by_distance and len(layers) > 1:  # the first has none, and would veil the others'
             kept[: len(layers[0].points)] = False
@@ -153,6 +156,10 @@ class State:
 
     def _toggle(self, name: str) -> None:
         setattr(self, name, not getattr(self, name))
+        self.refresh()
+
+    def _toggle_intensity(self) -> None:
+        self.by_intensity, self.by_distance = self.by_distance or not self.by_intensity, False
         self.refresh()
 
     def _flip(self) -> None:
