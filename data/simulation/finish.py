@@ -37,6 +37,6 @@ class Finish(NamedTuple):
         return self._replace(paints=np.r_[self.paints, [paint]])
 
     def wetted(self, rng: np.random.Generator) -> "Finish":
-        """Wet in other patches, over a tenth to four tenths of all surfaces."""
-        which, level, share_returned = rng.uniform((0, 0.15, 0.15), (1000, 0.8, 0.5))
+        """Wet in other patches, over a fifth to four tenths of all surfaces."""
+        which, level, share_returned = rng.uniform((0, 0.15, 0.15), (1000, 0.5, 0.5))
         return self._replace(wet=(which, level, np.log(share_returned)))

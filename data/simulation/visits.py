@@ -23,10 +23,11 @@ CHANGES: dict[str, tuple[str, ...]] = {
     "wet": (),
 }
 # The kinds that are not one tunnel, with what can change in them.
-NOT_TUNNELS: dict[str, dict[str, tuple[str, ...]]] = {"vertical": {"wet": ()}} | {
+NOT_TUNNELS: dict[str, dict[str, tuple[str, ...]]] = {
     kind: {"muck": (), "plant": ("vehicles", "rig"), "wet": ()}
     for kind in ("workings", "hall", "street")
 }
+NOT_TUNNELS["vertical"] = {"wet": ()}
 ROUND = (1.0, 4.0)  # metres gained by one blast
 MOST_ROUNDS = 4  # between two visits
 STANDBACK = (5.0, 18.0)  # from the face to the nearest station
