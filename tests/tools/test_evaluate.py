@@ -63,7 +63,7 @@ def test_both_whu_layouts_with_stages_side_by_side(scene, scans, evaluate, tmp_p
     )
     result = json.loads(out)
     full, unmoved = result["methods"]
-    assert (code, result["format_version"]) == (0, 1)
+    assert (code, result["format_version"]) == (0, 2)
     assert (result["recall"], result["recall_100mdeg_100mm"], unmoved["recall"]) == (0.5, 1, 0)
     assert {each["scene"]: each["right"] for each in full["scenes"]} == {"11-Tunnel": 1, "Park": 0}
     assert [each["given_pose"] for each in result["poses"]] == ["fits", "fits"]

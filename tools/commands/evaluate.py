@@ -41,7 +41,17 @@ def evaluate(
         bool, Option("--matches", help="Also measure each model's share of right patch matches.")
     ] = False,
     ablation: Annotated[
-        bool, Option("--ablation", help="One table: each shipped model, with and without LK.")
+        bool, Option("--ablation", help="One table: each model, with and without LK and intensity.")
+    ] = False,
+    no_intensity: Annotated[bool, Option("--no-intensity", help="Align by shape alone.")] = False,
+    start_metres: Annotated[
+        float | None, Option(help="Do not search: start this far from each true pose.")
+    ] = None,
+    start_degrees: Annotated[
+        float | None, Option(help="The same, for the start's rotation.")
+    ] = None,
+    coloured_icp: Annotated[
+        bool, Option("--coloured-icp", help="Also run Open3D's, from the same starts.")
     ] = False,
     csv: Annotated[Path | None, Option(help="Save a row for each pair and method.")] = None,
     plot: Annotated[Path | None, Option(help="Save recall against limits and overlap.")] = None,
@@ -67,6 +77,7 @@ def evaluate(
       pointlk evaluate site --model pointnet-tunnel --model site.safetensors --plot recall.png
       pointlk evaluate site --stages search,refine --stages search,lk,refine --csv pairs.csv
       pointlk evaluate sites --ablation
+      pointlk evaluate sites --ablation --start-metres 0.3 --start-degrees 2 --coloured-icp
       pointlk evaluate ModelNet40 --model igcn-classifier --model igcn-modelnet
     """
     from ...data.datasets.shapenet_part import is_shapenet_part
@@ -78,6 +89,9 @@ def evaluate(
         raise InputError("--check-only aligns nothing, so there is no --csv, --plot or --sheet")
     if ablation and (check_only or stages or protocol != "overlap"):
         raise InputError("--ablation sets the stages itself: no --stages, --protocol, --check-only")
+    if coloured_icp and (no_intensity or check_only):
+        raise InputError("--coloured-icp aligns by intensity: no --no-intensity or --check-only")
+    started = start_metres is not None or start_degrees is not None
     for picture in plot, sheet:
         if picture and picture.suffix.lower() not in PICTURES:
             raise InputError(f"{picture}: pictures are written as {' '.join(PICTURES)}")
@@ -85,7 +99,7 @@ def evaluate(
     limits = {name: value for name, value in given.items() if value is not None}
     if is_modelnet(folder) or is_shapenet_part(folder):
         for_scans = scene, check_only, matches, ablation, csv, plot, sheet, levelled, units, cells
-        if any(for_scans) or protocol != "overlap":
+        if any(for_scans) or no_intensity or started or coloured_icp or protocol != "overlap":
             raise InputError("shapes take only --model, --stages, --pairs, --up and the limits")
         from ..evaluation import shape_pairs, shapes
 
@@ -105,26 +119,30 @@ def evaluate(
         inputs = [path for site in sites for path in site.files]
         check_outputs([csv, plot, sheet], [*inputs, *map(Path, model or [])])
         report("loading the model")
-        from ...registration import as_stages
+        from ...registration import STAGES, as_stages
         from ..evaluation import ablations, copies, records, run, tables
         from ..evaluation.sheet import Sheet
+        from ..evaluation.starts import StartError
 
+        start = StartError(start_metres or 0.0, start_degrees or 0.0) if started else None
+        usual = tuple(stage for stage in STAGES if not (started and stage == "search"))
+        intensities = [not no_intensity]
         chains = [as_stages(parse_stages(each)) for each in stages or []]
         if on_copies := copies.is_copy(protocol):
             sites = [copies.with_copies(site) for site in sites]
             chains, cells = chains or [copies.STAGES], cells or 1
         if ablation:
-            model, chains = model or ablations.models(), list(ablations.CHAINS.values())
-        choices = product(model or [run.Method.model], chains or [run.Method.stages])
-        methods = [] if check_only else list(dict.fromkeys(run.Method(*each) for each in choices))
+            model, chains = model or ablations.models(), ablations.chains(usual)
+            intensities, matches = [False, *intensities], matches or not started
+        choices = product(model or [run.Method.model], intensities, chains or [usual])
+        own = dict.fromkeys(run.Method(name, chain, seen) for name, seen, chain in choices)
+        methods = [] if check_only else [*own, *[run.COLOURED_ICP] * coloured_icp]
         panels = Sheet()
         options = {"levelled": levelled, "units": units, "cells": cells, "device": device}
         on_pair = panels.add if sheet else None
-        scored = run.evaluate(
-            sites, methods, report, on_pair, on_copies, matches or ablation, **options
-        )
+        scored = run.evaluate(sites, methods, report, on_pair, on_copies, matches, start, **options)
     as_text = ablations.table if ablation else tables.report_lines
-    lines = [json.dumps(records.to_dict(scored))] if as_json else as_text(scored)
+    lines = [json.dumps(records.to_dict(scored, start))] if as_json else as_text(scored)
     print("\n".join(lines), flush=True)
     if csv:
         records.write_csv(csv, scored)

@@ -1,13 +1,20 @@
-"""The ablation table: each backbone before and after fine-tuning, with and without LK."""
+"""The ablation table: each model with and without LK, and with and without intensity."""
 
 from collections.abc import Sequence
 
 from ...backbones import BACKBONES, shipped_models
 from ..terminal.columns import cell, printable
-from .run import Method, ScoredPair
+from .run import ScoredPair
 from .scoring import summarise
 
-CHAINS = {"Without LK": ("search", "refine"), "With LK": ("search", "lk", "refine")}
+FIGURES = {  # headings, with the key and the format of each
+    "Wrong": ("wrong_and_accepted", "d"),
+    "Within limits": ("within_limits", "d"),
+    "mm, right pairs": ("median_centre_mm", ".1f"),
+    "mm, all pairs": ("median_centre_mm_of_all", ".1f"),
+    "Seconds": ("median_seconds", ".2f"),
+    "Right matches": ("right_matches", ".1%"),
+}
 
 
 def models() -> list[str]:
@@ -15,18 +22,18 @@ def models() -> list[str]:
     return [name for name in names if name in shipped_models()]
 
 
+def chains(stages: tuple[str, ...]) -> list[tuple[str, ...]]:
+    """Without LK, and with it."""
+    return [tuple(stage for stage in stages if stage != "lk"), stages]
+
+
 def table(scored: Sequence[ScoredPair]) -> list[str]:
-    """In Markdown, a row for each model, over all scenes."""
-    rows = [["Model", "Right matches"]]
-    rows[0] += [label for name in CHAINS for label in (f"{name}: right", "wrong", "seconds")]
+    """In Markdown, a row for each method, over all scenes."""
+    rows = [["Model", "Intensity", "LK", "Right", *FIGURES]]
     rows.append(["---"] * len(rows[0]))
-    for model in dict.fromkeys(method.model for method in scored[0].trials):
-        totals = [
-            summarise([each.trials[Method(model, stages)] for each in scored])
-            for stages in CHAINS.values()
-        ]
-        rows.append([printable(model), cell(totals[0]["right_matches"], ".1%")])
-        for total in totals:
-            rows[-1] += [f"{total['right']}/{total['count']}", str(total["wrong_and_accepted"])]
-            rows[-1].append(cell(total["median_seconds"], ".2f"))
+    for method in scored[0].trials:
+        total = summarise([each.trials[method] for each in scored])
+        uses = ("yes" if used else "no" for used in (method.intensity, "lk" in method.stages))
+        rows.append([printable(method.model), *uses, f"{total['right']}/{total['count']}"])
+        rows[-1] += [cell(total[key], form) for key, form in FIGURES.values()]
     return [f"| {' | '.join(row)} |" for row in rows]

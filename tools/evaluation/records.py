@@ -11,15 +11,17 @@ from ...data.formats.text import FORMULA
 from ...data.output import atomic_output
 from .run import Method, ScoredPair
 from .scoring import PoseError, summarise
+from .starts import StartError
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
-def to_dict(scored: Sequence[ScoredPair]) -> dict[str, Any]:
+def to_dict(scored: Sequence[ScoredPair], start: StartError | None = None) -> dict[str, Any]:
     """The top level repeats the first method's totals, so that "recall" is always there."""
     methods = list(scored[0].trials)
     return {
         "format_version": FORMAT_VERSION,
+        "start_error": start and asdict(start),
         **(summarise([each.trials[methods[0]] for each in scored]) if methods else {}),
         "methods": [_method_record(scored, method) for method in methods],
         "poses": [_pair_record(each) | {"reason": each.check.reason} for each in scored],
@@ -40,7 +42,7 @@ def write_csv(path: Path, scored: Sequence[ScoredPair]) -> None:
     rows = [
         {"model": method.model, "stages": " ".join(method.stages)}
         | _trial_record(each, method)
-        | {"reasons": "; ".join(trial.reasons)}
+        | {"reasons": "; ".join(trial.reasons), "intensity": method.intensity}
         for each in scored
         for method, trial in each.trials.items()
     ]

@@ -14,11 +14,13 @@ from ...backbones import DEFAULT_MODEL, Model
 from ...data import Cloud, InputError, common_unit
 from ...data.datasets.site import Limits, PosedPair, Site
 from ...data.formats import open_stream
-from ...registration import STAGES, as_cloud, as_model, as_stages
+from ...registration import STAGES, Result, as_cloud, as_model, as_stages
+from .coloured_icp import PeerResult, coloured_icp, load_open3d
 from .copies import rotated_copy
 from .matches import prepared, right_matches
 from .pose_check import PoseCheck, check_pose
 from .scoring import PoseError, Trial
+from .starts import StartError
 
 WARM_UP_POINTS = 20_000
 
@@ -27,12 +29,18 @@ WARM_UP_POINTS = 20_000
 class Method:
     model: str = DEFAULT_MODEL
     stages: tuple[str, ...] = STAGES
+    intensity: bool = True
 
     def __str__(self) -> str:
-        return f"{self.model} {','.join(self.stages) or 'none'}"
+        name = f"{self.model} {','.join(self.stages) or 'none'}"
+        return name if self.intensity else f"{name} no-intensity"
+
+    def sees(self, *clouds: Cloud) -> list[Cloud]:
+        return [cloud if self.intensity else replace(cloud, intensity=None) for cloud in clouds]
 
 
-Models = dict[Method, Model]
+COLOURED_ICP = Method("open3d-coloured-icp", ("refine",))
+Models = dict[Method, Model]  # of pointlk's own methods
 
 
 @dataclass(frozen=True)
@@ -58,17 +66,24 @@ def evaluate(
     on_pair: Callable[[ScoredPair, Cloud, Cloud], None] | None = None,
     copies: bool = False,
     matches: bool = False,
+    start: StartError | None = None,
     **options: Any,
 ) -> list[ScoredPair]:
     """Score each method on each pair, and check the true poses. `options` go to `align`.
 
     A pair that cannot be read or aligned gets the status "error", and the others go on.
     `on_pair` sees each of those while its scans are in memory. With `copies`, each source is a
-    rotated copy; see `with_copies`. `matches` also measures each model's descriptor.
+    rotated copy; see `with_copies`. `matches` also measures each model's descriptor. With
+    `start`, all methods begin at one rough pose for each pair; `COLOURED_ICP` must.
     """
     work = [(site, pair) for site in sites for pair in site.pairs]
     _check_scans([pair for _, pair in work], options.get("units"))
-    models = _load_models(methods, matches, options.get("device"))
+    if COLOURED_ICP in methods:
+        if start is None:
+            raise InputError("coloured ICP needs a start: give --start-metres or --start-degrees")
+        load_open3d()
+    own = [method for method in methods if method != COLOURED_ICP]
+    models = _load_models(own, matches, options.get("device"))
     clouds: dict[Path, Cloud] = {}
     scored, warm = [], False
     for index, (site, pair) in enumerate(work):
@@ -81,7 +96,7 @@ def evaluate(
             if not warm:
                 _warm_up(source, target, models, options)
                 warm = True
-            result = _score(site, pair, source, target, models, options)
+            result = _score(site, pair, source, target, methods, models, options, start, index)
             scored.append(_with_matches(result, source, target, models) if matches else result)
         except InputError as error:
             refused = Trial("error", (str(error),), site.limits, pair.solvable)
@@ -132,25 +147,43 @@ def _warm_up(source: Cloud, target: Cloud, models: Models, options: dict) -> Non
     A thinned pair is hard, and so calls the most. Once is enough; a scan with itself is quick.
     """
     thinned = [
-        replace(cloud, points=cloud.points[:: len(cloud.points) // WARM_UP_POINTS + 1].copy())
+        cloud.take(np.arange(0, len(cloud.points), len(cloud.points) // WARM_UP_POINTS + 1))
         for cloud in (source, target)
     ]
-    for method in sorted(models, key=lambda method: -len(method.stages)):
-        registration.align(*thinned, model=models[method], stages=method.stages, **options)
+    for method in sorted(models, key=lambda method: (-len(method.stages), -method.intensity)):
+        registration.align(
+            *method.sees(*thinned), model=models[method], stages=method.stages, **options
+        )
         thinned[0] = thinned[1]
 
 
 def _score(
-    site: Site, pair: PosedPair, source: Cloud, target: Cloud, models: Models, options: dict
+    site: Site,
+    pair: PosedPair,
+    source: Cloud,
+    target: Cloud,
+    methods: Sequence[Method],
+    models: Models,
+    options: dict,
+    start: StartError | None,
+    seed: int,
 ) -> ScoredPair:
-    align = partial(registration.align, source, target, **options)
+    align = partial(registration.align, **options)
     centre, unit = np.mean(source.points, 0), common_unit(source, target, options.get("units"))
+    truth, levelled = pair.target_from_source, options.get("levelled", False)
+    given: dict = {"init": start.rough_pose(truth, centre, unit, levelled, seed)} if start else {}
     trials, check = {}, None
-    for method, model in models.items():
+    for method in methods:
         began = time.perf_counter()
-        result = align(model=model, stages=method.stages)
+        result: Result | PeerResult = (
+            coloured_icp(source, target, given["init"], unit)
+            if method == COLOURED_ICP
+            else align(
+                *method.sees(source, target), model=models[method], stages=method.stages, **given
+            )
+        )
         seconds = time.perf_counter() - began
-        error = PoseError.between(result.transform, pair.target_from_source, centre, unit)
+        error = PoseError.between(result.transform, truth, centre, unit)
         trials[method] = Trial(
             result.status,
             result.reasons,
@@ -160,20 +193,19 @@ def _score(
             error,
             seconds,
         )
-        if trials[method].is_right():  # found without the given pose, so it confirms it
+        if isinstance(result, Result) and trials[method].is_right():  # verified, so it confirms
             check = check or PoseCheck("fits", result.overlap.source)
     # A user's tight limits test the method. They are no reason to doubt the truth.
     lenient = Limits(*np.maximum(astuple(site.limits), astuple(Limits())).tolist())
-    assess = partial(align, levelled=False)
-    check = check or check_pose(assess, pair.target_from_source, centre, lenient)
+    assess = partial(align, source, target, levelled=False)
+    check = check or check_pose(assess, truth, centre, lenient)
     return ScoredPair(site, pair, check, trials)
 
 
 def _with_matches(scored: ScoredPair, source: Cloud, target: Cloud, models: Models) -> ScoredPair:
-    pair = prepared(source, target)
-    truth = pair.to_local(scored.pair.target_from_source)
-    trials = {
-        method: replace(trial, right_matches=right_matches(models[method], pair, truth))
-        for method, trial in scored.trials.items()
-    }
+    trials = dict(scored.trials)
+    for method, model in models.items():
+        pair = prepared(*method.sees(source, target))
+        share = right_matches(model, pair, pair.to_local(scored.pair.target_from_source))
+        trials[method] = replace(trials[method], right_matches=share)
     return replace(scored, trials=trials)

@@ -67,9 +67,10 @@ def recall(trials: Sequence[Trial], limits: Limits | None = None, at_origin: boo
 
 
 def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
-    """Errors are medians over the right pairs, and seconds over all that ran."""
+    """Errors are medians over the right pairs unless named so, and seconds over all that ran."""
     outcomes = [trial.outcome for trial in trials]
     errors = [trial.error for trial in trials if trial.error and trial.is_right()]
+    guesses = [(trial.error, trial.limits) for trial in trials if trial.error]
     matches = [trial.right_matches for trial in trials if trial.right_matches is not None]
     return {
         "recall": recall(trials),
@@ -79,6 +80,7 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
         "count": len(trials),
         "right": outcomes.count("right"),
         "wrong_and_accepted": outcomes.count("wrong"),
+        "within_limits": sum(error.within(limits) for error, limits in guesses),
         "ambiguous": outcomes.count("ambiguous"),
         "failed": outcomes.count("failed"),
         "errors": outcomes.count("error"),
@@ -86,6 +88,7 @@ def summarise(trials: Sequence[Trial]) -> dict[str, Any]:
         "median_rotation_mdeg": _median([error.rotation_mdeg for error in errors]),
         "median_centre_mm": _median([error.centre_mm for error in errors]),
         "median_origin_mm": _median([error.origin_mm for error in errors]),
+        "median_centre_mm_of_all": _median([error.centre_mm for error, _ in guesses]),
         "right_matches": fmean(matches) if matches else None,
         "median_seconds": _median([each.seconds for each in trials if each.seconds is not None]),
     }

@@ -46,6 +46,8 @@ def test_only_accepted_close_and_solvable_pairs_are_right():
         "count": 10,
         "right": 4,
         "wrong_and_accepted": 2,
+        "within_limits": 6,
+        "median_centre_mm_of_all": 3,
         "ambiguous": 1,
         "failed": 1,
         "errors": 1,

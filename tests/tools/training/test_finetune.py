@@ -107,10 +107,12 @@ def test_the_ablation_is_one_table(site, untrained, tmp_path, pointlk):
     first |= {role: str(site / first[role]) for role in ("source", "target")}
     (tmp_path / "pairs.json").write_text(json.dumps([first]))
     models = "--model", untrained, "--model", "pointnet-tunnel"
-    code, out, _ = pointlk("evaluate", tmp_path, "--ablation", *models)
-    _, _, before, after = (line.strip("| ").split(" | ") for line in out.splitlines())
-    assert (code, after[0], after[2], after[5]) == (0, "pointnet-tunnel", "1/1", "1/1")
-    assert float(after[1][:-1]) > 2 * float(before[1][:-1])
+    code, out, _ = pointlk("evaluate", tmp_path, "--ablation", "--no-intensity", *models)
+    _, _, _, before, without_lk, after = (
+        line.strip("| ").split(" | ") for line in out.splitlines()
+    )
+    assert (code, after[0], without_lk[3], after[3]) == (0, "pointnet-tunnel", "1/1", "1/1")
+    assert float(after[-1][:-1]) > 2 * float(before[-1][:-1])
 
 
 def test_bad_input_is_refused_before_anything_is_written(site, untrained, tmp_path):
