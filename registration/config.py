@@ -190,16 +190,17 @@ class ReflectanceConfig:
     finalists: int = 3
 
     directions: int = 2  # along which LK moves the finalists
-    steps: int = 5  # in each of its passes
-    wide_passes: int = 2
+    wide_steps: int = 3
     wide_cells: int = 32
-    narrow_passes: int = 2
-    narrow_cells: int = 192
-    observable: tuple[float, float] = (0.1, 4.0)  # as in `DegeneracyConfig`
+    probe_voxels: float = 0.4  # to either side
+    probe_cells: int = 128
+    min_step_share: float = 0.1  # of the way back from there, for LK to see a direction
+    narrow_steps: int = 2
+    narrow_cells: int = 512
     inflation: float = 1.5  # of the deviations, set on simulated sites
 
     samples: int = 12_000
-    radius_voxels: float = 1.0  # within which a sample's contrast is averaged
+    radius_voxels: float = 1.25  # within which a sample's contrast is averaged
     cell_voxels: float = 10.0
     min_cell_samples: int = 20
     slide_voxels: float = 4.0

@@ -93,8 +93,3 @@ class Hypotheses:
         return Hypotheses.of(
             each.moved(stage, pose) for each, pose in zip(self, poses, strict=True)
         )
-
-    def through(self, stage: str, steps: np.ndarray) -> "Hypotheses":
-        """Each through its column of (S, P, 4, 4) steps."""
-        paths = zip(self, steps.swapaxes(0, 1), strict=True)
-        return Hypotheses.of(each.moved(stage, *path) for each, path in paths)

@@ -15,6 +15,7 @@ from ...backbones.ops.compiled import helper, kernel, trailing_zeros
 BLOCK = 16
 MOST_BLOCKS = 1024  # in one ball
 FAR = 1e18
+LEAST_WEIGHT = 0.2  # in a ball, for a mean: less is one point near its rim
 
 
 class Grid(NamedTuple):
@@ -76,8 +77,12 @@ def neighbours(grid: Grid, centres: np.ndarray, radius: float, most: int) -> np.
 
 
 def ball_means(grid: Grid, values: np.ndarray, centres: np.ndarray, radius: float) -> np.ndarray:
-    """(Q,) means of the points' (N,) values near (Q, 3) centres, fading to the rim; or NaN."""
-    means, padded = np.empty(len(centres)), np.r_[values, np.zeros(BLOCK)].astype(np.float32)
+    """(Q, 4) the mean of the points' (N,) values near each of (Q, 3) centres, and its gradient.
+
+    Weights fade to the rim. An empty ball gives NaN.
+    """
+    means, padded = np.empty((len(centres), 4)), np.zeros(len(values) + BLOCK, np.float32)
+    padded[:-BLOCK] = values
     _ball_means(grid, padded, np.ascontiguousarray(centres), float(radius), block_list(), means)
     return means
 
@@ -184,15 +189,21 @@ def _ball_means(
 ) -> None:
     zero, one, fading = np.float32(0), np.float32(1), np.float32(1 / (radius * radius))
     for q in range(len(centres)):
-        x, y, z, total, weights = centres[q, 0], centres[q, 1], centres[q, 2], zero, zero
+        x, y, z = centres[q, 0], centres[q, 1], centres[q, 2]
+        total = weights = vx = vy = vz = wx = wy = wz = zero
         for block in range(find_blocks(grid, x, y, z, radius, blocks)):
             start, stop = blocks[block, 0], blocks[block, 1]
             for lane in range(BLOCK):
                 i = start + np.uint64(lane)
-                weight = max(one - offset_to(grid, i, x, y, z)[3] * fading, zero)
-                weight = weight if i < stop else zero
-                total, weights = total + weight * values[i], weights + weight
-        means[q] = total / weights if weights else np.nan
+                dx, dy, dz, squared = offset_to(grid, i, x, y, z)
+                fade = max(one - squared * fading, zero) if i < stop else zero
+                value = fade * values[i]
+                total, weights = total + fade * value, weights + fade * fade
+                vx, vy, vz = vx + value * dx, vy + value * dy, vz + value * dz
+                wx, wy, wz = wx + fade * dx, wy + fade * dy, wz + fade * dz
+        mean, slope = total / weights if weights > LEAST_WEIGHT else np.nan, 4 * fading / weights
+        means[q, 0], means[q, 1] = mean, slope * (vx - mean * wx)
+        means[q, 2], means[q, 3] = slope * (vy - mean * wy), slope * (vz - mean * wz)
 
 
 @kernel

@@ -1,23 +1,64 @@
 """LK's cells on reflectance. The sizes here are the ones that the weights were trained on.
 
-Two scanners sample a wall very differently. So both clouds of a cell get the same points, those
-of the scan that is sparser there, and differ only in the contrast that each scan gives them.
+Two scanners sample a wall very differently, and features of their own points would differ for
+that alone. So both clouds of a cell have the same points, those of the scan that is sparser there.
+As in Lucas and Kanade's pictures, the points stay and a pose slides the contrast across them.
 """
+
+from dataclasses import dataclass
 
 import numpy as np
 import torch
+from torch import Tensor
 
+from ...backbones import Backbone, Cells
 from ..geometry import se3
 from ..geometry.neighbours import nearest, neighbours
 from ..geometry.voxels import sample
 from ..preprocess.reflectance import Reflectance, standardised
-from .cells import MARGIN, RADIUS, as_tensor
-from .solver import Problem
+from .cells import RADIUS, as_tensor
+from .solver import Linearisation, Problem
 
 WIDE, NARROW = 2.0, 0.5  # the levels that cells are cut from
 CELL_POINTS = 64
-SMOOTHING = 1.2  # the radius within which contrast is averaged, in voxels of the level
-CANDIDATES = 2  # for each cell; those where the sparser scan is densest are taken
+SPACING = 6.0  # between cells, in voxels of the level...
+SMOOTHING = 1.5  # ...as is the radius within which contrast is averaged
+MOST_CELLS = 512  # to choose from: those where the sparser scan is densest
+DIFFERENCE = 0.02  # cell radii, over which the Jacobian is taken
+
+
+@dataclass(frozen=True)
+class ContrastProblem(Problem):
+    """Each point has its contrast as a fourth channel."""
+
+    gradients: Tensor  # (P, K, N, 3) of the contrast in the target's frame, from the denser scan
+    twists: Tensor  # (P, F, 6) the only motions to solve for; each moves the cells by a radius
+
+    def source_cells(self, poses: Tensor) -> Cells:
+        moved = se3.apply(poses[:, None].to(self.source), self.source[..., :3])
+        return self._slid(self.source[..., 3], moved - self.target[..., :3])
+
+    def target_cells(self) -> Cells:
+        return self._slid(self.target[..., 3], torch.zeros_like(self.gradients))
+
+    def linearised(self, backbone: Backbone, levelled: bool) -> Linearisation:
+        template, count = self.target_cells(), self.twists.shape[1]
+        graph, columns = backbone.build_graph(template), []
+        features = backbone.encode(template, graph)
+        for twist in self.twists[:, :, None, None].unbind(1):
+            motions = torch.linalg.cross(twist[..., :3], self.target[..., :3]) + twist[..., 3:]
+            slid = self._slid(self.target[..., 3], DIFFERENCE * motions)
+            columns.append((backbone.encode(slid, graph) - features) / DIFFERENCE)
+        jacobian = torch.stack(columns, -1).view(len(self.twists), -1, count)
+        free = torch.eye(count).to(jacobian)
+        return Linearisation(features.view(len(jacobian), -1), jacobian, free, self.twists)
+
+    def _slid(self, contrast: Tensor, motions: Tensor) -> Cells:
+        contrast = contrast - (self.gradients * motions).sum(-1)
+        points = torch.cat(
+            [self.target[..., :3] - self.centres[:, :, None], contrast[..., None]], -1
+        )
+        return Cells(points.flatten(0, 1), self.target_present.flatten(0, 1), faded=True)
 
 
 def contrast_problem(
@@ -28,55 +69,66 @@ def contrast_problem(
     level: float,
     cells: int,
     device: torch.device,
-) -> Problem:
+) -> ContrastProblem:
     """To move (P, 4, 4) poses along their (P, 6, F) twists, which move points by one length."""
     radius = RADIUS * level * target.voxel
     cut = [_cells(source, target, pose, level, cells) for pose in poses]
-    centres, ours, theirs, present = map(np.stack, zip(*cut, strict=True))
+    centres, ours, theirs, gradients, present = map(np.stack, zip(*cut, strict=True))
     scale, present = [radius, radius, radius, 1], torch.from_numpy(present).to(device)
-    return Problem(
+    return ContrastProblem(
         as_tensor(ours / scale, device),
         present,
         as_tensor(theirs / scale, device),
         present,
         as_tensor(centres / radius, device),
         faded=True,
+        gradients=as_tensor(gradients * radius, device),
         twists=as_tensor(twists.mT * [radius, radius, radius, 1, 1, 1], device),
     )
 
 
 def _cells(
     source: Reflectance, target: Reflectance, pose: np.ndarray, level: float, count: int
-) -> tuple[np.ndarray, ...]:
-    """(K, 3) centres, each scan's (K, N, 4) points and contrast, and (K, N) which are present."""
+) -> list[np.ndarray]:
+    """The arrays of one pose's problem, padded to `count` cells."""
+    centres, points, present, target_is_sparser = _shared_points(source, target, pose, level, count)
+    places, radius = (
+        (se3.apply(np.linalg.inv(pose), points), points),
+        SMOOTHING * level * target.voxel,
+    )
+    samples = np.full((2, *present.shape, 4), np.nan)  # the contrast and its gradient
+    for side, scan in enumerate((source, target)):
+        samples[side, present] = scan.level(level / 2).with_gradients(places[side][present], radius)
+    present = np.isfinite(samples[..., 0]).all(0)
+    contrast, gains = standardised(samples[..., 0], present)
+    ours, theirs = np.where(present[..., None], samples[..., 1:], 0) * gains[..., None, None]
+    gradients = np.where(target_is_sparser[:, None, None], ours @ pose[:3, :3].T, theirs)
+    clouds = np.concatenate([places, contrast[..., None]], -1)
+    return [
+        np.concatenate([each, np.zeros((count - len(each), *each.shape[1:]), each.dtype)])
+        for each in (centres, *clouds, gradients, present)
+    ]
+
+
+def _shared_points(
+    source: Reflectance, target: Reflectance, pose: np.ndarray, level: float, count: int
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """(K, 3) centres, (K, N, 3) points, which are present, and (K,) which cells are the target's."""
     radius, inverse = RADIUS * level * target.voxel, np.linalg.inv(pose)
     ours, theirs = source.level(level).grid, target.level(level).grid
-    centres = target.level(4 * level).grid.points
-    shared = nearest(source.level(2).grid, se3.apply(inverse, centres), 2 * target.voxel) >= 0
-    centres = sample(centres[shared], CANDIDATES * count)
+    coarse, other = (scan.level(SPACING * level).grid for scan in (target, source))
+    found = nearest(other, se3.apply(inverse, coarse.points), radius)
+    counts = np.minimum(coarse.weights, other.weights[found]) * (found >= 0)
+    densest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CELLS)]
+    centres = coarse.points[sample(np.sort(densest), count)]
     rows = np.stack(
         [
-            neighbours(ours, se3.apply(inverse, centres), MARGIN * radius, CELL_POINTS),
-            neighbours(theirs, centres, MARGIN * radius, CELL_POINTS),
+            neighbours(ours, se3.apply(inverse, centres), radius, CELL_POINTS),
+            neighbours(theirs, centres, radius, CELL_POINTS),
         ]
     )
-    sizes = (rows >= 0).sum(2)
-    chosen = np.lexsort((np.arange(len(centres)) % CANDIDATES, -sizes.min(0)))[:count]
-    sparser, rows = sizes[:, chosen].argmin(0), rows[:, chosen]
+    sparser = (rows >= 0).sum(2).argmin(0)
     points = np.where(
         sparser[:, None, None], theirs.points[rows[1]], se3.apply(pose, ours.points[rows[0]])
     )
-    places = se3.apply(inverse, points), points
-    contrast = np.stack(
-        [
-            scan.level(level / 2).around(each, SMOOTHING * level * target.voxel)
-            for scan, each in zip((source, target), places, strict=True)
-        ]
-    )
-    present = (rows[sparser, np.arange(len(chosen))] >= 0) & np.isfinite(contrast).all(0)
-    clouds = np.concatenate([places, standardised(contrast, present)[..., None]], -1)
-    padding = count - len(chosen)
-    return tuple(
-        np.pad(each, [(0, padding)] + [(0, 0)] * (each.ndim - 1))
-        for each in (centres[chosen], *clouds, present)
-    )
+    return centres, points, rows[sparser, np.arange(len(centres))] >= 0, sparser > 0

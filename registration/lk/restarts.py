@@ -52,8 +52,8 @@ def _perturbations(
     solver: Solver, symmetric: bool, config: RestartConfig, rng: np.random.Generator
 ) -> Tensor:
     """(starts, 4, 4) random motions within the solver's free axes. The first is none."""
-    free, count = solver.free[0].cpu().numpy(), config.starts
-    jacobian = (solver.jacobian[0] @ solver.free[0].T).detach().cpu().numpy()
+    free, count = solver.free.cpu().numpy(), config.starts
+    jacobian = (solver.jacobian[0] @ solver.free.T).detach().cpu().numpy()
     weakest = np.linalg.eigh(jacobian.T @ jacobian).eigenvectors[:, 0]
     sizes = free @ np.repeat([config.turn_radians, config.shift_radii], 3) / np.sqrt(3)
     twists = rng.normal(size=(count, len(free))) * sizes

@@ -1,4 +1,8 @@
-"""LK on reflectance, as stages. It settles the directions that shape leaves free."""
+"""LK on reflectance, as stages. It settles the directions that shape leaves free.
+
+Noise in a gradient seems to resist motion, so a step of LK covers only a share of the way. That
+share is measured, by starting from either side. Where it is next to nothing, LK is blind.
+"""
 
 from dataclasses import replace
 
@@ -10,10 +14,10 @@ from ..geometry import se3
 from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.directions import overlap_at, weak_directions
 from ..preprocess.pair import Pair
-from ..verify.degeneracy import Correlation, Settled
+from ..verify.degeneracy import Settled
 from .cells import RADIUS
 from .contrast_cells import NARROW, WIDE, contrast_problem
-from .solver import CONTRAST, Solver, robust_weights
+from .solver import CONTRAST, Solver
 
 
 def lk_on_reflectance(model: Model, pair: Pair, starts: Hypotheses) -> Hypotheses:
@@ -22,65 +26,53 @@ def lk_on_reflectance(model: Model, pair: Pair, starts: Hypotheses) -> Hypothese
     if not (starts := starts.where(lambda each: len(overlaps[each]) >= 3)):
         return starts
     twists = np.stack([weak_directions(pair, overlaps[h], config.directions) for h in starts])
-    for _ in range(config.wide_passes):
-        starts, _ = _solve(model, pair, starts, twists, WIDE, config.wide_cells)
-    return starts
+    return _roughly(model, pair, starts, twists)
 
 
 def settle(model: Model, pair: Pair, winner: Hypothesis) -> Hypothesis:
-    """To the millimetre, along the directions that shape fixes poorly. ICP must then keep them."""
+    """To millimetres, along the directions that shape fixes poorly. ICP must then keep them."""
     config, degeneracy = pair.config.reflectance, winner.evidence.degeneracy
     if degeneracy is None or not (twists := degeneracy.faint).size:
         return winner
-    moved, _ = _solve(model, pair, Hypotheses((winner,)), twists[None], WIDE, config.wide_cells)
-    for _ in range(config.narrow_passes):
-        moved, solver = _solve(model, pair, moved, twists[None], NARROW, config.narrow_cells)
-    if (covariance := _covariance(pair, solver)) is None:
+    moved, count = _roughly(model, pair, Hypotheses((winner,)), twists[None]).best, twists.shape[1]
+
+    offsets = config.probe_voxels * pair.voxel * np.r_[np.eye(count), -np.eye(count)]
+    probes = se3.exp(offsets @ twists.T) @ moved.pose
+    steps = _steps(model, pair, probes, twists, NARROW, config.probe_cells)[0].sum(1)
+    shares = -np.linalg.lstsq(offsets, steps)[0].T  # (H, H)
+    if np.linalg.eigvalsh(shares + shares.T)[0] < 2 * config.min_step_share:
         return winner
-    return replace(moved.best, held=twists, settled=Settled(twists, covariance))
+    gain = np.linalg.inv(shares)
+
+    moved = moved.moved("lk", se3.exp(twists @ gain @ steps.mean(0)) @ moved.pose)
+    for _ in range(config.narrow_steps):
+        parts, centres = _steps(model, pair, moved.pose[None], twists, NARROW, config.narrow_cells)
+        moved = moved.moved("lk", se3.exp(twists @ gain @ parts[0].sum(0)) @ moved.pose)
+    # Neighbouring cells err alike, so the scatter is that of their sums over larger places.
+    cubes = centres[0] // (config.cell_voxels * pair.voxel)
+    places = np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
+    moves = config.inflation * gain @ [np.bincount(places, each) for each in parts[0].T]
+    return replace(moved, held=twists, settled=Settled(twists, moves @ moves.T))
+
+
+def _roughly(model: Model, pair: Pair, poses: Hypotheses, twists: np.ndarray) -> Hypotheses:
+    """After LK on wide cells, along (P, 6, F) twists."""
+    config = pair.config.reflectance
+    for _ in range(config.wide_steps):
+        steps = _steps(model, pair, poses.poses, twists, WIDE, config.wide_cells)[0].sum(1)
+        poses = poses.moved("lk", se3.exp(np.vecdot(twists, steps[:, None])) @ poses.poses)
+    return poses
 
 
 @torch.no_grad()
-def _solve(
-    model: Model, pair: Pair, starts: Hypotheses, twists: np.ndarray, level: float, cells: int
-) -> tuple[Hypotheses, Solver]:
+def _steps(
+    model: Model, pair: Pair, poses: np.ndarray, twists: np.ndarray, level: float, cells: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """(P, K, F) each cell's part of one step from (P, 4, 4) poses, and their (P, K, 3) centres."""
     assert model.reflectance is not None and pair.reflectance is not None
     radius, device = RADIUS * level * pair.voxel, model.device
-    problem = contrast_problem(*pair.reflectance, starts.poses, twists, level, cells, device)
-    solver = Solver(model.reflectance.features, problem)
-    poses = torch.from_numpy(se3.in_units(starts.poses, radius)).to(device)
-    steps = solver.solve(poses, pair.config.reflectance.steps, CONTRAST)
-    return starts.through("lk", se3.in_units(steps.cpu().numpy(), 1 / radius)), solver
-
-
-@torch.no_grad()
-def _covariance(pair: Pair, solver: Solver) -> np.ndarray | None:
-    """(H, H) from how the residuals vary between places; None if a direction is not observed.
-
-    Noise seems to resist motion too, so only what both scans' Jacobians share is counted.
-    """
-    config, problem = pair.config.reflectance, solver.problem
-    as_source = torch.cat([problem.target[..., :3], problem.source[..., 3:]], -1)
-    twin = Solver(solver.backbone, replace(problem, target=as_source))
-    residuals, cells = solver.features - twin.features, problem.centres.shape[1]
-    weights = robust_weights(residuals, solver.informative, cells, CONTRAST)
-    ours, theirs, errors = (
-        (weights.sqrt()[..., None] * each)[0].cpu().double().numpy()
-        for each in (
-            twin.jacobian @ twin.free.mT,
-            solver.jacobian @ solver.free.mT,
-            residuals[..., None],
-        )
-    )
-    correlation = Correlation.of(ours, theirs)
-    if not correlation.above(config.observable).all():
-        return None
-    radius = RADIUS * NARROW * pair.voxel
-    cubes = (problem.centres[0].cpu().numpy() * radius) // (config.cell_voxels * pair.voxel)
-    places = np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
-    gradients = np.zeros((places.max() + 1, ours.shape[1]))
-    np.add.at(
-        gradients, places, ((ours + theirs) / 2 * errors).reshape(cells, -1, ours.shape[1]).sum(1)
-    )
-    moves = radius * np.linalg.solve(correlation.shared, gradients.T)
-    return config.inflation**2 * moves @ moves.T
+    twists = np.broadcast_to(twists, (len(poses), *twists.shape[-2:]))
+    problem = contrast_problem(*pair.reflectance, poses, twists, level, cells, device)
+    starts = torch.from_numpy(se3.in_units(poses, radius)).to(device)
+    parts = Solver(model.reflectance.features, problem).step_by_cell(starts, CONTRAST)
+    return radius * parts.cpu().numpy(), radius * problem.centres.cpu().numpy()

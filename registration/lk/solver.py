@@ -39,8 +39,17 @@ class Weighting(NamedTuple):
 
 LENIENT = Weighting(0.8, 2.0, 1, 1.0, (2.0, 1.6, 1.3), 2)  # converges from afar
 ROBUST = Weighting(0.5, 1.5, 1, 1.0)
-CONTRAST = Weighting(0.7, 2.5, 1, 1.0)  # where most of what differs is noise
+CONTRAST = Weighting(0.7, 2.5, 1, 1.5)  # where most of what differs is noise
 STRICT = Weighting(0.25, 1.6, 2, 1.7)  # stays right where most of a cloud has no counterpart
+
+
+class Linearisation(NamedTuple):
+    """A template's features, and how they change along the F motions that are solved for."""
+
+    features: Tensor  # (P, K * C)
+    jacobian: Tensor  # (P, K * C, D)
+    free: Tensor  # (F, D) those motions, in the Jacobian's coordinates...
+    twists: Tensor  # (P, F, 6) ...and about the origin
 
 
 @dataclass(frozen=True)
@@ -50,13 +59,12 @@ class Problem:
     Where P is 1, it serves any number of poses.
     """
 
-    source: Tensor  # (P, K, N, D) in the source's frame; channels after z ride along
+    source: Tensor  # (P, K, N, 3) in the source's frame
     source_present: Tensor  # (P, K, N) bool
-    target: Tensor  # (P, K, M, D) in the target's frame
+    target: Tensor  # (P, K, M, 3) in the target's frame
     target_present: Tensor  # (P, K, M) bool
     centres: Tensor  # (P, K, 3) in the target's frame
     faded: bool  # see Cells
-    twists: Tensor | None = None  # (P, F, 6) the only motions to solve for; by default, all
 
     @classmethod
     def whole(cls, source: Tensor, target: Tensor) -> "Problem":
@@ -74,20 +82,34 @@ class Problem:
         tensors: Any = {name: torch.cat([getattr(each, name) for each in batch]) for name in names}
         return replace(self, **tensors)
 
+    def source_cells(self, poses: Tensor) -> Cells:
+        return self._cells(
+            se3.apply(poses[:, None].to(self.source), self.source), self.source_present
+        )
+
+    def target_cells(self) -> Cells:
+        return self._cells(self.target, self.target_present)
+
+    def linearised(self, backbone: Backbone, levelled: bool) -> Linearisation:
+        template = self.target_cells()
+        features, jacobian = backbone.linearise(template, backbone.build_graph(template))
+        jacobian = jacobian.unflatten(0, self.centres.shape[:2])
+        # Each cell's twist is about its own centre; the solve is about the middle of them all.
+        middle = self.centres.mean(1, keepdim=True)
+        levers = (self.centres - middle)[:, :, None]
+        turn = jacobian[..., :3] + torch.linalg.cross(levers, jacobian[..., 3:])
+        jacobian = torch.cat([turn, jacobian[..., 3:]], -1).flatten(1, 2)
+        free = torch.eye(6).to(jacobian)[se3.free_axes(levelled)]
+        turns, shifts = free[None].split(3, -1)
+        about_origin = turns.expand(len(middle), -1, -1), shifts + torch.linalg.cross(middle, turns)
+        features = features.view(len(jacobian), -1)
+        return Linearisation(features, jacobian, free, torch.cat(about_origin, -1))
+
     def _tensors(self) -> dict[str, Any]:
         return {name: each for name, each in vars(self).items() if isinstance(each, Tensor)}
 
-    def source_cells(self, poses: Tensor) -> Cells:
-        moved = se3.apply(poses[:, None].to(self.source), self.source[..., :3])
-        return self._cells(moved, self.source[..., 3:], self.source_present)
-
-    def target_cells(self) -> Cells:
-        return self._cells(self.target[..., :3], self.target[..., 3:], self.target_present)
-
-    def _cells(self, points: Tensor, channels: Tensor, present: Tensor) -> Cells:
+    def _cells(self, points: Tensor, present: Tensor) -> Cells:
         local = points - self.centres[:, :, None]
-        if channels.shape[-1]:
-            local = torch.cat([local, channels.expand(*local.shape[:3], -1)], -1)
         return Cells(local.flatten(0, 1), present.expand(local.shape[:3]).flatten(0, 1), self.faded)
 
 
@@ -96,22 +118,8 @@ class Solver:
 
     def __init__(self, backbone: Backbone, problem: Problem, levelled: bool = False) -> None:
         self.backbone, self.problem, self.levelled = backbone, problem, levelled
-        template = problem.target_cells()
-        features, jacobian = backbone.linearise(template, backbone.build_graph(template))
-        jacobian = jacobian.unflatten(0, problem.centres.shape[:2])
-        # Each cell's twist is about its own centre; the solve is about the middle of them all.
-        middle = problem.centres.mean(1, keepdim=True)
-        levers = (problem.centres - middle)[:, :, None]
-        turn = jacobian[..., :3] + torch.linalg.cross(levers, jacobian[..., 3:])
-        self.jacobian = torch.cat([turn, jacobian[..., 3:]], -1).flatten(1, 2)
-        self.features = features.view(len(jacobian), -1)
-        self.informative = self.jacobian.detach().any(-1)
-        if (twists := problem.twists) is None:
-            self.free = torch.eye(6).to(jacobian)[None, se3.free_axes(levelled)]
-            twists = _about(self.free, -middle)
-        else:
-            self.free = _about(twists, middle)
-        self._twists = twists.double()  # (P, F, 6) what each free axis does
+        self.features, self.jacobian, self.free, twists = problem.linearised(backbone, levelled)
+        self.informative, self._twists = self.jacobian.detach().any(-1), twists.double()
         self._graphs: dict[int, Any] = {}  # the source's, by the number of poses
 
     def solve(self, poses: Tensor, iterations: int, weighting: Weighting = ROBUST) -> Tensor:
@@ -131,6 +139,14 @@ class Solver:
             agreement = self._agreement(*self._residuals(path[-1]))
         return path, agreement
 
+    def step_by_cell(self, poses: Tensor, weighting: Weighting) -> Tensor:
+        """(P, K, F) each cell's part of the first step. Their scatter tells how sure it is."""
+        jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
+        residuals, live = self._residuals(poses)
+        weighted = jacobian * _robust_weights(residuals, live, cells, weighting)[..., None]
+        gradients = (weighted * residuals[..., None]).unflatten(1, (cells, -1)).sum(2)
+        return weighting.stride * _solve_damped(weighted.mT @ jacobian, gradients.mT).mT
+
     def _run(
         self, poses: Tensor, iterations: int, weighting: Weighting
     ) -> tuple[Tensor, Comparison]:
@@ -144,10 +160,10 @@ class Solver:
         return torch.stack(path[1:]), comparison
 
     def _steps(self, poses: Tensor, weighting: Weighting) -> Iterator[tuple[Tensor, Comparison]]:
-        jacobian, cells = self.jacobian @ self.free.mT, self.problem.centres.shape[1]
+        jacobian, cells = self.jacobian @ self.free.T, self.problem.centres.shape[1]
         for done, boost in enumerate(chain(weighting.boosts, repeat(1.0))):
             residuals, live = self._residuals(poses, rough=done < weighting.rough_steps)
-            weights = robust_weights(residuals, live, cells, weighting)
+            weights = _robust_weights(residuals, live, cells, weighting)
             step = weighting.stride * _damped_step(jacobian, residuals, weights, boost)
             poses = se3.exp((step.mT @ self._twists)[:, 0].to(poses)) @ poses
             yield poses, (residuals, live)
@@ -169,13 +185,7 @@ class Solver:
         return self.features - encoded, self.informative & (encoded != 0)
 
 
-def _about(twists: Tensor, centres: Tensor) -> Tensor:
-    """(P, F, 6) the same motions as twists about the origin, stated about (P, 1, 3) centres."""
-    turns, shifts = twists.expand(len(centres), -1, -1).split(3, -1)
-    return torch.cat([turns, shifts + torch.linalg.cross(turns, centres)], -1)
-
-
-def robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weighting) -> Tensor:
+def _robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weighting) -> Tensor:
     """(P, K * C) weights. What only one scan saw upsets single channels or whole cells."""
     squared = residuals.square()
     rank = (weighting.share * live.sum(1, keepdim=True)).long()
@@ -190,11 +200,16 @@ def robust_weights(residuals: Tensor, live: Tensor, cells: int, weighting: Weigh
 def _damped_step(jacobian: Tensor, residuals: Tensor, weights: Tensor, boost: float) -> Tensor:
     """(P, F, 1) steps from (P, R, F) Jacobians. What the features cannot see does not move."""
     weighted = jacobian.mT * weights[:, None]
-    normal, gradient = (weighted @ jacobian).double(), (weighted @ residuals[..., None]).double()
-    diagonal = normal.diagonal(dim1=1, dim2=2)
-    damping = diagonal + diagonal.mean(1, keepdim=True) + 1e-9
-    step = torch.linalg.solve_ex(normal.add(damping.diag_embed(), alpha=DAMPING), gradient).result
+    step = _solve_damped(weighted @ jacobian, weighted @ residuals[..., None])
     length = torch.linalg.vector_norm(step, dim=1, keepdim=True)
     if boost > 1:
         step = step / (length / LONGEST_BOOST).clamp(1 / boost, 1)
     return step / (length / LONGEST_STEP).clamp(min=1)
+
+
+def _solve_damped(normal: Tensor, gradients: Tensor) -> Tensor:
+    normal = normal.double()
+    diagonal = normal.diagonal(dim1=1, dim2=2)
+    damping = diagonal + diagonal.mean(1, keepdim=True) + 1e-9
+    damped = normal.add(damping.diag_embed(), alpha=DAMPING)
+    return torch.linalg.solve_ex(damped, gradients.double()).result

@@ -1,5 +1,6 @@
 """PointNetLK as a stage: on many cells of two scans, or on two whole clouds as one cell each."""
 
+import numpy as np
 import torch
 
 from ...backbones import Model
@@ -47,7 +48,7 @@ def _on_whole_clouds(
         for scan in (pair.source, pair.target)
     )
     steps = lk(source, target, torch.from_numpy(starts.poses)).steps
-    return starts.through("lk", steps.cpu().numpy())
+    return _moved(starts, steps.cpu().numpy())
 
 
 @torch.no_grad()
@@ -60,4 +61,10 @@ def _on_cells(
     problem = overlap_problem(pair.source, pair.target, starts.poses, level, cells, device)
     radius = cell_radius(pair.target, level)
     steps = lk.solve(problem, torch.from_numpy(se3.in_units(starts.poses, radius)).to(device))
-    return starts.through("lk", se3.in_units(steps.cpu().numpy(), 1 / radius))
+    return _moved(starts, se3.in_units(steps.cpu().numpy(), 1 / radius))
+
+
+def _moved(starts: Hypotheses, steps: np.ndarray) -> Hypotheses:
+    """Through (S, P, 4, 4) steps."""
+    paths = zip(starts, steps.swapaxes(0, 1), strict=True)
+    return Hypotheses.of(start.moved("lk", *path) for start, path in paths)

@@ -15,7 +15,7 @@ from ..geometry.voxels import sample, voxelise
 if TYPE_CHECKING:
     from .scan import Scan
 
-LOCAL_RADIUS = 8.0  # voxels; the weights were trained on contrast against the mean within this
+LOCAL_RADIUS = 10.0  # voxels; the weights were trained on contrast against the mean within this
 LIFT = 0.7  # of that radius
 MOST_DEVIATIONS = 2.5
 LEAST_DEVIATION = 0.2  # a patch with less contrast is not amplified further
@@ -30,17 +30,23 @@ class Contrast(NamedTuple):
     values: np.ndarray  # (N,) at its points, in typical deviations
 
     @classmethod
-    def of(cls, points: np.ndarray, values: np.ndarray, cell: float) -> "Contrast":
-        grid, order = build_grid(points, cell)
+    def of(
+        cls, points: np.ndarray, values: np.ndarray, cell: float, counts: np.ndarray | None = None
+    ) -> "Contrast":
+        grid, order = build_grid(points, cell, counts)
         return cls(grid, values[order].astype(np.float32))
 
     def thinned(self, size: float) -> "Contrast":
-        means = voxelise(np.c_[self.grid.points, self.values], size).points
-        return Contrast.of(means[:, :3], means[:, 3], 2 * size)
+        means, counts = voxelise(np.c_[self.grid.points, self.values], size, self.grid.weights)
+        return Contrast.of(means[:, :3], means[:, 3], 2 * size, counts)
 
     def around(self, places: np.ndarray, radius: float) -> np.ndarray:
-        """(...,) its mean near (..., 3) places; NaN where it has no point."""
-        return ball_means(*self, places.reshape(-1, 3), radius).reshape(places.shape[:-1])
+        """(N,) its mean near (N, 3) places; NaN where it has no point."""
+        return self.with_gradients(places, radius)[:, 0]
+
+    def with_gradients(self, places: np.ndarray, radius: float) -> np.ndarray:
+        """(N, 4)"""
+        return ball_means(*self, places, radius)
 
 
 @dataclass
@@ -81,12 +87,13 @@ def reflectance_of(scan: "Scan") -> Reflectance | None:
     return Reflectance(Contrast.of(points, values, scan.voxel), scan.voxel)
 
 
-def standardised(contrast: np.ndarray, present: np.ndarray) -> np.ndarray:
-    """(..., N) patches of contrast, each with a mean of 0 and a deviation of about 1."""
+def standardised(contrast: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(..., N) patches with a mean of 0 and a deviation of about 1, and their (...,) gains."""
     shares = present / present.sum(-1, keepdims=True).clip(1)
     contrast = np.where(present, contrast, 0)
     contrast = (contrast - np.vecdot(shares, contrast)[..., None]) * present
-    return contrast / np.sqrt(np.vecdot(shares, contrast**2) + LEAST_DEVIATION**2)[..., None]
+    gains = (np.vecdot(shares, contrast**2) + LEAST_DEVIATION**2) ** -0.5
+    return contrast * gains[..., None], gains
 
 
 def _local_mean(scan: "Scan", owners: np.ndarray, values: np.ndarray) -> np.ndarray:

@@ -90,7 +90,7 @@ def cut_contrast_patches(scan: Scan, keypoints: Keypoints, up: np.ndarray) -> li
     offsets = grid.points.take(around, axis=0) - keypoints.points[:, None]
     patch = np.empty((*around.shape, 4), np.float32)
     patch[..., :3] = offsets @ (keypoints.frames(up).mT / reach)
-    patch[..., 3] = standardised(values.take(around), around >= 0)
+    patch[..., 3] = standardised(values.take(around), around >= 0)[0]
     patch[around < 0] = 1
     return [patch]
 

@@ -44,10 +44,10 @@ class Degeneracy:
         roots, sides = np.sqrt(planes.offsets.weights)[:, None], (planes.source, planes.target)
         rows = [plane_jacobian(planes.points, side.normals) * roots for side in sides]
         ours, theirs = (each @ basis.twists for each in rows)
-        whole = Correlation.of(ours, theirs)
+        whole = _Correlation.of(ours, theirs)
         length = config.change.stretch_voxels * planes.voxel
         outside = outside_firmest_stretch(planes.points, rows[0][:, 3:], rows[1][:, 3:], length)
-        rest = Correlation.of(ours[outside], theirs[outside])
+        rest = _Correlation.of(ours[outside], theirs[outside])
         left, total = (np.diag(rest.axes.T @ each.shared @ rest.axes) for each in (rest, whole))
         lost = ~rest.observable(config.degeneracy) & (left < config.change.max_left_share * total)
         facing = (planes.normals @ long_axis(planes.points)) ** 2
@@ -95,7 +95,7 @@ class Degeneracy:
         return self.directions[:, self.is_observable]
 
 
-class Correlation(NamedTuple):
+class _Correlation(NamedTuple):
     """Canonical correlation of two scans' (M, F) Jacobians."""
 
     eigenvalues: np.ndarray  # (F,) of the Hessian, rising
@@ -106,7 +106,7 @@ class Correlation(NamedTuple):
     significances: np.ndarray  # (F,)
 
     @classmethod
-    def of(cls, ours: np.ndarray, theirs: np.ndarray) -> "Correlation":
+    def of(cls, ours: np.ndarray, theirs: np.ndarray) -> "_Correlation":
         shared, hessian = ours.T @ theirs, (ours.T @ ours + theirs.T @ theirs) / 2
         # Without this, a perfect plane or tube with no noise at all would correlate with itself.
         hessian += (1e-7 * hessian.trace() + 1e-100) * np.eye(len(hessian))

@@ -25,9 +25,8 @@ VOXEL_RANGE = 0.9, 1.4  # in training, as multiples of the size that `align` wou
 LK_BATCH = 4
 LK_DEGREES = 15.0
 LK_SHIFT = 0.4  # cell radii
-CONTRAST_PROBLEMS = 2  # for each of a batch's problems on shape
-CONTRAST_CELLS = 12
-CONTRAST_SHIFTS = 0.03, 0.25  # cell radii
+CONTRAST_CELLS = 32
+CONTRAST_SHIFTS = 0.03, 0.15  # cell radii
 COPIES = 3  # whole clouds that cost about as much as one problem of many cells
 COPY_POINTS = 1024
 
@@ -51,10 +50,10 @@ class ScanPair:
 
     @cached_property
     def weak_twists(self) -> np.ndarray:
-        """(6, F) the directions along which LK on reflectance would move it."""
+        """(6, 1) the direction along which it most needs reflectance."""
         pair = Pair(self.source, self.target)
         overlap = sample(self.target_keypoints.points[self.matches[:, 1]], 300)
-        return weak_directions(pair, overlap, pair.config.reflectance.directions)
+        return weak_directions(pair, overlap, 1)
 
 
 @dataclass(frozen=True)
@@ -138,9 +137,9 @@ def scan_problem(
 def contrast_problem(
     pairs: list[ScanPair], device: torch.device, rng: np.random.Generator, batch: int = LK_BATCH
 ) -> tuple[lk.Problem, Tensor]:
-    """The same on reflectance, with poses that are off along their weakest directions."""
+    """The same on reflectance, with poses that are off along their weakest direction."""
     drawn = []
-    for index in rng.integers(len(pairs), size=CONTRAST_PROBLEMS * batch):
+    for index in rng.integers(len(pairs), size=batch):
         pair, level = pairs[index], rng.choice([lk.contrast_cells.WIDE, lk.contrast_cells.NARROW])
         source, target = pair.source.reflectance, pair.target.reflectance
         assert source and target

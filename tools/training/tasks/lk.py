@@ -12,10 +12,8 @@ from ....registration import lk
 from ..muon import Muon
 from .distances import distance_loss
 
-UNROLLED = 5
 WEIGHT_DECAY = 0.01
 LK_SHARE = 0.1  # of the steps on whole shapes, that unroll the solver
-VALIDATION_STEPS = 10
 VALIDATION_BATCHES = 16
 CLOSE = 0.03  # cell radii
 
@@ -33,6 +31,8 @@ class LKTask:
     learning_rate: float = 6e-3
     slack: float = 0.035  # the standard error of a share of some 200 pairs
     weightings: tuple[lk.Weighting, ...] = (lk.ROBUST, lk.STRICT)  # on cells, one after another
+    unrolled: int = 5  # steps, in training...
+    validation_steps: int = 10  # ...and with each weighting
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
@@ -49,15 +49,15 @@ class LKTask:
         for _ in range(VALIDATION_BATCHES):
             problem, poses = self.validation(rng)
             for weighting in self.weightings if problem.faded else (lk.LENIENT, lk.STRICT):
-                solver = lk.PointNetLK(self.network, VALIDATION_STEPS, weighting=weighting)
+                solver = lk.PointNetLK(self.network, self.validation_steps, weighting=weighting)
                 poses = solver.solve(problem, poses)[-1]
             errors.append(lk.point_distance(poses, *_truth_and_points(problem)))
         return (torch.cat(errors) < CLOSE).float().mean().item()
 
     def _unrolled(self, problem: lk.Problem, start: Tensor) -> Tensor:
-        solver = lk.PointNetLK(self.network, UNROLLED, weighting=self.weightings[0])
+        solver = lk.PointNetLK(self.network, self.unrolled, weighting=self.weightings[0])
         steps = solver.solve(problem, start)
-        return lk.pose_loss(steps[1 - UNROLLED :], *_truth_and_points(problem), CLOSE)
+        return lk.pose_loss(steps[1 - self.unrolled :], *_truth_and_points(problem), CLOSE)
 
 
 @dataclass
@@ -65,6 +65,8 @@ class ReflectanceLKTask(LKTask):
     name: str = "reflectance LK features"
     learning_rate: float = 1e-2
     weightings: tuple[lk.Weighting, ...] = (lk.CONTRAST,)
+    unrolled: int = 1  # cells of contrast are cut anew for each step
+    validation_steps: int = 1
 
 
 def _truth_and_points(problem: lk.Problem) -> tuple[Tensor, Tensor]:
