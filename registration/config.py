@@ -205,6 +205,8 @@ class ReflectanceConfig:
     min_cell_samples: int = 20
     slide_voxels: float = 4.0
     margin: float = 0.25  # by which a cell's correlation must beat chance, as Fisher's z
+    min_cells: int = 6
+    chance_share: float = 0.08
 
 
 @dataclass(frozen=True)

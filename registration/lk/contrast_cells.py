@@ -22,8 +22,8 @@ from .solver import Linearisation, Problem
 WIDE, NARROW = 2.0, 0.5  # the levels that cells are cut from
 CELL_POINTS = 64
 SPACING = 6.0  # between cells, in voxels of the level...
-SMOOTHING = 1.5  # ...as is the radius within which contrast is averaged
-MOST_CELLS = 512  # to choose from: those where the sparser scan is densest
+SMOOTHING = 1.4  # ...as is the radius within which contrast is averaged
+MOST_CELLS = {WIDE: 32, NARROW: 512}  # to choose from: where the sparser scan is densest
 DIFFERENCE = 0.02  # cell radii, over which the Jacobian is taken
 
 
@@ -31,6 +31,7 @@ DIFFERENCE = 0.02  # cell radii, over which the Jacobian is taken
 class ContrastProblem(Problem):
     """Each point has its contrast as a fourth channel."""
 
+    places: Tensor  # (P, K, N, 3) the points in their cell's own frame, whose x is its normal
     gradients: Tensor  # (P, K, N, 3) of the contrast in the target's frame, from the denser scan
     twists: Tensor  # (P, F, 6) the only motions to solve for; each moves the cells by a radius
 
@@ -55,9 +56,7 @@ class ContrastProblem(Problem):
 
     def _slid(self, contrast: Tensor, motions: Tensor) -> Cells:
         contrast = contrast - (self.gradients * motions).sum(-1)
-        points = torch.cat(
-            [self.target[..., :3] - self.centres[:, :, None], contrast[..., None]], -1
-        )
+        points = torch.cat([self.places, contrast[..., None]], -1)
         return Cells(points.flatten(0, 1), self.target_present.flatten(0, 1), faded=True)
 
 
@@ -73,7 +72,7 @@ def contrast_problem(
     """To move (P, 4, 4) poses along their (P, 6, F) twists, which move points by one length."""
     radius = RADIUS * level * target.voxel
     cut = [_cells(source, target, pose, level, cells) for pose in poses]
-    centres, ours, theirs, gradients, present = map(np.stack, zip(*cut, strict=True))
+    centres, ours, theirs, places, gradients, present = map(np.stack, zip(*cut, strict=True))
     scale, present = [radius, radius, radius, 1], torch.from_numpy(present).to(device)
     return ContrastProblem(
         as_tensor(ours / scale, device),
@@ -82,6 +81,7 @@ def contrast_problem(
         present,
         as_tensor(centres / radius, device),
         faded=True,
+        places=as_tensor(places / radius, device),
         gradients=as_tensor(gradients * radius, device),
         twists=as_tensor(twists.mT * [radius, radius, radius, 1, 1, 1], device),
     )
@@ -104,22 +104,24 @@ def _cells(
     ours, theirs = np.where(present[..., None], samples[..., 1:], 0) * gains[..., None, None]
     gradients = np.where(target_is_sparser[:, None, None], ours @ pose[:3, :3].T, theirs)
     clouds = np.concatenate([places, contrast[..., None]], -1)
+    offsets = (points - centres[:, None]) * present[..., None]
+    local = offsets @ np.linalg.eigh(offsets.mT @ offsets).eigenvectors
     return [
         np.concatenate([each, np.zeros((count - len(each), *each.shape[1:]), each.dtype)])
-        for each in (centres, *clouds, gradients, present)
+        for each in (centres, *clouds, local, gradients, present)
     ]
 
 
 def _shared_points(
     source: Reflectance, target: Reflectance, pose: np.ndarray, level: float, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """(K, 3) centres, (K, N, 3) points, which are present, and (K,) which cells are the target's."""
+    """(K, 3) centres, (K, N, 3) points, which are present, and (K,) which are the target's."""
     radius, inverse = RADIUS * level * target.voxel, np.linalg.inv(pose)
     ours, theirs = source.level(level).grid, target.level(level).grid
     coarse, other = (scan.level(SPACING * level).grid for scan in (target, source))
     found = nearest(other, se3.apply(inverse, coarse.points), radius)
     counts = np.minimum(coarse.weights, other.weights[found]) * (found >= 0)
-    densest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CELLS)]
+    densest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CELLS[level])]
     centres = coarse.points[sample(np.sort(densest), count)]
     rows = np.stack(
         [

@@ -39,7 +39,7 @@ class Weighting(NamedTuple):
 
 LENIENT = Weighting(0.8, 2.0, 1, 1.0, (2.0, 1.6, 1.3), 2)  # converges from afar
 ROBUST = Weighting(0.5, 1.5, 1, 1.0)
-CONTRAST = Weighting(0.7, 2.5, 1, 1.5)  # where most of what differs is noise
+CONTRAST = Weighting(0.9, 4.0, 1, 1.5)  # where most of what differs is noise
 STRICT = Weighting(0.25, 1.6, 2, 1.7)  # stays right where most of a cloud has no counterpart
 
 

@@ -19,6 +19,7 @@ LOCAL_RADIUS = 10.0  # voxels; the weights were trained on contrast against the 
 LIFT = 0.7  # of that radius
 MOST_DEVIATIONS = 2.5
 LEAST_DEVIATION = 0.2  # a patch with less contrast is not amplified further
+PATCH_DEVIATION = 0.1  # small beside positions, so that an untrained network responds to those
 FEWEST_POINTS = 500
 FITTED_POINTS = 4000
 KNOTS = 14  # of the broken line that is fitted to the fall-off, and to the effect of incidence
@@ -88,11 +89,11 @@ def reflectance_of(scan: "Scan") -> Reflectance | None:
 
 
 def standardised(contrast: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(..., N) patches with a mean of 0 and a deviation of about 1, and their (...,) gains."""
+    """(..., N) patches with a mean of 0 and one deviation, and their (...,) gains."""
     shares = present / present.sum(-1, keepdims=True).clip(1)
     contrast = np.where(present, contrast, 0)
     contrast = (contrast - np.vecdot(shares, contrast)[..., None]) * present
-    gains = (np.vecdot(shares, contrast**2) + LEAST_DEVIATION**2) ** -0.5
+    gains = PATCH_DEVIATION * (np.vecdot(shares, contrast**2) + LEAST_DEVIATION**2) ** -0.5
     return contrast * gains[..., None], gains
 
 

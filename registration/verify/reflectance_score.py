@@ -1,5 +1,7 @@
 """Scoring poses by the cells whose stains and marks match beyond chance."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ..geometry import se3
@@ -36,9 +38,17 @@ def most_alike(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
 
 
 def matched_by_reflectance(pair: Pair, finalists: Hypotheses, others: Hypotheses) -> Hypotheses:
-    """Those of the finalists that reflectance singles out.
+    """Those of the finalists that reflectance singles out."""
+    config, counts = pair.config.reflectance, _count_matches(pair, finalists, others)
+    return Hypotheses.of(
+        replace(each, reflectance_matches=True, singled_out=True)
+        for each, (matching, compared, _) in zip(finalists, counts, strict=True)
+        if matching >= config.min_cells + config.chance_share * compared
+    )
 
-    Chance is the best that a cell does at any other place, or slid a little. So joints and lamps
+
+def _count_matches(pair: Pair, finalists: Hypotheses, others: Hypotheses) -> list:
+    """Chance is the best that a cell does at any other place, or slid a little. So joints and lamps
     that repeat count for nothing, and nor do stripes along the tunnel.
     """
     assert pair.reflectance is not None
@@ -48,9 +58,7 @@ def matched_by_reflectance(pair: Pair, finalists: Hypotheses, others: Hypotheses
     slides = se3.translation(np.outer([-1, 1], config.slide_voxels * pair.voxel * axis))
     slid = (finalists.poses[:, None] @ slides).reshape(-1, 4, 4)
     fits, centres = _cell_fits(pair, points, np.r_[poses, slid])
-    elsewhere = (
-        pair.apart(finalists.poses, poses) > pair.config.search.other_place_voxels * pair.voxel
-    )
+    elsewhere = pair.apart(finalists.poses, poses) > pair.config.search.other_place_voxels * pair.voxel
     outside = ~stretches(centres @ axis, pair.config.change.stretch_voxels * pair.voxel)
     scores = []
     for row in range(len(finalists)):
@@ -58,8 +66,8 @@ def matched_by_reflectance(pair: Pair, finalists: Hypotheses, others: Hypotheses
         compared = np.isfinite(fits[row]) & (np.isfinite(chance).sum(0) > 2)
         matching = compared & (fits[row] > chance.max(0).clip(0) + config.margin)
         # Without the best stretch, as paint travels with a gantry or a train.
-        count = (matching[:, None] & outside).sum(0).min()
-        scores.append((count, matching.sum(), compared.sum()))
+        best = (matching[:, None] & outside).sum(0).argmin()
+        scores.append(((matching & outside[:, best]).sum(), (compared & outside[:, best]).sum(), dict(own=fits[row], chance=chance, outside=outside, centres=centres)))
     return scores
 
 

@@ -26,7 +26,7 @@ LK_BATCH = 4
 LK_DEGREES = 15.0
 LK_SHIFT = 0.4  # cell radii
 CONTRAST_CELLS = 32
-CONTRAST_SHIFTS = 0.03, 0.15  # cell radii
+CONTRAST_SHIFTS = 0.05, 0.2  # cell radii
 COPIES = 3  # whole clouds that cost about as much as one problem of many cells
 COPY_POINTS = 1024
 

@@ -63,7 +63,6 @@ class LKTask:
 @dataclass
 class ReflectanceLKTask(LKTask):
     name: str = "reflectance LK features"
-    learning_rate: float = 1e-2
     weightings: tuple[lk.Weighting, ...] = (lk.CONTRAST,)
     unrolled: int = 1  # cells of contrast are cut anew for each step
     validation_steps: int = 1
