@@ -185,28 +185,31 @@ class ChangeConfig:
 class ReflectanceConfig:
     up_axes: int = 2  # that the search tries
     searched: int = 8  # poses that it gives for each
-    rough_level_voxels: float = 2.0
-    rough_samples: int = 1500
+    rough_samples: int = 3000
     finalists: int = 3
 
-    directions: int = 2  # along which LK moves the finalists
     wide_steps: int = 3
-    wide_cells: int = 32
+    wide_cells: int = 48
     probe_voxels: float = 0.4  # to either side
     probe_cells: int = 128
     min_step_share: float = 0.1  # of the way back from there, for LK to see a direction
+    probe_rounds: int = 1
     narrow_steps: int = 2
     narrow_cells: int = 512
     inflation: float = 1.5  # of the deviations, set on simulated sites
+    conflict_deviations: float = 3.0  # between where shape and reflectance put a pose
+    max_deviation_voxels: float = 0.12  # for a direction to count as settled
 
-    samples: int = 12_000
-    radius_voxels: float = 1.25  # within which a sample's contrast is averaged
-    cell_voxels: float = 10.0
-    min_cell_samples: int = 20
-    slide_voxels: float = 4.0
-    margin: float = 0.25  # by which a cell's correlation must beat chance, as Fisher's z
-    min_cells: int = 6
-    chance_share: float = 0.08
+    samples: int = 8000
+    radius_voxels: float = 1.4  # within which a sample's contrast is averaged
+    cell_voxels: float = 12.0
+    min_cell_samples: int = 12
+    slides_voxels: tuple[float, ...] = (5, 9, 14)  # each way
+    min_chances: int = 5  # other poses that a cell is compared at
+    margin: float = 0.15  # by which its correlation must beat theirs, as Fisher's z
+    min_cells: int = 4  # that match, beyond...
+    chance_share: float = 0.1  # ...this share of those compared
+    min_baseline_voxels: float = 5.0
 
 
 @dataclass(frozen=True)

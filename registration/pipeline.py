@@ -84,9 +84,10 @@ def from_reflectance(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypothes
     """`ranked`, led by any pose at which the two scans show the same stains and marks."""
     for found in stages.search_reflectance(pair) if pair.reflectance else ():
         found = stages.icp(pair, found, pair.config.icp.from_nearby)
-        finalists = stages.lk_on_reflectance(pair, most_alike(pair, found + ranked))
-        if matched := matched_by_reflectance(pair, stages.examine(pair, finalists), ranked):
-            return by_cost(pair, matched + ranked)
+        finalists = most_alike(pair, found + ranked)
+        finalists = most_alike(pair, finalists + stages.lk_on_reflectance(pair, finalists))
+        if matched := matched_by_reflectance(pair, finalists, ranked):
+            return by_cost(pair, stages.examine(pair, matched) + ranked)
     return ranked
 
 

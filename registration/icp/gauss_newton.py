@@ -41,6 +41,11 @@ class MotionBasis:
         across = np.linalg.svd(np.linalg.pinv(self.twists) @ held).U[..., held.shape[1] :]
         return MotionBasis(self.twists @ across)
 
+    def coordinates_along(self, twists: np.ndarray) -> np.ndarray:
+        """(H, 6) what takes a twist to the amounts of (6, H) twists that come nearest to it."""
+        coordinates = np.linalg.pinv(self.twists)
+        return np.linalg.pinv(coordinates @ twists) @ coordinates
+
     def solve(self, hessian: np.ndarray, gradient: np.ndarray, damping: float) -> np.ndarray:
         """The (..., F, 1) coordinates of the step that solves a twist's normal equations."""
         reduced = self.twists.mT @ hessian @ self.twists

@@ -23,7 +23,7 @@ WIDE, NARROW = 2.0, 0.5  # the levels that cells are cut from
 CELL_POINTS = 64
 SPACING = 6.0  # between cells, in voxels of the level...
 SMOOTHING = 1.4  # ...as is the radius within which contrast is averaged
-MOST_CELLS = {WIDE: 32, NARROW: 512}  # to choose from: where the sparser scan is densest
+MOST_CELLS = {WIDE: 48, NARROW: 512}  # to choose from: where the sparser scan is densest
 DIFFERENCE = 0.02  # cell radii, over which the Jacobian is taken
 
 

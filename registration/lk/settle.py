@@ -14,6 +14,7 @@ from ..geometry import se3
 from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.directions import overlap_at, weak_directions
 from ..preprocess.pair import Pair
+from ..verify.covariance import twist_covariance
 from ..verify.degeneracy import Settled
 from .cells import RADIUS
 from .contrast_cells import NARROW, WIDE, contrast_problem
@@ -21,38 +22,64 @@ from .solver import CONTRAST, Solver
 
 
 def lk_on_reflectance(model: Model, pair: Pair, starts: Hypotheses) -> Hypotheses:
-    """From within a few voxels, all poses at once, each along its weakest directions."""
-    config, overlaps = pair.config.reflectance, {h: overlap_at(pair, h.pose) for h in starts}
+    """From within a few voxels, all poses at once, each along its weakest direction."""
+    overlaps = {each: overlap_at(pair, each.pose) for each in starts}
     if not (starts := starts.where(lambda each: len(overlaps[each]) >= 3)):
         return starts
-    twists = np.stack([weak_directions(pair, overlaps[h], config.directions) for h in starts])
+    twists = np.stack([weak_directions(pair, overlaps[h], 1) for h in starts])
     return _roughly(model, pair, starts, twists)
 
 
 def settle(model: Model, pair: Pair, winner: Hypothesis) -> Hypothesis:
-    """To millimetres, along the directions that shape fixes poorly. ICP must then keep them."""
-    config, degeneracy = pair.config.reflectance, winner.evidence.degeneracy
-    if degeneracy is None or not (twists := degeneracy.faint).size:
-        return winner
-    moved, count = _roughly(model, pair, Hypotheses((winner,)), twists[None]).best, twists.shape[1]
+    """To millimetres, along the weakest direction and any others that shape leaves free.
 
+    Where shape has a say too, the two are weighed by their variances. If they conflict, shape has
+    caught on something that moved. ICP must then keep the result.
+    """
+    config, evidence = pair.config.reflectance, winner.evidence
+    if evidence.degeneracy is None or len(overlap := overlap_at(pair, winner.pose)) < 3:
+        return winner
+    count = max(1, evidence.degeneracy.degenerate.shape[1])
+    twists = weak_directions(pair, overlap, count)
+    if (found := _finely(model, pair, winner, twists)) is None:
+        return winner
+    moved, covariance = found
+    coordinates = evidence.degeneracy.basis.coordinates_along(twists)
+    offset = coordinates @ se3.log(winner.pose @ np.linalg.inv(moved.pose))
+    by_shape = coordinates @ twist_covariance(evidence.planes, evidence.degeneracy) @ coordinates.T
+    inverse = np.linalg.inv(covariance + by_shape)
+    if offset @ inverse @ offset < config.conflict_deviations**2:
+        moved = moved.moved("lk", se3.exp(twists @ covariance @ inverse @ offset) @ moved.pose)
+        covariance = covariance @ inverse @ by_shape
+    if np.linalg.eigvalsh(covariance)[-1] > (config.max_deviation_voxels * pair.voxel) ** 2:
+        return winner
+    return replace(moved, held=twists, settled=Settled(twists, covariance))
+
+
+def _finely(
+    model: Model, pair: Pair, start: Hypothesis, twists: np.ndarray
+) -> tuple[Hypothesis, np.ndarray] | None:
+    """After LK on narrow cells along (6, H) twists, with the (H, H) covariance; None if blind."""
+    config, count = pair.config.reflectance, twists.shape[1]
+    moved = _roughly(model, pair, Hypotheses((start,)), twists[None]).best
     offsets = config.probe_voxels * pair.voxel * np.r_[np.eye(count), -np.eye(count)]
-    probes = se3.exp(offsets @ twists.T) @ moved.pose
-    steps = _steps(model, pair, probes, twists, NARROW, config.probe_cells)[0].sum(1)
-    shares = -np.linalg.lstsq(offsets, steps)[0].T  # (H, H)
-    if np.linalg.eigvalsh(shares + shares.T)[0] < 2 * config.min_step_share:
-        return winner
-    gain = np.linalg.inv(shares)
-
-    moved = moved.moved("lk", se3.exp(twists @ gain @ steps.mean(0)) @ moved.pose)
+    for _ in range(config.probe_rounds):
+        probes = se3.exp(offsets @ twists.T) @ moved.pose
+        steps = _steps(model, pair, probes, twists, NARROW, config.probe_cells)[0].sum(1)
+        shares = -np.linalg.lstsq(offsets, steps)[0].T  # (H, H)
+        if np.linalg.eigvalsh(shares + shares.T)[0] < 2 * config.min_step_share:
+            return None
+        gain = np.linalg.inv(shares)
+        moved = moved.moved("lk", se3.exp(twists @ gain @ steps.mean(0)) @ moved.pose)
     for _ in range(config.narrow_steps):
         parts, centres = _steps(model, pair, moved.pose[None], twists, NARROW, config.narrow_cells)
-        moved = moved.moved("lk", se3.exp(twists @ gain @ parts[0].sum(0)) @ moved.pose)
+        last = gain @ parts[0].sum(0)
+        moved = moved.moved("lk", se3.exp(twists @ last) @ moved.pose)
     # Neighbouring cells err alike, so the scatter is that of their sums over larger places.
     cubes = centres[0] // (config.cell_voxels * pair.voxel)
     places = np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
     moves = config.inflation * gain @ [np.bincount(places, each) for each in parts[0].T]
-    return replace(moved, held=twists, settled=Settled(twists, moves @ moves.T))
+    return moved, moves @ moves.T + np.outer(last, last)
 
 
 def _roughly(model: Model, pair: Pair, poses: Hypotheses, twists: np.ndarray) -> Hypotheses:

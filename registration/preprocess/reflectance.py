@@ -15,7 +15,9 @@ from ..geometry.voxels import sample, voxelise
 if TYPE_CHECKING:
     from .scan import Scan
 
-LOCAL_RADIUS = 10.0  # voxels; the weights were trained on contrast against the mean within this
+ROUGH_RATIO = 2.5  # times the roughness of the smoothest quarter of the surface
+SMOOTH = 0.02  # a roughness that is never too much
+LOCAL_RADIUS = 8.0  # voxels; the weights were trained on contrast against the mean within this
 LIFT = 0.7  # of that radius
 MOST_DEVIATIONS = 2.5
 LEAST_DEVIATION = 0.2  # a patch with less contrast is not amplified further
@@ -70,9 +72,10 @@ def reflectance_of(scan: "Scan") -> Reflectance | None:
     """None if the scan has no intensity, or too little flat surface that shows any."""
     if scan.intensity is None:
         return None
-    # At an edge, what a beam brings back depends on where it came from.
+    # Incidence can be taken out only where the normal is right, and so not over a rib or an edge.
+    limit = max(ROUGH_RATIO * np.quantile(scan.roughness, 0.25), SMOOTH)
     owners = nearest(scan.surface.grid, scan.fine.points, scan.voxel)
-    rows = np.flatnonzero((owners >= 0) & scan.flat[owners])
+    rows = np.flatnonzero((owners >= 0) & (scan.flat & (scan.roughness < limit))[owners])
     if len(rows) < FEWEST_POINTS or not np.ptp(intensity := scan.intensity[rows]):
         return None
     points, owners, logs = scan.fine.points.take(rows, axis=0), owners[rows], _logarithm(intensity)
@@ -82,8 +85,9 @@ def reflectance_of(scan: "Scan") -> Reflectance | None:
         cosines = np.einsum("ij,ij->i", rays, scan.surface.normals.take(owners, axis=0)) / ranges
         logs -= _trend(logs, np.log(ranges), np.arccos(cosines.clip(0, 1)))
     contrast = logs - _local_mean(scan, owners, logs)
-    # Squashed, so that a retroreflector or a puddle counts no more than a plain stain.
-    scale = MOST_DEVIATIONS * (1.48 * np.median(np.abs(sample(contrast))) + 1e-6)
+    # Evened out and squashed, so that a puddle or a reflector counts no more than a faint stain.
+    variances = _local_mean(scan, owners, contrast**2)
+    scale = MOST_DEVIATIONS * np.sqrt(variances + np.quantile(sample(variances), 0.1) + 1e-12)
     values = MOST_DEVIATIONS * np.tanh(contrast / scale)
     return Reflectance(Contrast.of(points, values, scan.voxel), scan.voxel)
 

@@ -47,6 +47,7 @@ class Scan:
     fine: Grid
     surface: Level  # at `voxel`, without dust and stray points
     flat: np.ndarray  # (N,) bool: False for edges, foliage and the like
+    roughness: np.ndarray  # (N,) the thickness of the plane there, over its radius
     lone: np.ndarray  # (L, 3) points with too few neighbours for a plane
     sensor_origin: np.ndarray | None  # (3,) if the sensor stood still
     sensor_estimated: bool  # from the points, and not where the file has it
@@ -170,6 +171,7 @@ def prepare(
         fine_grid,
         surface,
         flat,
+        roughness=(planes.thickness / planes.radii)[kept[order]],
         lone=centres[planes.support == 0],
         sensor_origin=sensor_origin,
         sensor_estimated=sensor_origin is not hint,

@@ -91,7 +91,7 @@ def _follow(pair: Pair, starts: np.ndarray, twist: np.ndarray) -> np.ndarray:
     strides, passed = se3.exp(lengths[..., None] * twist), [np.empty((0, 4, 4))]
     for _ in range(config.max_strides):
         poses = coarse_icp(pair, poses, samples, config.stride_distances_voxels, twist[:, None])
-        shares = find_nearest_points(pair, poses, samples, 1.0).matched.mean(1)
+        shares = np.isfinite(find_nearest_points(pair, poses, samples, 1.0).distances).mean(1)
         if not (going := shares > config.min_overlap_share).any():
             break
         strides = strides[going]

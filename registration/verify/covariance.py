@@ -7,19 +7,27 @@ from ..icp.gauss_newton import normal_equations, plane_jacobian
 from ..icp.plane_pairs import PlanePairs
 from ..preprocess.pair import Pair
 from ..result import Uncertainty, WeakestDirection
-from .degeneracy import Degeneracy, Settled
+from .degeneracy import Degeneracy
 from .verdict import Verdict
 
 BOUND = 2.0  # standard deviations
+VAST_VOXELS = 100.0
 
 
 def estimate_uncertainty(pair: Pair, verdict: Verdict) -> Uncertainty | None:
     best, planes = verdict.best, verdict.best.evidence.planes
     if (degeneracy := best.evidence.degeneracy) is None:
         return None
-    covariance, observable = _covariance(planes, degeneracy, best.settled), degeneracy.observable
-    about_centre = se3.adjoint(se3.translation(-planes.centre))
-    coordinates = np.linalg.pinv(about_centre @ degeneracy.directions)[degeneracy.is_observable]
+    covariance, directions = _covariance(planes, degeneracy), degeneracy.directions
+    known = degeneracy.is_observable
+    if best.settled:
+        twists, count = best.settled.twists, len(best.settled.covariance)
+        covariance = np.pad(covariance, (0, count))
+        covariance[-count:, -count:] = best.settled.covariance
+        directions, known = np.c_[directions, twists], np.r_[known, [True] * count]
+    covariance += _distortion(planes) * np.eye(len(covariance))
+    observable, about_centre = directions[:, known], se3.adjoint(se3.translation(-planes.centre))
+    coordinates = np.linalg.pinv(about_centre @ directions)[known]
     information = coordinates.T @ np.linalg.inv(covariance) @ coordinates
     twists, millimetres = observable @ covariance @ observable.T, 1000 * pair.unit * BOUND
 
@@ -43,19 +51,15 @@ def estimate_uncertainty(pair: Pair, verdict: Verdict) -> Uncertainty | None:
     return Uncertainty(weakest, float(position), float(rotation), centre, information)
 
 
-def _covariance(planes: PlanePairs, degeneracy: Degeneracy, settled: Settled | None) -> np.ndarray:
-    """(F, F) of the motions along the observable directions. Any settled ones are the first."""
-    count, size = len(settled.covariance) if settled else 0, degeneracy.observable.shape[1]
-    covariance = _distortion(planes) * np.eye(size)
-    if settled:
-        covariance[:count, :count] += settled.covariance
-    covariance[count:, count:] += _by_shape(planes, degeneracy, count)
-    return covariance
+def twist_covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
+    """(6, 6) by shape and its noise alone. Along a degenerate direction it is vast."""
+    known, free = degeneracy.observable, VAST_VOXELS * planes.voxel * degeneracy.degenerate
+    return known @ _covariance(planes, degeneracy) @ known.T + free @ free.T
 
 
-def _by_shape(planes: PlanePairs, degeneracy: Degeneracy, first: int) -> np.ndarray:
-    """The part that the planes' residuals give, from the `first` observable direction on."""
-    observable, config = degeneracy.observable[:, first:], planes.config.covariance
+def _covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
+    """(F, F) of the motions along the observable directions."""
+    observable, config = degeneracy.observable, planes.config.covariance
     rows = plane_jacobian(planes.points, planes.normals)
     by_cell = normal_equations(*planes.equations(rows, planes.residuals, 1.0), planes.cells)
     hessians, gradients = observable.T @ by_cell[0] @ observable, by_cell[1] @ observable
@@ -66,7 +70,7 @@ def _by_shape(planes: PlanePairs, degeneracy: Degeneracy, first: int) -> np.ndar
     shared = observable.T @ degeneracy.shared_hessian @ observable
     correction = np.linalg.solve(shared, observable.T @ weighted @ rows @ observable)
     scatter = correction @ (moves.T @ moves + np.linalg.inv(whole)) @ correction.T
-    coordinates = np.linalg.pinv(degeneracy.directions)[degeneracy.is_observable][first:]
+    coordinates = np.linalg.pinv(degeneracy.directions)[degeneracy.is_observable]
     bias = coordinates @ _bias(planes, degeneracy.weakest)
     return config.inflation**2 * scatter + np.outer(bias, bias)
 

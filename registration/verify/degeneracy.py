@@ -1,6 +1,6 @@
 """Which motions the overlap makes observable, and which it leaves degenerate."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -34,13 +34,15 @@ class Degeneracy:
     directions: np.ndarray  # (6, F) twists, from the least correlated
     is_observable: np.ndarray  # (F,) bool
     least_correlation: float
-    is_distinctive: np.ndarray  # (F,) bool: plenty of relief agrees
+    distinctive: bool  # plenty of relief agrees, even in the direction where least does
     left_share: float  # of what faces along the long axis, outside the firmest stretch
     rests_on_one_stretch: bool  # a motion would be degenerate without it
 
     @classmethod
-    def of(cls, planes: PlanePairs, levelled: bool) -> "Degeneracy":
-        basis, config = MotionBasis.of(planes.points, planes.in_overlap, levelled), planes.config
+    def of(cls, planes: PlanePairs, levelled: bool, settled: Settled | None = None) -> "Degeneracy":
+        """Of the motions other than those that are settled."""
+        everything = MotionBasis.of(planes.points, planes.in_overlap, levelled)
+        basis, config = everything.without(settled.twists if settled else None), planes.config
         roots, sides = np.sqrt(planes.offsets.weights)[:, None], (planes.source, planes.target)
         rows = [plane_jacobian(planes.points, side.normals) * roots for side in sides]
         ours, theirs = (each @ basis.twists for each in rows)
@@ -53,36 +55,17 @@ class Degeneracy:
         facing = (planes.normals @ long_axis(planes.points)) ** 2
         shared = rows[0].T @ rows[1]
         return cls(
-            basis,
+            everything,
             (shared + shared.T) / 2,
             basis.twists @ whole.principal[:, 0],
             float(whole.eigenvalues[0] / whole.eigenvalues.sum()),
             basis.twists @ (whole.axes / np.linalg.norm(whole.axes, axis=0)),
             whole.observable(config.degeneracy),
             float(whole.correlations[0]),
-            whole.above(config.degeneracy.distinctive),
+            bool(whole.above(config.degeneracy.distinctive)[0]),
             float(facing[outside].sum() / (facing.sum() + 1e-300)),
             bool(lost.any()) and not outside.all(),
         )
-
-    def given(self, settled: Settled) -> "Degeneracy":
-        """With its least correlated directions replaced by those that reflectance has fixed."""
-        count = settled.twists.shape[1]
-        return replace(
-            self,
-            directions=np.c_[settled.twists, self.directions[:, count:]],
-            is_observable=self.is_observable | (np.arange(len(self.is_observable)) < count),
-        )
-
-    @property
-    def distinctive(self) -> bool:
-        """Whether plenty of relief agrees, even in the direction where least does."""
-        return bool(self.is_distinctive[0])
-
-    @property
-    def faint(self) -> np.ndarray:
-        """(6, H) the twists up to the last one along which little relief agrees."""
-        return self.directions[:, : np.flatnonzero(~self.is_distinctive).max(initial=-1) + 1]
 
     @property
     def degenerate(self) -> np.ndarray:

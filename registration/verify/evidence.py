@@ -11,7 +11,7 @@ from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.plane_pairs import PlanePairs, find_plane_pairs
 from ..icp.refine import planes_to_fit
 from ..preprocess.pair import Pair
-from .degeneracy import Degeneracy
+from .degeneracy import Degeneracy, Settled
 from .free_space import check_free_space
 from .relief import Relief
 
@@ -61,15 +61,15 @@ def verify(pair: Pair, hypotheses: Hypotheses, schedule: Schedule) -> Hypotheses
         pose, planes = hypothesis.pose, hypothesis.planes
         if planes is None:
             planes = find_plane_pairs(pair, pose, planes_to_fit(pair, schedule))
-        evidence = _evidence(pair, pose, planes)
-        if hypothesis.settled and evidence.degeneracy:
-            evidence = replace(evidence, degeneracy=evidence.degeneracy.given(hypothesis.settled))
+        evidence = _evidence(pair, pose, planes, hypothesis.settled)
         return replace(hypothesis, planes=None, verified=evidence)
 
     return Hypotheses.of(in_parallel(verified, hypotheses.items))
 
 
-def _evidence(pair: Pair, pose: np.ndarray, planes: PlanePairs) -> Evidence:
+def _evidence(
+    pair: Pair, pose: np.ndarray, planes: PlanePairs, settled: Settled | None
+) -> Evidence:
     config = pair.config
     samples = min(config.free_space.samples, max(len(pair.source.flat), len(pair.target.flat)))
     checked = check_free_space(pair, pose[None], samples)
@@ -79,7 +79,7 @@ def _evidence(pair: Pair, pose: np.ndarray, planes: PlanePairs) -> Evidence:
     ratio = float(checked.ratio_if_changed[0]) if agrees else whole
     degeneracy, total = None, np.inf
     if planes.touching:
-        degeneracy = Degeneracy.of(planes, pair.levelled)
+        degeneracy = Degeneracy.of(planes, pair.levelled, settled)
         total = cost(ratio, planes.normalised_residual, config.ranking)
     everywhere = planes
     if pair.stable:

@@ -16,17 +16,14 @@ MOST_CORRELATION = 0.95  # beyond which a cell fits no better
 
 
 def likeness(pair: Pair, poses: np.ndarray) -> np.ndarray:
-    """(P,) a lower bound on how the two scans' contrast correlates at rough (P, 4, 4) poses."""
+    """(P,) by how many deviations the two scans' contrast agrees, at rough (P, 4, 4) poses."""
     assert pair.reflectance is not None
-    config = pair.config.reflectance
-    source, target = (each.level(config.rough_level_voxels) for each in pair.reflectance)
-    rows = sample(np.arange(len(source.values)), config.rough_samples)
+    source, target = (each.level(1) for each in pair.reflectance)
+    rows = sample(np.arange(len(source.values)), pair.config.reflectance.rough_samples)
     moved = se3.apply(poses, source.grid.points[rows]).reshape(-1, 3)
-    found = nearest(target.grid, moved, config.rough_level_voxels * pair.voxel)
-    found = found.reshape(len(poses), len(rows))
-    ours, theirs = source.values[rows] * (found >= 0), target.values[found] * (found >= 0)
-    norms = np.sqrt(np.vecdot(ours, ours) * np.vecdot(theirs, theirs)) + 1e-9
-    return np.vecdot(ours, theirs) / norms - 3 / np.sqrt((found >= 0).sum(1) + 1)
+    found = nearest(target.grid, moved, pair.voxel).reshape(len(poses), len(rows))
+    products = source.values[rows] * target.values[found] * (found >= 0)
+    return products.sum(1) / np.sqrt(np.vecdot(products, products) + 1e-9)
 
 
 def most_alike(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
@@ -38,58 +35,69 @@ def most_alike(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
 
 
 def matched_by_reflectance(pair: Pair, finalists: Hypotheses, others: Hypotheses) -> Hypotheses:
-    """Those of the finalists that reflectance singles out."""
-    config, counts = pair.config.reflectance, _count_matches(pair, finalists, others)
+    """Those of the finalists at which more cells match than chance allows."""
+    config, poses = pair.config.reflectance, (finalists + others).poses
+    counts = in_parallel(lambda each: count_matches(pair, each.pose, poses), finalists.items)
     return Hypotheses.of(
         replace(each, reflectance_matches=True, singled_out=True)
-        for each, (matching, compared, _) in zip(finalists, counts, strict=True)
+        for each, (matching, compared) in zip(finalists, counts, strict=True)
         if matching >= config.min_cells + config.chance_share * compared
     )
 
 
-def _count_matches(pair: Pair, finalists: Hypotheses, others: Hypotheses) -> list:
-    """Chance is the best that a cell does at any other place, or slid a little. So joints and lamps
-    that repeat count for nothing, and nor do stripes along the tunnel.
+def count_matches(pair: Pair, pose: np.ndarray, others: np.ndarray) -> tuple[int, int]:
+    """The cells that match at a (4, 4) pose, and all that were compared.
+
+    Chance is the best that a cell does when slid, or at any of (P, 4, 4) other poses. So joints
+    and lamps that repeat count for nothing, and nor do stripes along the tunnel. The best stretch
+    is left out, as paint travels with a gantry or a train.
     """
     assert pair.reflectance is not None
-    config, poses = pair.config.reflectance, (finalists + others).poses
-    points = sample(pair.reflectance[0].level(1).grid.points, config.samples)
+    config, (source, target) = pair.config.reflectance, pair.reflectance
+    points = source.level(1).grid.points
+    shared = nearest(target.level(1).grid, se3.apply(pose, points), pair.voxel) >= 0
+    points = sample(points[shared], config.samples)
+    if len(points) < config.min_cell_samples or _from_one_place(pair, pose):
+        return 0, 0
     axis = long_axis(points)
-    slides = se3.translation(np.outer([-1, 1], config.slide_voxels * pair.voxel * axis))
-    slid = (finalists.poses[:, None] @ slides).reshape(-1, 4, 4)
-    fits, centres = _cell_fits(pair, points, np.r_[poses, slid])
-    elsewhere = pair.apart(finalists.poses, poses) > pair.config.search.other_place_voxels * pair.voxel
-    outside = ~stretches(centres @ axis, pair.config.change.stretch_voxels * pair.voxel)
-    scores = []
-    for row in range(len(finalists)):
-        chance = np.r_[fits[: len(poses)][elsewhere[row]], fits[len(poses) + 2 * row :][:2]]
-        compared = np.isfinite(fits[row]) & (np.isfinite(chance).sum(0) > 2)
-        matching = compared & (fits[row] > chance.max(0).clip(0) + config.margin)
-        # Without the best stretch, as paint travels with a gantry or a train.
-        best = (matching[:, None] & outside).sum(0).argmin()
-        scores.append(((matching & outside[:, best]).sum(), (compared & outside[:, best]).sum(), dict(own=fits[row], chance=chance, outside=outside, centres=centres)))
-    return scores
+    slides = pair.voxel * np.outer([-1, 1], config.slides_voxels).reshape(-1, 1) * axis
+    elsewhere = (
+        pair.apart(others, pose[None])[:, 0] > pair.config.search.other_place_voxels * pair.voxel
+    )
+    poses = np.r_[pose[None], pose @ se3.translation(slides), others[elsewhere]]
+    fits, centres = _cell_fits(pair, points, poses)
+    compared = np.isfinite(fits[0]) & (np.isfinite(fits).sum(0) > config.min_chances)
+    if not compared.any():
+        return 0, 0
+    matching = (fits[0] > fits[1:].max(0).clip(0) + config.margin)[compared]
+    length = pair.config.change.stretch_voxels * pair.voxel
+    outside = ~stretches(centres[compared] @ axis, length)
+    kept = outside[:, (matching @ outside.astype(int)).argmin()]
+    return int(matching[kept].sum()), int(kept.sum())
+
+
+def _from_one_place(pair: Pair, pose: np.ndarray) -> bool:
+    """Whether both scanners stood on one spot, where their own patterns would match as well."""
+    least = pair.config.reflectance.min_baseline_voxels * pair.voxel
+    return pair.oriented and bool(np.linalg.norm(np.diff(pair.sensors_at(pose), axis=0)) < least)
 
 
 def _cell_fits(pair: Pair, points: np.ndarray, poses: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(P, C) Fisher's z of the correlation in each cell, or -inf; and the (C, 3) cells' centres."""
+    """(P, C) Fisher's z of the correlation in each cell, or -inf; and (C, 3) a point of each."""
     assert pair.reflectance is not None
     config, (source, target) = pair.config.reflectance, pair.reflectance
     radius, side = config.radius_voxels * pair.voxel, config.cell_voxels * pair.voxel
     keys = (points // side) @ [2.0**34, 2.0**17, 1]
     _, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
-    ours = source.fine.around(points, radius)
-
-    def fits(pose: np.ndarray) -> np.ndarray:
-        theirs = target.fine.around(se3.apply(pose, points), radius)
-        both = np.flatnonzero(np.isfinite(ours + theirs))
-        a, b = ours[both], theirs[both]
-        n, sum_a, sum_b, aa, bb, ab = (
-            np.bincount(cells[both], each, len(firsts))
-            for each in (None, a, b, a * a, b * b, a * b)
-        )
-        spread = np.sqrt(((n * aa - sum_a**2) * (n * bb - sum_b**2)).clip(1e-12))
-        correlation = ((n * ab - sum_a * sum_b) / spread).clip(-MOST_CORRELATION, MOST_CORRELATION)
-        return np.where(n >= config.min_cell_samples, np.arctanh(correlation), -np.inf)
-
-    return np.array(in_parallel(fits, poses)), points[firsts]
+    ours = source.level(1).around(points, radius)
+    theirs = target.level(1).around(se3.apply(poses, points).reshape(-1, 3), radius)
+    rows, columns = np.nonzero(np.isfinite(ours + theirs.reshape(len(poses), -1)))
+    a, b = ours[columns], theirs[rows * len(points) + columns]
+    n, sum_a, sum_b, aa, bb, ab = (
+        np.bincount(rows * len(firsts) + cells[columns], each, len(poses) * len(firsts))
+        for each in (None, a, b, a * a, b * b, a * b)
+    )
+    spread = np.sqrt(((n * aa - sum_a**2) * (n * bb - sum_b**2)).clip(1e-12))
+    correlations = ((n * ab - sum_a * sum_b) / spread).clip(-MOST_CORRELATION, MOST_CORRELATION)
+    fits = np.where(n >= config.min_cell_samples, np.arctanh(correlations), -np.inf)
+    return fits.reshape(len(poses), -1), points[firsts]

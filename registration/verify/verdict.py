@@ -112,8 +112,10 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
     One stretch decides if it alone holds the pose, or if the pose only fits without it.
     """
     evidence, config = best.evidence, pair.config
-    if best.singled_out or pair.stable or evidence.degeneracy is None:
+    if best.settled or pair.stable or evidence.degeneracy is None:
         return False
+    if best.singled_out:  # reflectance tells the place, but without LK only to a voxel or so
+        return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
     excused = best.explored and evidence.whole_violation_ratio > config.verdict.max_violation_ratio
     if not (excused or evidence.degeneracy.rests_on_one_stretch):
         return False
