@@ -202,12 +202,13 @@ class ReflectanceConfig:
 
     samples: int = 8000
     radius_voxels: float = 1.4  # within which a sample's contrast is averaged
-    cell_voxels: float = 12.0
+    cell_voxels: float = 15.0
     min_cell_samples: int = 12
-    slides_voxels: tuple[float, ...] = (5, 9, 14)  # each way
+    slides_voxels: tuple[float, float, float] = (5, 25, 0.7)  # first, last and step
+    peaks: int = 2  # of the slides each way
     min_chances: int = 5  # other poses that a cell is compared at
-    margin: float = 0.15  # by which its correlation must beat theirs, as Fisher's z
-    min_cells: int = 4  # that match, beyond...
+    margin: float = 0.08  # by which its correlation must beat theirs, as Fisher's z
+    min_cells: int = 3  # that match, beyond...
     chance_share: float = 0.1  # ...this share of those compared
     min_baseline_voxels: float = 5.0
 

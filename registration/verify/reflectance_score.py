@@ -60,11 +60,10 @@ def count_matches(pair: Pair, pose: np.ndarray, others: np.ndarray) -> tuple[int
     if len(points) < config.min_cell_samples or _from_one_place(pair, pose):
         return 0, 0
     axis = long_axis(points)
-    slides = pair.voxel * np.outer([-1, 1], config.slides_voxels).reshape(-1, 1) * axis
     elsewhere = (
         pair.apart(others, pose[None])[:, 0] > pair.config.search.other_place_voxels * pair.voxel
     )
-    poses = np.r_[pose[None], pose @ se3.translation(slides), others[elsewhere]]
+    poses = np.r_[pose[None], _slid(pair, pose, axis), others[elsewhere]]
     fits, centres = _cell_fits(pair, points, poses)
     compared = np.isfinite(fits[0]) & (np.isfinite(fits).sum(0) > config.min_chances)
     if not compared.any():
@@ -74,6 +73,18 @@ def count_matches(pair: Pair, pose: np.ndarray, others: np.ndarray) -> tuple[int
     outside = ~stretches(centres[compared] @ axis, length)
     kept = outside[:, (matching @ outside.astype(int)).argmin()]
     return int(matching[kept].sum()), int(kept.sum())
+
+
+def _slid(pair: Pair, pose: np.ndarray, axis: np.ndarray) -> np.ndarray:
+    """(S, 4, 4) the nearest slides along the source's axis, and those where a pattern repeats."""
+    config = pair.config.reflectance
+    lengths = pair.voxel * np.outer([-1, 1], np.arange(*config.slides_voxels))
+    poses = pose @ se3.translation(lengths[..., None] * axis)
+    scores = likeness(pair, poses.reshape(-1, 4, 4)).reshape(lengths.shape)
+    inner = scores[:, 1:-1]
+    peaks = np.where((inner > scores[:, :-2]) & (inner > scores[:, 2:]), inner, -np.inf)
+    best = np.argsort(-peaks, axis=1, kind="stable")[:, : config.peaks] + 1
+    return np.r_[poses[:, 0], poses[[[0], [1]], best].reshape(-1, 4, 4)]
 
 
 def _from_one_place(pair: Pair, pose: np.ndarray) -> bool:
