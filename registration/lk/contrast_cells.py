@@ -73,12 +73,12 @@ def contrast_problem(
     radius = RADIUS * level * target.voxel
     cut = [_cells(source, target, pose, level, cells) for pose in poses]
     centres, ours, theirs, places, gradients, present = map(np.stack, zip(*cut, strict=True))
-    scale, present = [radius, radius, radius, 1], torch.from_numpy(present).to(device)
+    scale, mask = [radius, radius, radius, 1], torch.from_numpy(present).to(device)
     return ContrastProblem(
         as_tensor(ours / scale, device),
-        present,
+        mask,
         as_tensor(theirs / scale, device),
-        present,
+        mask,
         as_tensor(centres / radius, device),
         faded=True,
         places=as_tensor(places / radius, device),

@@ -117,14 +117,15 @@ def _local_mean(scan: "Scan", owners: np.ndarray, values: np.ndarray) -> np.ndar
 
 def _logarithm(intensity: np.ndarray) -> np.ndarray:
     """Some scales, such as decibels, go below zero."""
-    positive = intensity - min(intensity.min(), 0)
-    return np.log(positive + DARKEST * (np.median(sample(positive)) or positive.mean()))
+    positive = (intensity - min(np.quantile(sample(intensity), 0.005), 0)).clip(0)
+    return np.log(positive + DARKEST * (np.median(sample(positive)) or positive.mean() or 1))
 
 
 def _trend(values: np.ndarray, *causes: np.ndarray) -> np.ndarray:
     """(N,) the sum of broken lines, one in each (N,) cause, that best fits (N,) values."""
     rows = sample(np.arange(len(values)), FITTED_POINTS)
-    knots = [np.linspace(*np.quantile(cause[rows], [0.002, 0.998]), KNOTS) for cause in causes]
+    ends = [np.quantile(cause[rows], [0.002, 0.998]) for cause in causes]
+    knots = [np.linspace(first, last, KNOTS) for first, last in ends]
     hats = [
         np.interp(cause[rows], at, hat)
         for cause, at in zip(causes, knots, strict=True)

@@ -13,6 +13,7 @@ from ..result import Result, Status
 SAME_POSE_VOXELS = 0.6
 SAME_POSE_DEGREES = 1.0
 DECISIVE_OVERLAP = 0.3  # above which a poor fit is evidence against a pose
+EXHAUSTIVE = Reason.SURFACES_AGREE, Reason.REFLECTANCE_AGREES, Reason.RIVAL
 
 Ends = tuple[int, int]  # the numbers of the source and the target station
 
@@ -49,6 +50,7 @@ class Link:
     rms_mm: float  # NaN where the scans do not touch
     exhaustive: bool = True  # whether the scans allow no pose beside `transform` and `rivals`
     within: float = np.inf  # metres by which the start was taken to be off, at most
+    by_reflectance: bool = False  # its stains match, and they do not repeat as a lining does
 
     @classmethod
     def of(cls, pair: Ends, basis: Basis, start: np.ndarray | None, result: Result) -> "Link":
@@ -73,7 +75,8 @@ class Link:
             information=information,
             overlap=min(result.overlap.source, result.overlap.target),
             rms_mm=result.residuals.rms_mm if result.residuals else np.nan,
-            exhaustive=result.reason_codes[0] in (Reason.SURFACES_AGREE, Reason.RIVAL),
+            exhaustive=result.reason_codes[0] in EXHAUSTIVE,
+            by_reflectance=result.reason_codes[0] == Reason.REFLECTANCE_AGREES,
         )
 
     @property

@@ -77,7 +77,7 @@ class LinkCache:
 
         This is not saved, as the scan that shows the period may join or leave the survey.
         """
-        if not self._periods or link.status == "failed":
+        if not self._periods or link.status == "failed" or link.by_reflectance:
             return link
         stations = self.stations
         source, target = (stations.scans[end] for end in link.pair)

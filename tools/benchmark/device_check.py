@@ -18,7 +18,7 @@ from ...registration import align
 from ...registration.geometry import choose_voxel, se3
 from ..training.data.scan_pairs import ScanPair, View
 from ..training.loop import Objective
-from ..training.parts import PARTS, scan_tasks
+from ..training.parts import PARTS, SHAPE_PARTS, scan_tasks
 
 ROUGH = 0, 0, 0.03, 0.2, 0.1, 0  # the twist by which LK's start is off
 # Rounding can change a maximum's winner or a robust weight, so nothing agrees to the last digit.
@@ -48,9 +48,9 @@ class Sample:
     pair: ScanPair
 
     @classmethod
-    def simulated(cls, step: float = 0.6) -> "Sample":
-        first, second = simulate("drift", 1, step=step, spacing=5)
-        source, target, truth = Cloud(second.points), Cloud(first.points), second.pose_in(first)
+    def simulated(cls, step: float = 0.6, kind: str = "drift") -> "Sample":
+        first, second = simulate(kind, 1, step=step, spacing=5, stains=0.15)
+        source, target, truth = second.cloud, first.cloud, second.pose_in(first)
         voxel = choose_voxel([source.points, target.points])
         ours, theirs = (View.of(cloud, voxel, np.eye(4)) for cloud in (source, target))
         return cls(source, target, truth, ours.paired_with(theirs, truth))
@@ -77,7 +77,10 @@ def run_checks(model: Model, other: Model, sample: Sample, repeats: int = 3) -> 
     start = se3.exp(np.array(ROUGH)) @ sample.truth
     yield check("align", partial(_moved, sample, None, None), SAME_RESULT, "m")
     yield check("LK alone", partial(_moved, sample, ["lk"], start), SAME_LK, "m")
-    for part in PARTS:
+    if model.reflectance:
+        tube = partial(_moved, Sample.simulated(kind="blank"), None, None)
+        yield check("align by reflectance", tube, SAME_RESULT, "m")
+    for part in PARTS if model.reflectance else SHAPE_PARTS:
         gradient = partial(training_gradient, sample.pair, part)
         yield check(f"training step: {part}", gradient, SAME_GRADIENT, "of the gradient")
 

@@ -73,14 +73,20 @@ def finetune(
 
 def _lines(result: "Finetuned", start: str, output: Path) -> list[str]:
     from ..terminal.columns import in_columns, printable
-    from ..training.tasks.lk import LKTask
+    from ..training.tasks.descriptor import ReflectancePatchTask
+    from ..training.tasks.lk import LKTask, ReflectanceLKTask
 
     scores = result.before, result.after
     rows = [["", "before", "after"]]
     if result.before.right_matches is not None:
         rows.append(["right matches", *(f"{each.right_matches:.1%}" for each in scores)])
-    if lk := result.outcomes.get(LKTask.name):
-        rows.append(["LK converges", f"{lk.before:.1%}", f"{lk.after:.1%}"])
+    for name, label in {
+        LKTask.name: "LK converges",
+        ReflectancePatchTask.name: "reflectance: patches matched",
+        ReflectanceLKTask.name: "reflectance: LK converges",
+    }.items():
+        if outcome := result.outcomes.get(name):
+            rows.append([label, f"{outcome.before:.1%}", f"{outcome.after:.1%}"])
     rows.append(["pairs aligned", *(f"{each.right}/{each.pairs}" for each in scores)])
     rows.append(["wrong and accepted", *(str(each.wrong) for each in scores)])
     verdict = f"Better on what was held out. Wrote {output}"

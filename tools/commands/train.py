@@ -18,7 +18,9 @@ def train(
     backbone: Annotated[
         str | None, Option(help="Or one to train from nothing: pointnet (default), igcn, mgsagc.")
     ] = None,
-    parts: Annotated[str, Option(help="What to train: lk, patches or both.")] = "lk,patches",
+    parts: Annotated[
+        str, Option(help="Any of lk, patches, reflectance-lk and reflectance-patches.")
+    ] = "lk,patches",
     minutes: Annotated[float, Option(min=0.01, help="For each part.")] = 10.0,
     steps: Steps = None,
     seed: Seed = 0,

@@ -24,9 +24,11 @@ from .data.scan_pairs import LK_BATCH
 from .journal import Journal
 from .loop import Outcome, Task, check_length, fit
 from .parts import add_terms, for_scans, note_outcome, open_run, scan_tasks
+from .tasks.descriptor import PatchTask
 from .tasks.lk import LKTask
 
 LK_SHARE = 0.3
+REFLECTANCE_SHARE = 0.35  # of the training time, where the scans and the model have it
 SCORING = 0.08  # of the time that is left, for the figures before; as much again for those after
 WRITING = 0.08  # minutes kept for the checkpoint and the curves, or that share of a brief run
 VALIDATION_COST = 45  # of LK, in batches' losses
@@ -119,18 +121,23 @@ def finetune(
         timed = None if steps else round(minutes, 1)
         run = open_run(trained, "finetune", model, **recipe, **field.record, minutes=timed)
         run["new_lk_features"] = renewed
-        parts, outcomes = [part for part in shares if shares[part] and (batch or part != "lk")], {}
-        for part in parts:
+        parts = {part: share for part, share in shares.items() if share and (batch or part != "lk")}
+        if trained.reflectance and field.has_reflectance and not on_copies:
+            ratio = REFLECTANCE_SHARE / (1 - REFLECTANCE_SHARE)
+            parts |= {f"reflectance-{part}": ratio * share for part, share in parts.items()}
+        outcomes, left = {}, sum(parts.values())
+        for part, share in parts.items():
             task = make(trained, lk_batch=batch)[part]()
             task.learning_rate *= GENTLER if start.architecture.cells > 1 else 1
             outcomes[task.name] = fit(
                 task,
-                minutes=training.share(1 if part == parts[-1] else shares[part]).minutes,
+                minutes=training.share(share / left).minutes,
                 steps=steps,
                 seed=seed,
                 on_step=progress,
                 journal=journal,
             )
+            left -= share
             note_outcome(run, task, outcomes[task.name])
             if outcomes[task.name].diverged:
                 field.notes.append(f"the {task.name} stopped early, as the loss was not finite")
@@ -138,7 +145,10 @@ def finetune(
         field = replace(field, held_out=field.held_out[: before.pairs])
         trained = _with_better_descriptor(trained, start, before, field)
         after = score(trained, field.held_out, stages, Budget(), progress)
-        improved = _is_better(after, before, None if renewed else outcomes.get(LKTask.name))
+        left_out = {PatchTask.name, *([LKTask.name] if renewed else [])}
+        improved = _is_better(
+            after, before, [outcomes[name] for name in outcomes.keys() - left_out]
+        )
         add_terms(trained, terms)
         trained.card["measured"] = {"held_out": {"before": asdict(before), "after": asdict(after)}}
         if distributed.is_first():
@@ -171,7 +181,7 @@ def _with_better_descriptor(trained: Model, start: Model, before: Score, field: 
     return mended
 
 
-def _is_better(after: Score, before: Score, lk: Outcome | None) -> bool:
-    """Worse in nothing, and better in something."""
-    gained = before.is_worse_than(after) or (lk is not None and lk.after > lk.before)
+def _is_better(after: Score, before: Score, outcomes: list[Outcome]) -> bool:
+    """Worse in nothing, and better in its score or in a part that the score does not show."""
+    gained = before.is_worse_than(after) or any(each.after > each.before for each in outcomes)
     return gained and not after.is_worse_than(before)

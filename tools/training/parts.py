@@ -11,7 +11,14 @@ from ...backbones.model import SCAN_CELLS
 from ...backbones.presets import presets
 from ...data import InputError
 from ...registration.search import Cue
-from .data.scan_pairs import LK_BATCH, ScanPair, contrast_problem, copy_problem, scan_problem
+from .data.scan_pairs import (
+    LK_BATCH,
+    ScanPair,
+    contrast_problem,
+    copy_problem,
+    scan_problem,
+    with_reflectance,
+)
 from .loop import Outcome, Task
 from .tasks.descriptor import PatchTask, ReflectancePatchTask
 from .tasks.lk import LKTask, ReflectanceLKTask, Sampler
@@ -66,27 +73,25 @@ def scan_tasks(
             return partial(copy_problem, pairs, device, batch=lk_batch)
         return partial(scan_problem, pairs, cells, device, batch=lk_batch)
 
-    def with_reflectance() -> list[list[ScanPair]]:
-        splits = [
-            [each for each in pairs if each.has_reflectance] for pairs in (training, validation)
-        ]
-        if not all(splits):
+    def lit(pairs: list[ScanPair]) -> list[ScanPair]:
+        if not (pairs := with_reflectance(pairs)):
             raise InputError("too few of the scans have intensity or colour to learn from")
-        return splits
+        return pairs
+
+    def contrast_sampler(pairs: list[ScanPair]) -> Sampler:
+        return partial(contrast_problem, lit(pairs), device, batch=lk_batch)
 
     def reflectance_lk() -> Task:
         assert model.reflectance is not None
-        samplers = (
-            partial(contrast_problem, pairs, device, batch=lk_batch) for pairs in with_reflectance()
-        )
-        return ReflectanceLKTask(model.reflectance.features, *samplers)
+        features = model.reflectance.features
+        return ReflectanceLKTask(features, contrast_sampler(training), contrast_sampler(validation))
 
     return {
         "lk": lambda: LKTask(model.features, sampler(training), sampler(validation)),
         "patches": lambda: PatchTask(Cue.shape(model), training, validation),
         "reflectance-lk": reflectance_lk,
         "reflectance-patches": lambda: ReflectancePatchTask(
-            Cue.reflectance(model), *with_reflectance()
+            Cue.reflectance(model), lit(training), lit(validation)
         ),
     }
 

@@ -15,7 +15,7 @@ from ....data.layouts import read_sites
 from ..budget import Budget
 from .field_sites import FieldSite, Progress, reduce_sites, self_aligned, with_chained_links
 from .holdout import hold_out
-from .scan_pairs import ScanPair
+from .scan_pairs import ScanPair, with_reflectance
 from .site_pairs import copied_pairs, overlap_pairs
 
 CACHE = ".pointlk-cache"
@@ -71,6 +71,10 @@ class FieldData:
     @property
     def validation(self) -> list[ScanPair]:
         return [pair for _, pair in self.held_out]
+
+    @property
+    def has_reflectance(self) -> bool:
+        return all(map(with_reflectance, (self.training, self.validation)))
 
 
 def gather(

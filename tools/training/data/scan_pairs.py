@@ -44,10 +44,6 @@ class ScanPair:
     def useful(self) -> bool:
         return len(self.matches) >= FEWEST_MATCHES
 
-    @property
-    def has_reflectance(self) -> bool:
-        return bool(self.source.reflectance and self.target.reflectance)
-
     @cached_property
     def weak_twists(self) -> np.ndarray:
         """(6, 1) the direction along which it most needs reflectance."""
@@ -84,6 +80,10 @@ class View:
         turned = ours.normals[matches[:, 0]] @ local[:3, :3].T
         alike = (turned * theirs.normals[matches[:, 1]]).sum(1) > 0.7
         return ScanPair(self.scan, target.scan, local, ours, theirs, matches[alike])
+
+
+def with_reflectance(pairs: list[ScanPair]) -> list[ScanPair]:
+    return [pair for pair in pairs if pair.source.reflectance and pair.target.reflectance]
 
 
 def random_heading(rng: np.random.Generator) -> np.ndarray:
