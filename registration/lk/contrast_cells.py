@@ -15,7 +15,8 @@ from ...backbones import Backbone, Cells
 from ..geometry import se3
 from ..geometry.neighbours import nearest, neighbours
 from ..geometry.voxels import sample
-from ..preprocess.reflectance import Reflectance, standardised
+from ..preprocess.pair import Pair
+from ..preprocess.reflectance import standardised
 from .cells import RADIUS, as_tensor
 from .solver import Linearisation, Problem
 
@@ -61,8 +62,7 @@ class ContrastProblem(Problem):
 
 
 def contrast_problem(
-    source: Reflectance,
-    target: Reflectance,
+    pair: Pair,
     poses: np.ndarray,
     twists: np.ndarray,
     level: float,
@@ -70,8 +70,8 @@ def contrast_problem(
     device: torch.device,
 ) -> ContrastProblem:
     """To move (P, 4, 4) poses along their (P, 6, F) twists, which move points by one length."""
-    radius = RADIUS * level * target.voxel
-    cut = [_cells(source, target, pose, level, cells) for pose in poses]
+    radius = RADIUS * level * pair.voxel
+    cut = [_cells(pair, pose, level, cells) for pose in poses]
     centres, ours, theirs, places, gradients, present = map(np.stack, zip(*cut, strict=True))
     scale, mask = [radius, radius, radius, 1], torch.from_numpy(present).to(device)
     return ContrastProblem(
@@ -87,17 +87,16 @@ def contrast_problem(
     )
 
 
-def _cells(
-    source: Reflectance, target: Reflectance, pose: np.ndarray, level: float, count: int
-) -> list[np.ndarray]:
+def _cells(pair: Pair, pose: np.ndarray, level: float, count: int) -> list[np.ndarray]:
     """The arrays of one pose's problem, padded to `count` cells."""
-    centres, points, present, target_is_sparser = _shared_points(source, target, pose, level, count)
+    assert pair.reflectance is not None
+    centres, points, present, target_is_sparser = _shared_points(pair, pose, level, count)
     places, radius = (
         (se3.apply(np.linalg.inv(pose), points), points),
-        SMOOTHING * level * target.voxel,
+        SMOOTHING * level * pair.voxel,
     )
     samples = np.full((2, *present.shape, 4), np.nan)  # the contrast and its gradient
-    for side, scan in enumerate((source, target)):
+    for side, scan in enumerate(pair.reflectance):
         samples[side, present] = scan.level(level / 2).with_gradients(places[side][present], radius)
     present = np.isfinite(samples[..., 0]).all(0)
     contrast, gains = standardised(samples[..., 0], present)
@@ -113,14 +112,17 @@ def _cells(
 
 
 def _shared_points(
-    source: Reflectance, target: Reflectance, pose: np.ndarray, level: float, count: int
+    pair: Pair, pose: np.ndarray, level: float, count: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """(K, 3) centres, (K, N, 3) points, which are present, and (K,) which are the target's."""
-    radius, inverse = RADIUS * level * target.voxel, np.linalg.inv(pose)
+    assert pair.reflectance is not None
+    source, target = pair.reflectance
+    radius, inverse = RADIUS * level * pair.voxel, np.linalg.inv(pose)
     ours, theirs = source.level(level).grid, target.level(level).grid
     coarse, other = (scan.level(SPACING * level).grid for scan in (target, source))
     found = nearest(other, se3.apply(inverse, coarse.points), radius)
-    counts = np.minimum(coarse.weights, other.weights[found]) * (found >= 0)
+    usable = (found >= 0) & (pair.stable(coarse.points) if pair.stable else True)
+    counts = np.minimum(coarse.weights, other.weights[found]) * usable
     densest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CELLS[level])]
     centres = coarse.points[sample(np.sort(densest), count)]
     rows = np.stack(

@@ -27,7 +27,7 @@ def lk_on_reflectance(model: Model, pair: Pair, starts: Hypotheses) -> Hypothese
     if not (starts := starts.where(lambda each: len(overlaps[each]) >= 3)):
         return starts
     twists = np.stack([weak_directions(pair, overlaps[h], 1) for h in starts])
-    return _roughly(model, pair, starts, twists)
+    return _roughly(model, replace(pair, stable=None), starts, twists)
 
 
 def settle(model: Model, pair: Pair, winner: Hypothesis) -> Hypothesis:
@@ -96,10 +96,10 @@ def _steps(
     model: Model, pair: Pair, poses: np.ndarray, twists: np.ndarray, level: float, cells: int
 ) -> tuple[np.ndarray, np.ndarray]:
     """(P, K, F) each cell's part of one step from (P, 4, 4) poses, and their (P, K, 3) centres."""
-    assert model.reflectance is not None and pair.reflectance is not None
+    assert model.reflectance is not None
     radius, device = RADIUS * level * pair.voxel, model.device
     twists = np.broadcast_to(twists, (len(poses), *twists.shape[-2:]))
-    problem = contrast_problem(*pair.reflectance, poses, twists, level, cells, device)
+    problem = contrast_problem(pair, poses, twists, level, cells, device)
     starts = torch.from_numpy(se3.in_units(poses, radius)).to(device)
     parts = Solver(model.reflectance.features, problem).step_by_cell(starts, CONTRAST)
     return radius * parts.cpu().numpy(), radius * problem.centres.cpu().numpy()

@@ -17,6 +17,7 @@ ROLES = {  # the preset, a point's channels, and whether cells fade
     "objects on scans": ("objects", 3, True),
     "scans": ("scans", 3, True),
     "patches": ("patches", PATCH_CHANNELS, True),
+    "reflectance": ("reflectance", 4, True),
 }
 
 

@@ -153,3 +153,23 @@ def test_only_features_that_will_be_trained_are_slimmed(backbone):
     if backbone == "pointnet":  # it keeps what it has learned
         assert torch.equal(trained.features.last.weight, start.features.last.weight[::4])
     Model(trained.architecture).load_state_dict(trained.state_dict())
+
+
+def test_it_learns_reflectance_from_a_sites_intensity(site, untrained, tmp_path, pointlk):
+    start = tmp_path / "start.safetensors"
+    save_model(load_model(untrained).with_reflectance(), start)
+    result = finetune(site, tmp_path / "m.safetensors", start, steps=12, lk_share=0)
+    outcome = result.outcomes["reflectance descriptor"]
+    assert outcome.after > outcome.before
+    assert load_model(tmp_path / "m.safetensors").reflectance
+
+
+def test_train_gives_a_model_networks_for_reflectance(site, untrained, tmp_path, pointlk):
+    parts, output = "reflectance-lk,reflectance-patches", tmp_path / "m.safetensors"
+    code, out, _ = pointlk(
+        "train", site, "--model", untrained, "--parts", parts, "--steps", 2, "-o", output
+    )
+    assert code == 0
+    assert "reflectance LK features" in out
+    assert load_model(output).reflectance
+    assert same_weights(load_model(output).describer, load_model(untrained).describer)

@@ -45,11 +45,14 @@ class ScanPair:
         return len(self.matches) >= FEWEST_MATCHES
 
     @cached_property
+    def scans(self) -> Pair:
+        return Pair(self.source, self.target, reads_reflectance=True)
+
+    @cached_property
     def weak_twists(self) -> np.ndarray:
         """(6, 1) the direction along which it most needs reflectance."""
-        pair = Pair(self.source, self.target)
         overlap = sample(self.target_keypoints.points[self.matches[:, 1]], 300)
-        return weak_directions(pair, overlap, 1)
+        return weak_directions(self.scans, overlap, 1)
 
 
 @dataclass(frozen=True)
@@ -83,7 +86,7 @@ class View:
 
 
 def with_reflectance(pairs: list[ScanPair]) -> list[ScanPair]:
-    return [pair for pair in pairs if pair.source.reflectance and pair.target.reflectance]
+    return [pair for pair in pairs if pair.scans.reflectance]
 
 
 def random_heading(rng: np.random.Generator) -> np.ndarray:
@@ -141,13 +144,11 @@ def contrast_problem(
     drawn = []
     for index in rng.integers(len(pairs), size=batch):
         pair, level = pairs[index], rng.choice([lk.contrast_cells.WIDE, lk.contrast_cells.NARROW])
-        source, target = pair.source.reflectance, pair.target.reflectance
-        assert source and target
         radius, twists = lk.cells.cell_radius(pair.target, level), pair.weak_twists
         size = radius * np.exp(rng.uniform(*np.log(CONTRAST_SHIFTS)))
         error = se3.exp(size * twists @ rng.normal(size=twists.shape[1]))
         problem = lk.contrast_cells.contrast_problem(
-            source, target, (error @ pair.truth)[None], twists[None], level, CONTRAST_CELLS, device
+            pair.scans, (error @ pair.truth)[None], twists[None], level, CONTRAST_CELLS, device
         )
         drawn.append(_about_truth(problem, pair.truth, error, radius))
     return _batch(drawn)
