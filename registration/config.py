@@ -55,7 +55,7 @@ class WeakDirectionConfig:
     max_eigenvalue_share: float = 0.02
     max_rival_share: float = 0.4  # of the winner's votes
 
-    plane_radius_voxels: float = 4.0  # of the planes that give the direction
+    plane_radius_voxels: float = 7.0  # of the planes that give the direction: wider than a bay
     spacing_voxels: float = 3.0  # between the poses that ICP starts from
     distances_voxels: tuple[float, ...] = (2, 1.5, 1, 1)  # of that ICP
     poses_per_stride: int = 4
@@ -193,7 +193,6 @@ class ReflectanceConfig:
     probe_voxels: float = 0.4  # to either side
     probe_cells: int = 128
     min_step_share: float = 0.1  # of the way back from there, for LK to see a direction
-    probe_rounds: int = 1
     narrow_steps: int = 2
     narrow_cells: int = 512
     inflation: float = 1.5  # of the deviations, set on simulated sites
@@ -274,10 +273,11 @@ class Config:
     covariance: CovarianceConfig = CovarianceConfig()
 
     def for_objects(self) -> "Config":
-        """An object does not change, and has no repeating columns to need the later tiers."""
+        """An object does not change, and has no repeating columns or steel sets."""
         search = replace(self.search, tiers=self.search.tiers[:1])
         change = replace(self.change, stretch_voxels=0.0, cell_voxels=inf, min_offset_voxels=inf)
-        return replace(self, search=search, change=change)
+        weak_direction = replace(self.weak_direction, plane_radius_voxels=4.0)
+        return replace(self, search=search, weak_direction=weak_direction, change=change)
 
 
 DEFAULTS = Config()

@@ -63,14 +63,14 @@ def _finely(
     config, count = pair.config.reflectance, twists.shape[1]
     moved = _roughly(model, pair, Hypotheses((start,)), twists[None]).best
     offsets = config.probe_voxels * pair.voxel * np.r_[np.eye(count), -np.eye(count)]
-    for _ in range(config.probe_rounds):
-        probes = se3.exp(offsets @ twists.T) @ moved.pose
-        steps = _steps(model, pair, probes, twists, NARROW, config.probe_cells)[0].sum(1)
-        shares = -np.linalg.lstsq(offsets, steps)[0].T  # (H, H)
-        if np.linalg.eigvalsh(shares + shares.T)[0] < 2 * config.min_step_share:
-            return None
-        gain = np.linalg.inv(shares)
-        moved = moved.moved("lk", se3.exp(twists @ gain @ steps.mean(0)) @ moved.pose)
+    probes = se3.exp(offsets @ twists.T) @ moved.pose
+    steps = _steps(model, pair, probes, twists, NARROW, config.probe_cells)[0].sum(1)
+    shares = -np.linalg.lstsq(offsets, steps)[0].T  # (H, H)
+    if np.linalg.eigvalsh(shares + shares.T)[0] < 2 * config.min_step_share:
+        return None
+    gain = np.linalg.inv(shares)
+    moved = moved.moved("lk", se3.exp(twists @ gain @ steps.mean(0)) @ moved.pose)
+
     for _ in range(config.narrow_steps):
         parts, centres = _steps(model, pair, moved.pose[None], twists, NARROW, config.narrow_cells)
         last = gain @ parts[0].sum(0)

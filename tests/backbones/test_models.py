@@ -132,7 +132,7 @@ def test_a_partly_zeroed_checkpoint_is_refused(rewritten, name):
 def test_tensors_that_were_read_do_not_map_their_file(rewritten):
     """Windows could not replace it."""
     path = rewritten(lambda header, tensors: None)
-    tensors = read_tensors(path, "pointlk", "a checkpoint", 1)[1]
+    tensors = read_tensors(path, "pointlk", "a checkpoint", 2)[1]
     assert tensors and str(path) not in Path("/proc/self/maps").read_text()
 
 

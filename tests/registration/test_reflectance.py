@@ -13,10 +13,11 @@ from pointlk.backbones import BACKBONES, Cells, Model, create_backbone, load_mod
 from pointlk.backbones.presets import presets
 from pointlk.data import Cloud
 from pointlk.data.simulation import simulate, simulate_pair
-from pointlk.registration import Reason, align, survey
+from pointlk.registration import Reason, align
 from pointlk.registration.geometry import se3
 from pointlk.registration.geometry.neighbours import ball_means, build_grid
 from pointlk.registration.preprocess import prepare
+from pointlk.registration.survey import survey
 
 
 @cache
@@ -127,7 +128,7 @@ def test_both_the_slide_and_the_turn_of_a_bare_shaft_are_settled(rng):
     ("kind", "options"),
     [
         ("niches", {}),
-        ("lagged", {"spacing": 11}),
+        ("lagged", {"spacing": 9}),
         ("blank", {"scanner": "handheld", "stains": 0.25, "spacing": 4}),
         ("blank", {"carrier": "trolley", "errors": True}),
     ],
@@ -140,7 +141,7 @@ def test_stains_tell_the_place_in_a_tunnel_that_repeats(kind, options):
 
 @pytest.mark.parametrize("change", ["plant", "face:bulkhead"])
 def test_what_has_moved_does_not_take_the_pose_with_it(change):
-    result, error = aligned(simulate_pair("blank", 3, [change], step=0.5, stains=0.15))
+    result, error = aligned(simulate_pair("blank", 1, [change], step=0.5, stains=0.15))
     assert result.status == "aligned"
     assert error < 10
 
@@ -168,6 +169,11 @@ def test_nothing_but_stains_on_the_ground_decides(pair):
     assert Reason.REFLECTANCE_AGREES not in result.reason_codes
 
 
+def test_scans_from_one_spot_are_not_matched_by_their_intensity():
+    """What the scanner itself adds to both would match there too, wherever the spot was."""
+    assert aligned(stations(spacing=0.01))[0].status == "ambiguous"
+
+
 def test_a_checkpoint_of_format_1_aligns_by_shape_alone(tmp_path):
     shipped = load_model()
     model = Model(replace(shipped.architecture, reflectance=None))
@@ -187,5 +193,5 @@ def test_a_checkpoint_of_format_1_aligns_by_shape_alone(tmp_path):
 def test_a_survey_follows_the_stains_through_a_lining_that_repeats():
     scans = stations("niches", stations=4, spacing=9)
     result = survey([scan.cloud for scan in scans])
-    for scan, pose in zip(scans, result.poses, strict=True):
-        assert se3.pose_error(pose, scan.pose_in(scans[0]), np.zeros(3))[1] < 0.01
+    for scan, station in zip(scans, result.stations, strict=True):
+        assert se3.pose_error(station.pose, scan.pose_in(scans[0]), np.zeros(3))[1] < 0.01

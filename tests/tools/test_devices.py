@@ -39,7 +39,7 @@ def sample():
 
 
 def on_meta(backbone):
-    return Model(Architecture.for_scans(backbone)).to("meta")
+    return Model(Architecture.for_scans(backbone)).with_reflectance().to("meta")
 
 
 def test_a_tensor_left_on_the_cpu_is_caught():
@@ -60,7 +60,7 @@ def test_lk_leaves_nothing_on_the_cpu_and_keeps_poses_in_float64(backbone):
 @pytest.mark.parametrize("part", PARTS)
 @pytest.mark.parametrize("backbone", BACKBONES)
 def test_training_leaves_nothing_on_the_cpu(backbone, part, sample, monkeypatch):
-    monkeypatch.setattr("pointlk.tools.training.tasks.lk.UNROLLED", 2)
+    monkeypatch.setattr("pointlk.tools.training.tasks.lk.LKTask.unrolled", 2)
     model = on_meta(backbone)
     with OneDevice():
         gradient = device_check.training_gradient(sample.pair, part, model)
@@ -86,7 +86,7 @@ def test_the_command_runs_with_the_cpu_standing_in_and_without_open3d():
     command = [sys.executable, "-c", program, "check-device", *options]
     printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout
     assert "standing in" in printed
-    assert "4 of 4 checks agree" in printed
+    assert "7 of 7 checks agree" in printed
 
 
 @pytest.mark.parametrize("backbone", BACKBONES)

@@ -9,13 +9,14 @@ import torch
 from pointlk.backbones import BACKBONES, Architecture, Model, load_model
 from pointlk.data.datasets.shapenet_part import PART_COUNTS, PartShapes
 from pointlk.data.modelnet import Shapes
+from pointlk.registration.search import Cue
 from pointlk.tools.benchmark.device_check import Sample
 from pointlk.tools.training.tasks.classification import ClassTask
 from pointlk.tools.training.tasks.descriptor import PatchTask
 from pointlk.tools.training.tasks.segmentation import PartTask
 
 NEEDS_GPU = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU")
-TASKS = [(name, task) for name in BACKBONES for task in ("classes", "patches")] + [
+TASKS = [(name, task) for name in BACKBONES for task in ("classes", "shape", "reflectance")] + [
     ("igcn", "parts")
 ]
 
@@ -38,8 +39,8 @@ def pair():
 def gradients(backbone, kind, pair, device, context):
     torch.manual_seed(0)
     points = np.random.default_rng(0).random((8, 64, 3), "f4") * np.float32([1, 0.6, 0.3])
-    if kind == "patches":
-        task = PatchTask(load_model(f"{backbone}-tunnel").describer, [pair], [pair])
+    if kind in ("shape", "reflectance"):
+        task = PatchTask(getattr(Cue, kind)(load_model(f"{backbone}-tunnel")), [pair], [pair])
     elif kind == "classes":
         model = load_model(f"{backbone}-classifier")
         shapes = Shapes(points, np.arange(8), model.architecture.classes)

@@ -19,7 +19,7 @@ from pointlk.tools.training.tasks import lk as lk_task
 def few_shapes(monkeypatch, brief):
     monkeypatch.setattr(recipes, "SHAPE_PAIRS", 3)
     monkeypatch.setattr(objects, "BATCH", 2)
-    monkeypatch.setattr(lk_task, "VALIDATION_STEPS", 2)
+    monkeypatch.setattr(lk_task.LKTask, "validation_steps", 2)
 
 
 @pytest.fixture(scope="module")

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import ClassVar
 
 import numpy as np
 import torch
@@ -30,9 +31,9 @@ class LKTask:
     metric: str = "converged"
     learning_rate: float = 6e-3
     slack: float = 0.035  # the standard error of a share of some 200 pairs
-    weightings: tuple[lk.Weighting, ...] = (lk.ROBUST, lk.STRICT)  # on cells, one after another
-    unrolled: int = 5  # steps, in training...
-    validation_steps: int = 10  # ...and with each weighting
+    weightings: ClassVar[tuple[lk.Weighting, ...]] = (lk.ROBUST, lk.STRICT)  # on cells, in turn
+    unrolled: ClassVar = 5  # steps, in training...
+    validation_steps: ClassVar = 10  # ...and with each weighting
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
@@ -63,9 +64,8 @@ class LKTask:
 @dataclass
 class ReflectanceLKTask(LKTask):
     name: str = "reflectance LK features"
-    weightings: tuple[lk.Weighting, ...] = (lk.CONTRAST,)
-    unrolled: int = 1  # cells of contrast are cut anew for each step
-    validation_steps: int = 1
+    weightings = (lk.CONTRAST,)
+    unrolled = validation_steps = 1  # cells of contrast are cut anew for each step
 
 
 def _truth_and_points(problem: lk.Problem) -> tuple[Tensor, Tensor]:
