@@ -16,7 +16,7 @@ from ..geometry import se3
 from ..geometry.neighbours import nearest, neighbours
 from ..geometry.voxels import sample
 from ..preprocess.pair import Pair
-from ..preprocess.reflectance import standardised
+from ..preprocess.reflectance import Contrast, standardised
 from .cells import RADIUS, as_tensor
 from .solver import Linearisation, Problem
 
@@ -25,6 +25,8 @@ CELL_POINTS = 64
 SPACING = 6.0  # between cells, in voxels of the level...
 SMOOTHING = 1.4  # ...as is the radius within which contrast is averaged
 MOST_CELLS = {WIDE: 48, NARROW: 512}  # to choose from: where the sparser scan is densest
+ALIKE_RADIUS = 16.0  # voxels; wide, so that a cell is not chosen for its own noise
+ALIKE_SHARE = 0.25  # of the agreement in the best tenth of the overlap
 DIFFERENCE = 0.02  # cell radii, over which the Jacobian is taken
 
 
@@ -122,6 +124,7 @@ def _shared_points(
     coarse, other = (scan.level(SPACING * level).grid for scan in (target, source))
     found = nearest(other, se3.apply(inverse, coarse.points), radius)
     usable = (found >= 0) & (pair.stable(coarse.points) if pair.stable else True)
+    usable &= _alike(pair, pose, coarse.points)
     counts = np.minimum(coarse.weights, other.weights[found]) * usable
     densest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CELLS[level])]
     centres = coarse.points[sample(np.sort(densest), count)]
@@ -136,3 +139,16 @@ def _shared_points(
         sparser[:, None, None], theirs.points[rows[1]], se3.apply(pose, ours.points[rows[0]])
     )
     return centres, points, rows[sparser, np.arange(len(centres))] >= 0, sparser > 0
+
+
+def _alike(pair: Pair, pose: np.ndarray, places: np.ndarray) -> np.ndarray:
+    """(K,) whether the scans agree around (K, 3) places. A new coat would only add noise."""
+    assert pair.reflectance is not None
+    ours, theirs = (scan.level(WIDE) for scan in pair.reflectance)
+    points = se3.apply(pose, ours.grid.points)
+    products = ours.values * theirs.around(points, SMOOTHING * WIDE * pair.voxel)
+    shared, radius = np.isfinite(products), ALIKE_RADIUS * pair.voxel
+    agreement = np.nan_to_num(
+        Contrast.of(points[shared], products[shared], radius / 2).around(places, radius)
+    )
+    return agreement > ALIKE_SHARE * np.quantile(agreement, 0.9)
