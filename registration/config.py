@@ -189,12 +189,10 @@ class ReflectanceConfig:
     finalists: int = 3
 
     wide_steps: int = 3
-    wide_cells: int = 48
-    probe_voxels: float = 0.4  # to either side
+    probe_radii: float = 0.18  # of a cell, to either side
     probe_cells: int = 128
     min_step_share: float = 0.1  # of the way back from there, for LK to see a direction
-    narrow_steps: int = 2
-    narrow_cells: int = 512
+    fine_steps: int = 2
     inflation: float = 1.5  # of the deviations, set on simulated sites
     conflict_deviations: float = 3.0  # between where shape and reflectance put a pose
     max_deviation_voxels: float = 0.12  # for a direction to count as settled

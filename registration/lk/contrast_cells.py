@@ -17,14 +17,14 @@ from ..geometry.neighbours import nearest, neighbours
 from ..geometry.voxels import sample
 from ..preprocess.pair import Pair
 from ..preprocess.reflectance import Contrast, standardised
-from .cells import RADIUS, as_tensor
+from .cells import as_tensor, cell_radius
 from .solver import Linearisation, Problem
 
-WIDE, NARROW = 2.0, 0.5  # the levels that cells are cut from
+WIDE, MIDDLE, NARROW = 2.0, 1.0, 0.5  # the levels that cells are cut from
 CELL_POINTS = 64
 SPACING = 6.0  # between cells, in voxels of the level...
 SMOOTHING = 1.4  # ...as is the radius within which contrast is averaged
-MOST_CELLS = {WIDE: 48, NARROW: 512}  # to choose from: where the sparser scan is densest
+MOST_CELLS = {WIDE: 48, MIDDLE: 192, NARROW: 512}  # those where the sparser scan is densest
 ALIKE_RADIUS = 16.0  # voxels; wide, so that a cell is not chosen for its own noise
 ALIKE_SHARE = 0.25  # of the agreement in the best tenth of the overlap
 DIFFERENCE = 0.02  # cell radii, over which the Jacobian is taken
@@ -72,7 +72,7 @@ def contrast_problem(
     device: torch.device,
 ) -> ContrastProblem:
     """To move (P, 4, 4) poses along their (P, 6, F) twists, which move points by one length."""
-    radius = RADIUS * level * pair.voxel
+    radius = cell_radius(pair.target, level)
     cut = [_cells(pair, pose, level, cells) for pose in poses]
     centres, ours, theirs, places, gradients, present = map(np.stack, zip(*cut, strict=True))
     scale, mask = [radius, radius, radius, 1], torch.from_numpy(present).to(device)
@@ -119,7 +119,7 @@ def _shared_points(
     """(K, 3) centres, (K, N, 3) points, which are present, and (K,) which are the target's."""
     assert pair.reflectance is not None
     source, target = pair.reflectance
-    radius, inverse = RADIUS * level * pair.voxel, np.linalg.inv(pose)
+    radius, inverse = cell_radius(pair.target, level), np.linalg.inv(pose)
     ours, theirs = source.level(level).grid, target.level(level).grid
     coarse, other = (scan.level(SPACING * level).grid for scan in (target, source))
     found = nearest(other, se3.apply(inverse, coarse.points), radius)

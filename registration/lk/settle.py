@@ -16,8 +16,8 @@ from ..icp.directions import overlap_at, weak_directions
 from ..preprocess.pair import Pair
 from ..verify.covariance import twist_covariance
 from ..verify.degeneracy import Settled
-from .cells import RADIUS
-from .contrast_cells import NARROW, WIDE, contrast_problem
+from .cells import cell_radius
+from .contrast_cells import MIDDLE, MOST_CELLS, NARROW, WIDE, contrast_problem
 from .solver import CONTRAST, Solver
 
 
@@ -41,7 +41,10 @@ def settle(model: Model, pair: Pair, winner: Hypothesis) -> Hypothesis:
         return winner
     count = max(1, evidence.degeneracy.degenerate.shape[1])
     twists = weak_directions(pair, overlap, count)
-    if (found := _finely(model, pair, winner, twists)) is None:
+    start = _roughly(model, pair, Hypotheses((winner,)), twists[None]).best
+    # Narrow cells are the more exact, unless the stains are all broad.
+    tries = (_finely(model, pair, start, twists, level) for level in (NARROW, MIDDLE))
+    if (found := next(filter(None, tries), None)) is None:
         return winner
     moved, covariance = found
     coordinates = evidence.degeneracy.basis.coordinates_along(twists)
@@ -51,42 +54,41 @@ def settle(model: Model, pair: Pair, winner: Hypothesis) -> Hypothesis:
     if offset @ inverse @ offset < config.conflict_deviations**2:
         moved = moved.moved("lk", se3.exp(twists @ covariance @ inverse @ offset) @ moved.pose)
         covariance = covariance @ inverse @ by_shape
-    if np.linalg.eigvalsh(covariance)[-1] > (config.max_deviation_voxels * pair.voxel) ** 2:
-        return winner
     return replace(moved, held=twists, settled=Settled(twists, covariance))
 
 
 def _finely(
-    model: Model, pair: Pair, start: Hypothesis, twists: np.ndarray
+    model: Model, pair: Pair, start: Hypothesis, twists: np.ndarray, level: float
 ) -> tuple[Hypothesis, np.ndarray] | None:
-    """After LK on narrow cells along (6, H) twists, with the (H, H) covariance; None if blind."""
+    """After LK along (6, H) twists, with the (H, H) covariance; None if it sees too little."""
     config, count = pair.config.reflectance, twists.shape[1]
-    moved = _roughly(model, pair, Hypotheses((start,)), twists[None]).best
-    offsets = config.probe_voxels * pair.voxel * np.r_[np.eye(count), -np.eye(count)]
-    probes = se3.exp(offsets @ twists.T) @ moved.pose
-    steps = _steps(model, pair, probes, twists, NARROW, config.probe_cells)[0].sum(1)
+    reach = config.probe_radii * cell_radius(pair.target, level)
+    offsets = reach * np.r_[np.eye(count), -np.eye(count)]
+    probes = se3.exp(offsets @ twists.T) @ start.pose
+    steps = _steps(model, pair, probes, twists, level, config.probe_cells)[0].sum(1)
     shares = -np.linalg.lstsq(offsets, steps)[0].T  # (H, H)
     if np.linalg.eigvalsh(shares + shares.T)[0] < 2 * config.min_step_share:
         return None
     gain = np.linalg.inv(shares)
-    moved = moved.moved("lk", se3.exp(twists @ gain @ steps.mean(0)) @ moved.pose)
-
-    for _ in range(config.narrow_steps):
-        parts, centres = _steps(model, pair, moved.pose[None], twists, NARROW, config.narrow_cells)
+    moved = start.moved("lk", se3.exp(twists @ gain @ steps.mean(0)) @ start.pose)
+    for _ in range(config.fine_steps):
+        parts, centres = _steps(model, pair, moved.pose[None], twists, level, MOST_CELLS[level])
         last = gain @ parts[0].sum(0)
         moved = moved.moved("lk", se3.exp(twists @ last) @ moved.pose)
     # Neighbouring cells err alike, so the scatter is that of their sums over larger places.
     cubes = centres[0] // (config.cell_voxels * pair.voxel)
     places = np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
     moves = config.inflation * gain @ [np.bincount(places, each) for each in parts[0].T]
-    return moved, moves @ moves.T + np.outer(last, last)
+    covariance = moves @ moves.T + np.outer(last, last)
+    sure = np.linalg.eigvalsh(covariance)[-1] < (config.max_deviation_voxels * pair.voxel) ** 2
+    return (moved, covariance) if sure else None
 
 
 def _roughly(model: Model, pair: Pair, poses: Hypotheses, twists: np.ndarray) -> Hypotheses:
     """After LK on wide cells, along (P, 6, F) twists."""
     config = pair.config.reflectance
     for _ in range(config.wide_steps):
-        steps = _steps(model, pair, poses.poses, twists, WIDE, config.wide_cells)[0].sum(1)
+        steps = _steps(model, pair, poses.poses, twists, WIDE, MOST_CELLS[WIDE])[0].sum(1)
         poses = poses.moved("lk", se3.exp(np.vecdot(twists, steps[:, None])) @ poses.poses)
     return poses
 
@@ -97,7 +99,7 @@ def _steps(
 ) -> tuple[np.ndarray, np.ndarray]:
     """(P, K, F) each cell's part of one step from (P, 4, 4) poses, and their (P, K, 3) centres."""
     assert model.reflectance is not None
-    radius, device = RADIUS * level * pair.voxel, model.device
+    radius, device = cell_radius(pair.target, level), model.device
     twists = np.broadcast_to(twists, (len(poses), *twists.shape[-2:]))
     problem = contrast_problem(pair, poses, twists, level, cells, device)
     starts = torch.from_numpy(se3.in_units(poses, radius)).to(device)
