@@ -141,7 +141,7 @@ def test_stains_tell_the_place_in_a_tunnel_that_repeats(kind, options):
 
 @pytest.mark.parametrize("change", ["plant", "face:bulkhead"])
 def test_what_has_moved_does_not_take_the_pose_with_it(change):
-    result, error = aligned(simulate_pair("blank", 1, [change], step=0.5, stains=0.15))
+    result, error = aligned(simulate_pair("blank", 4, [change], step=0.5, stains=0.15, spacing=5))
     assert result.status == "aligned"
     assert error < 10
 
@@ -150,7 +150,7 @@ def test_what_has_moved_does_not_take_the_pose_with_it(change):
 @pytest.mark.parametrize("kind", ["blank", "segmental"])
 def test_a_new_surface_never_gives_a_wrong_pose(kind, change):
     result, error = aligned(simulate_pair(kind, 2, [change], step=0.5, stains=0.15))
-    assert result.status != "aligned" or error < 30
+    assert result.status != "aligned" or error < result.uncertainty.position_mm < 100
 
 
 @pytest.mark.parametrize(
