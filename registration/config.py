@@ -55,6 +55,7 @@ class WeakDirectionConfig:
     max_eigenvalue_share: float = 0.02
     max_rival_share: float = 0.4  # of the winner's votes
 
+    free_eigenvalue_share: float = 0.002  # below which a second direction is as free as the first
     plane_radius_voxels: float = 7.0  # of the planes that give the direction: wider than a bay
     spacing_voxels: float = 3.0  # between the poses that ICP starts from
     distances_voxels: tuple[float, ...] = (2, 1.5, 1, 1)  # of that ICP
@@ -199,7 +200,8 @@ class ReflectanceConfig:
 
     samples: int = 8000
     radius_voxels: float = 1.4  # within which a sample's contrast is averaged
-    cell_voxels: float = 15.0
+    cell_voxels: tuple[float, float] = (7, 15)  # the least and the most
+    wanted_cells: int = 25
     min_cell_samples: int = 12
     slides_voxels: tuple[float, float, float] = (5, 25, 0.7)  # first, last and step
     peaks: int = 2  # of the slides each way
@@ -207,7 +209,9 @@ class ReflectanceConfig:
     margin: float = 0.08  # by which its correlation must beat theirs, as Fisher's z
     min_cells: int = 3  # that match, beyond...
     chance_share: float = 0.1  # ...this share of those compared
-    min_baseline_voxels: float = 5.0
+    min_baseline_voxels: float = 5.0  # between the two scanners
+    scales_voxels: tuple[float, float] = (0.7, 1.6)  # the radii of the fine stains and the broad
+    min_shared: float = 0.62  # of the stains at either scale
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from .verify import tiebreak
 from .verify.diagnosis import could_be_mirrored, unless_mirrored
 from .verify.prior import Prior
 from .verify.ranking import by_cost, distinct, not_among, other_than, rank, screen, with_a_chance
+from .verify.reflectance_scales import same_at_every_scale
 from .verify.reflectance_score import matched_by_reflectance, most_alike
 from .verify.relief_score import with_relief_scores
 from .verify.verdict import Verdict, decide, fits
@@ -86,8 +87,10 @@ def from_reflectance(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypothes
         found = stages.icp(pair, found, pair.config.icp.from_nearby)
         finalists = most_alike(pair, found + ranked)
         finalists = most_alike(pair, finalists + stages.lk_on_reflectance(pair, finalists))
-        if matched := matched_by_reflectance(pair, finalists, ranked):
-            return by_cost(pair, stages.examine(pair, matched) + ranked)
+        matched = stages.examine(pair, matched_by_reflectance(pair, finalists, ranked))
+        settled = Hypotheses.of(stages.settle(pair, stages.finish(pair, each)) for each in matched)
+        if settled := settled.where(lambda each: same_at_every_scale(pair, each.pose)):
+            return by_cost(pair, stages.examine(pair, settled) + ranked)
     return ranked
 
 

@@ -54,12 +54,6 @@ class Stages:
 
     def finish(self, pair: Pair, winner: Hypothesis) -> Hypothesis:
         """The same for one, on all the points, or on the ground that the user calls stable."""
-        winner = self._on_all_points(pair, winner)
-        if winner.reflectance_matches and (settled := self.settle(pair, winner)) is not winner:
-            return self._on_all_points(pair, settled)
-        return winner
-
-    def _on_all_points(self, pair: Pair, winner: Hypothesis) -> Hypothesis:
         schedule = pair.config.icp.winner
         return self.verify(pair, self.icp(pair, Hypotheses((winner,)), schedule), schedule).best
 

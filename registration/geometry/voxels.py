@@ -50,6 +50,11 @@ def voxelise(
     return Voxels(sums.points[:used] / sums.weights[:used, None], sums.weights[:used].copy())
 
 
+def cube_numbers(points: np.ndarray, side: float) -> np.ndarray:
+    """(N,) which of the occupied cubes of that side holds each of (N, 3) points, from 0."""
+    return np.unique_inverse((points // side) @ [2.0**34, 2.0**17, 1])[1]
+
+
 def sample(points: np.ndarray, count: int = SAMPLE) -> np.ndarray:
     """At most `count` rows, spread evenly but with no stride that a scan pattern could match."""
     if len(points) <= count or not count:

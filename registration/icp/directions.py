@@ -16,8 +16,8 @@ def overlap_at(pair: Pair, pose: np.ndarray) -> np.ndarray:
     return found.points[found.matched]
 
 
-def weak_directions(pair: Pair, overlap: np.ndarray, count: int) -> np.ndarray:
-    """(6, count) twists around (N, 3) points, the weakest first.
+def weak_directions(pair: Pair, overlap: np.ndarray, least: int = 1) -> np.ndarray:
+    """(6, H) twists around (N, 3) points: the `least` weakest, and any more that are free.
 
     Steel sets or a face would make the way along a tunnel look well constrained. So the planes
     are wide, and the stretch that constrains it most is left out.
@@ -28,4 +28,6 @@ def weak_directions(pair: Pair, overlap: np.ndarray, count: int) -> np.ndarray:
     outside = outside_firmest_stretch(overlap, normals, normals, length)
     basis = MotionBasis.of(overlap, np.ones(len(overlap)), pair.levelled)
     jacobian = plane_jacobian(overlap, normals)[outside] @ basis.twists
-    return basis.twists @ np.linalg.eigh(jacobian.T @ jacobian).eigenvectors[:, :count]
+    eigenvalues, axes = np.linalg.eigh(jacobian.T @ jacobian)
+    free = eigenvalues < pair.config.weak_direction.free_eigenvalue_share * eigenvalues.sum()
+    return basis.twists @ axes[:, : max(least, free.sum())]

@@ -11,6 +11,7 @@ import torch
 
 from ...backbones import Model
 from ..geometry import se3
+from ..geometry.voxels import cube_numbers
 from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.directions import overlap_at, weak_directions
 from ..preprocess.pair import Pair
@@ -22,11 +23,13 @@ from .solver import CONTRAST, Solver
 
 
 def lk_on_reflectance(model: Model, pair: Pair, starts: Hypotheses) -> Hypotheses:
-    """From within a few voxels, all poses at once, each along its weakest direction."""
+    """From within a few voxels, all poses at once, each along its weak directions."""
     overlaps = {each: overlap_at(pair, each.pose) for each in starts}
     if not (starts := starts.where(lambda each: len(overlaps[each]) >= 3)):
         return starts
-    twists = np.stack([weak_directions(pair, overlaps[h], 1) for h in starts])
+    found = [weak_directions(pair, overlaps[each]) for each in starts]
+    most = max(each.shape[1] for each in found)  # a twist of zeros moves nothing
+    twists = np.stack([np.pad(each, [(0, 0), (0, most - each.shape[1])]) for each in found])
     return _roughly(model, replace(pair, stable=None), starts, twists)
 
 
@@ -76,8 +79,7 @@ def _finely(
         last = gain @ parts[0].sum(0)
         moved = moved.moved("lk", se3.exp(twists @ last) @ moved.pose)
     # Neighbouring cells err alike, so the scatter is that of their sums over larger places.
-    cubes = centres[0] // (config.cell_voxels * pair.voxel)
-    places = np.unique(cubes, axis=0, return_inverse=True)[1].ravel()
+    places = cube_numbers(centres[0], config.cell_voxels[1] * pair.voxel)
     moves = config.inflation * gain @ [np.bincount(places, each) for each in parts[0].T]
     covariance = moves @ moves.T + np.outer(last, last)
     sure = np.linalg.eigvalsh(covariance)[-1] < (config.max_deviation_voxels * pair.voxel) ** 2

@@ -67,6 +67,14 @@ class Reflectance:
             self._levels[voxels] = finer.thinned(voxels * self.voxel)
         return self._levels[voxels]
 
+    def halves(self) -> list[Contrast]:
+        """Two scans of the same surface, whose noise is independent."""
+        grid, values = self.fine
+        first = np.random.default_rng(0).random(len(values)) < 0.5
+        return [
+            Contrast.of(grid.points[rows], values[rows], self.voxel) for rows in (first, ~first)
+        ]
+
 
 def reflectance_of(scan: "Scan") -> Reflectance | None:
     """None if the scan has no intensity, or too little flat surface that shows any."""

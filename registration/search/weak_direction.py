@@ -48,7 +48,7 @@ def along_weak_direction(pair: Pair, hypothesis: Hypothesis, allows: Allows) -> 
         return Hypotheses()
     _, up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
     reversed_pose = se3.turn_about(overlap.mean(0), np.pi * up) @ pose
-    poses = _follow(pair, np.stack([pose, reversed_pose]), weak_directions(pair, overlap, 1)[:, 0])
+    poses = _follow(pair, np.stack([pose, reversed_pose]), weak_directions(pair, overlap)[:, 0])
     if not len(poses := poses[allows(poses)] if allows else poses):
         return Hypotheses()
     parts = in_parts(lambda rows: _refined_and_scored(pair, poses[rows]), len(poses), 32)

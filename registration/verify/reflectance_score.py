@@ -8,7 +8,7 @@ from ..geometry import se3
 from ..geometry.neighbours import nearest
 from ..geometry.stretches import long_axis, stretches
 from ..geometry.threads import in_parallel
-from ..geometry.voxels import sample
+from ..geometry.voxels import cube_numbers, sample
 from ..hypotheses import Hypotheses
 from ..preprocess.pair import Pair
 
@@ -97,9 +97,11 @@ def _cell_fits(pair: Pair, points: np.ndarray, poses: np.ndarray) -> tuple[np.nd
     """(P, C) Fisher's z of the correlation in each cell, or -inf; and (C, 3) a point of each."""
     assert pair.reflectance is not None
     config, (source, target) = pair.config.reflectance, pair.reflectance
-    radius, side = config.radius_voxels * pair.voxel, config.cell_voxels * pair.voxel
-    keys = (points // side) @ [2.0**34, 2.0**17, 1]
-    _, firsts, cells = np.unique(keys, return_index=True, return_inverse=True)
+    # Large cells show faint stains, but a small overlap must still give enough of them.
+    side = np.clip(np.sqrt(len(points) / config.wanted_cells), *config.cell_voxels) * pair.voxel
+    radius = config.radius_voxels * pair.voxel
+    cells = cube_numbers(points, side)
+    firsts = np.unique_all(cells).indices
     ours = source.level(1).around(points, radius)
     theirs = target.level(1).around(se3.apply(poses, points).reshape(-1, 3), radius)
     rows, columns = np.nonzero(np.isfinite(ours + theirs.reshape(len(poses), -1)))

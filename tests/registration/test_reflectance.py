@@ -106,17 +106,27 @@ def test_lk_settles_a_rough_start_without_the_search():
     assert error < 5
 
 
-def test_both_the_slide_and_the_turn_of_a_bare_shaft_are_settled(rng):
-    def scan(height, turn):
-        angles, z = rng.uniform(0, 2 * np.pi, 150_000), height + rng.uniform(-9, 9, 150_000)
-        places = np.c_[3 * np.cos(angles), 3 * np.sin(angles), z]
-        intensity = np.exp(0.03 * np.sin(places @ waves.T + phases).sum(1))
-        pose = se3.translation(np.r_[0, 0, height]) @ se3.exp(np.r_[0, 0, turn, 0, 0, 0])
-        points = se3.apply(np.linalg.inv(pose), places + rng.normal(0, 0.002, places.shape))
-        return Cloud(points, intensity=intensity), pose
+def shaft(rng, waves, height, turn):
+    """A perfect one, whose stains are a sum of (W, 4) waves: their vectors and phases."""
+    angles, z = rng.uniform(0, 2 * np.pi, 150_000), height + rng.uniform(-9, 9, 150_000)
+    places = np.c_[3 * np.cos(angles), 3 * np.sin(angles), z]
+    intensity = np.exp(0.03 * np.sin(places @ waves[:, :3].T + waves[:, 3]).sum(1))
+    pose = se3.translation(np.r_[0, 0, height]) @ se3.exp(np.r_[0, 0, turn, 0, 0, 0])
+    points = se3.apply(np.linalg.inv(pose), places + rng.normal(0, 0.002, places.shape))
+    return Cloud(points, intensity=intensity), pose
 
-    waves, phases = rng.normal(0, 3, (40, 3)), rng.uniform(0, 6.3, 40)
-    (target, _), (source, truth) = scan(0.0, 0.0), scan(4.0, 1.1)
+
+def test_the_same_formwork_under_other_dirt_is_another_place(rng):
+    formwork, dirt, other_dirt = (rng.normal(0, size, (40, 4)) for size in (2, 10, 10))
+    target, _ = shaft(rng, np.r_[formwork, dirt], 0.0, 0.0)
+    same, other = (shaft(rng, np.r_[formwork, each], 4.0, 1.1)[0] for each in (dirt, other_dirt))
+    assert align(same, target).status == "aligned"
+    assert align(other, target).status == "ambiguous"
+
+
+def test_both_the_slide_and_the_turn_of_a_bare_shaft_are_settled(rng):
+    waves = rng.normal(0, 3, (40, 4))
+    (target, _), (source, truth) = shaft(rng, waves, 0.0, 0.0), shaft(rng, waves, 4.0, 1.1)
     result = align(source, target)
     assert result.status == "aligned"
     degrees, length = se3.pose_error(result.transform, truth, np.zeros(3))

@@ -52,7 +52,7 @@ class ScanPair:
     def weak_twists(self) -> np.ndarray:
         """(6, 1) the direction along which it most needs reflectance."""
         overlap = sample(self.target_keypoints.points[self.matches[:, 1]], 300)
-        return weak_directions(self.scans, overlap, 1)
+        return weak_directions(self.scans, overlap)[:, :1]
 
 
 @dataclass(frozen=True)
