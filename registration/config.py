@@ -49,7 +49,8 @@ class WeakDirectionConfig:
     # The search is made if the best pose is beyond any of these...
     max_violation_ratio: float = 0.06
     min_left_share: float = 0.3  # of what faces along the site, outside the firmest stretch
-    max_normalised_residual: float = 0.8  # where the overlap is...
+    max_normalised_residual: float = 0.8  # this and the next where the overlap is...
+    min_stable_share: float = 0.75
     long_variance_ratio: float = 2.5  # ...this long for its width
     # ...or has a weak direction, unless it won the vote clearly, on distinctive relief.
     max_eigenvalue_share: float = 0.02
@@ -163,7 +164,7 @@ class ChangeConfig:
     """How a site may have changed between two scans. Errors are normalised residuals."""
 
     stretch_voxels: float = 64.0  # whatever is put up, moved or dug out fits within this
-    max_left_share: float = 0.15  # of a motion's information outside a stretch, if it rests on that
+    max_left_share: float = 0.2  # of a motion's information outside a stretch, if it rests on that
     max_violations_left: float = 0.3  # outside the stretch, for it to count as changed
     min_landmarks: int = 3  # to decide, and at least twice as many as speak for a rival
     landmark_spacing_voxels: float = 20.0  # nearer to each other, they count as one

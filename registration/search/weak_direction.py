@@ -31,10 +31,11 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses, found: Hypotheses) -> bool:
     doubtful = evidence.violation_ratio > config.max_violation_ratio or not fits(pair, best)
     if rivalled or doubtful or degeneracy.left_share < config.min_left_share:
         return True
-    # On the wrong steel set a pose is firmly held, but the rock between the sets does not fit.
+    # On the wrong steel set, or on plant, a pose is firmly held, but the walls do not all fit.
     _, across, along = np.linalg.eigvalsh(np.cov(evidence.planes.points.T))
     rough = evidence.normalised_residual > config.max_normalised_residual
-    if rough and along > config.long_variance_ratio * across:
+    long = along > config.long_variance_ratio * across
+    if long and (rough or evidence.ground[0] < config.min_stable_share):
         return True
     clear_winner = rival_share(pair, found, best.pose) < config.max_rival_share
     weak = degeneracy.smallest_eigenvalue < config.max_eigenvalue_share

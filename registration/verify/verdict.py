@@ -4,13 +4,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from ..config import VerdictConfig
+from ..config import Config, VerdictConfig
 from ..geometry import se3
 from ..hypotheses import Hypotheses, Hypothesis
 from ..preprocess.pair import Pair
 from ..reasons import Finding, Reason
 from ..result import Status
-from .evidence import Evidence
+from .evidence import Evidence, cost
 from .landmarks import landmarks_against, own_landmarks
 
 
@@ -96,7 +96,10 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
         return True
     if best.relief_score > max(least / 2, other.relief_score + least):
         return False
-    if other.evidence.cost >= config.ranking.rival_cost_ratio * best.evidence.cost:
+    if (
+        _cost_beside(other.evidence, best.evidence, config)
+        >= config.ranking.rival_cost_ratio * best.evidence.cost
+    ):
         return False
     if not best.explored:  # without the poses along the way, nothing shows what is a landmark
         return True
@@ -106,18 +109,26 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
     return won < max(config.change.min_landmarks, 2 * lost)
 
 
+def _cost_beside(other: Evidence, best: Evidence, config: Config) -> float:
+    """A pose whose own gaps are more than noise cannot hold larger ones against another."""
+    if best.normalised_residual <= config.verdict.max_noise_residual:
+        return other.cost
+    return min(other.cost, cost(other.violation_ratio, best.normalised_residual, config.ranking))
+
+
 def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> bool:
     """A face, a gantry or a vehicle may have moved, so none of them decides alone.
 
-    One stretch decides if it alone holds the pose, or if the pose only fits without it.
+    One stretch decides if it alone holds the pose, or nearly, or if the pose only fits without it.
     """
     evidence, config = best.evidence, pair.config
     if best.settled or pair.stable or evidence.degeneracy is None:
         return False
     if best.singled_out:  # reflectance tells the place, but without LK only to a voxel or so
         return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
-    excused = best.explored and evidence.whole_violation_ratio > config.verdict.max_violation_ratio
-    if not (excused or evidence.degeneracy.rests_on_one_stretch):
+    excused = evidence.whole_violation_ratio > config.verdict.max_violation_ratio
+    mostly = evidence.degeneracy.left_share < config.change.max_left_share
+    if not (evidence.degeneracy.rests_on_one_stretch or (best.explored and (excused or mostly))):
         return False
     return own_landmarks(pair, best, verified) < config.change.min_landmarks
 
