@@ -101,6 +101,21 @@ def test_a_cell_that_has_moved_is_freed_and_the_others_are_not(rng):
     assert np.abs(left[1:]).max() < 0.004
 
 
+@pytest.mark.parametrize(
+    ("kind", "changes", "seed", "errors"),
+    [
+        ("segmental", ["plant"], 464734, False),
+        ("blank", ["plant"], 212075, True),
+        ("cabinets", ["face", "plant", "shotcrete"], 890623, True),
+    ],
+    ids=["two gantries that moved alike", "a gantry longer than a stretch", "a face and one box"],
+)
+def test_a_pose_that_rests_on_plant_is_not_accepted(visited, kind, changes, seed, errors):
+    pair = visited(kind, *changes, seed=seed, errors=errors)
+    result = pair.align()
+    assert result.status != "aligned" or pair.errors(result.transform)[1] < 0.02
+
+
 @pytest.mark.parametrize("length", [3, 10, 1000])
 def test_anything_short_enough_lies_within_one_stretch(rng, length):
     chainages = rng.uniform(0, 90, 2000)
