@@ -48,7 +48,7 @@ def hat(vectors: np.ndarray) -> np.ndarray:
 
 def log(poses: np.ndarray) -> np.ndarray:
     """(4, 4) or (P, 4, 4) poses to (..., 6) twists: the inverse of `exp`."""
-    from scipy.spatial.transform import Rotation  # slow to import, and a pair needs no logarithm
+    from scipy.spatial.transform import Rotation  # slow to import, and most pairs need no logarithm
 
     turns = Rotation.from_matrix(poses[..., :3, :3]).as_rotvec()
     first, half = hat(turns), np.linalg.norm(turns, axis=-1)[..., None, None] / 2 + 1e-30

@@ -8,6 +8,8 @@ from ..preprocess.pair import Pair
 from .gauss_newton import MotionBasis, plane_jacobian
 from .nearest_points import find_nearest_points
 
+MOST_FREE = 3  # as on a plane or a sphere
+
 
 def overlap_at(pair: Pair, pose: np.ndarray) -> np.ndarray:
     """(N, 3) a few of the source's points that lie on the target, at a (4, 4) pose."""
@@ -30,4 +32,4 @@ def weak_directions(pair: Pair, overlap: np.ndarray, least: int = 1) -> np.ndarr
     jacobian = plane_jacobian(overlap, normals)[outside] @ basis.twists
     eigenvalues, axes = np.linalg.eigh(jacobian.T @ jacobian)
     free = eigenvalues < pair.config.weak_direction.free_eigenvalue_share * eigenvalues.sum()
-    return basis.twists @ axes[:, : max(least, free.sum())]
+    return basis.twists @ axes[:, : min(max(least, free.sum()), MOST_FREE)]

@@ -124,9 +124,9 @@ def _shared_points(
     coarse, other = (scan.level(SPACING * level).grid for scan in (target, source))
     found = nearest(other, se3.apply(inverse, coarse.points), radius)
     usable = (found >= 0) & (pair.stable(coarse.points) if pair.stable else True)
-    usable &= _alike(pair, pose, coarse.points)
+    usable[usable] = _alike(pair, pose, coarse.points[usable])
     counts = np.minimum(coarse.weights, other.weights[found]) * usable
-    densest = np.argsort(-counts, kind="stable")[: min(np.count_nonzero(counts), MOST_CELLS[level])]
+    densest = np.argsort(-counts, kind="stable")[: min(usable.sum(), MOST_CELLS[level])]
     centres = coarse.points[sample(np.sort(densest), count)]
     rows = np.stack(
         [
@@ -151,4 +151,4 @@ def _alike(pair: Pair, pose: np.ndarray, places: np.ndarray) -> np.ndarray:
     agreement = np.nan_to_num(
         Contrast.of(points[shared], products[shared], radius / 2).around(places, radius)
     )
-    return agreement > ALIKE_SHARE * np.quantile(agreement, 0.9)
+    return agreement > ALIKE_SHARE * np.quantile(np.r_[0, agreement], 0.9)

@@ -42,8 +42,7 @@ def settle(model: Model, pair: Pair, winner: Hypothesis) -> Hypothesis:
     config, evidence = pair.config.reflectance, winner.evidence
     if evidence.degeneracy is None or len(overlap := overlap_at(pair, winner.pose)) < 3:
         return winner
-    count = max(1, evidence.degeneracy.degenerate.shape[1])
-    twists = weak_directions(pair, overlap, count)
+    twists = weak_directions(pair, overlap, max(1, evidence.degeneracy.degenerate.shape[1]))
     start = _roughly(model, pair, Hypotheses((winner,)), twists[None]).best
     # Narrow cells are the more exact, unless the stains are all broad.
     tries = (_finely(model, pair, start, twists, level) for level in (NARROW, MIDDLE))
@@ -81,7 +80,8 @@ def _finely(
     # Neighbouring cells err alike, so the scatter is that of their sums over larger places.
     places = cube_numbers(centres[0], config.cell_voxels[1] * pair.voxel)
     moves = config.inflation * gain @ [np.bincount(places, each) for each in parts[0].T]
-    covariance = moves @ moves.T + np.outer(last, last)
+    floor = (pair.config.icp.planes.calibration_voxels * pair.voxel) ** 2 * np.eye(count)
+    covariance = moves @ moves.T + np.outer(last, last) + floor
     sure = np.linalg.eigvalsh(covariance)[-1] < (config.max_deviation_voxels * pair.voxel) ** 2
     return (moved, covariance) if sure else None
 

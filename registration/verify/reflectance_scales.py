@@ -35,13 +35,13 @@ def same_at_every_scale(pair: Pair, pose: np.ndarray) -> bool:
 
 
 def _shared(values: np.ndarray, cells: np.ndarray, fewest: int) -> float:
-    """The share of what each scan shows that the other shows too; 1 if there is nothing to see.
+    """The share of what each scan shows that the other shows too; 1 if they show only noise.
 
     The (4, N) values are the source's two halves, and then the target's.
     """
     counts = np.bincount(cells)
     if not (full := counts >= fewest).any():
-        return 1.0
+        return 0.0
 
     def sums(products: np.ndarray) -> np.ndarray:
         return np.bincount(cells, products)[full]

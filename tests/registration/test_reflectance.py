@@ -115,6 +115,26 @@ def shaft(rng, waves, height, turn):
     return Cloud(points, intensity=intensity), pose
 
 
+def test_a_flat_wall_is_settled_in_three_directions(rng):
+    def wall(first):
+        points = rng.uniform([first, 0, 0], [first + 20, 0.002, 10], (150_000, 3))
+        stains = np.sin(points @ waves[:, :3].T + waves[:, 3]).sum(1)
+        return Cloud(points, intensity=np.exp(0.03 * stains))
+
+    waves = rng.normal(0, 3, (40, 4))
+    source, target = wall(5), wall(0)
+    result = align(source, target)
+    assert result.status == "aligned"
+    assert np.abs(se3.apply(result.transform, source.points) - source.points).max() < 0.02
+
+
+def test_a_walk_and_its_own_copy_have_a_finite_bound():
+    cloud = stations(scanner="handheld", stains=0.25, spacing=4)[0].cloud
+    result = align(cloud, cloud)
+    assert result.status == "aligned"
+    assert 0 < result.uncertainty.position_mm < 5
+
+
 def test_the_same_formwork_under_other_dirt_is_another_place(rng):
     formwork, dirt, other_dirt = (rng.normal(0, size, (40, 4)) for size in (2, 10, 10))
     target, _ = shaft(rng, np.r_[formwork, dirt], 0.0, 0.0)
