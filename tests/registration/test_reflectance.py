@@ -116,16 +116,20 @@ def shaft(rng, waves, height, turn):
 
 
 def test_a_flat_wall_is_settled_in_three_directions(rng):
-    def wall(first):
-        points = rng.uniform([first, 0, 0], [first + 20, 0.002, 10], (150_000, 3))
-        stains = np.sin(points @ waves[:, :3].T + waves[:, 3]).sum(1)
+    def scan(scanner):
+        rays = rng.normal(size=(400_000, 3))
+        rays = rays[rays[:, 1] > 0.3 * np.linalg.norm(rays, axis=1)]
+        points = rays * (4 / rays[:, 1:2]) + rng.normal(0, 0.002, rays.shape)
+        stains = np.sin((points + scanner) @ waves[:, :3].T + waves[:, 3]).sum(1)
         return Cloud(points, intensity=np.exp(0.03 * stains))
 
-    waves = rng.normal(0, 3, (40, 4))
-    source, target = wall(5), wall(0)
-    result = align(source, target)
+    waves, shift = rng.normal(0, 3, (40, 4)), np.array([5.0, 0, 0])
+    start = se3.exp(np.r_[0, 0.005, 0, 5.1, 0, -0.1])
+    result = align(scan(shift), scan(np.zeros(3)), init=start, stages=["lk", "refine"])
     assert result.status == "aligned"
-    assert np.abs(se3.apply(result.transform, source.points) - source.points).max() < 0.02
+    degrees, length = se3.pose_error(result.transform, se3.translation(shift), np.r_[0, 4, 0])
+    assert degrees < 0.02
+    assert 1000 * length < result.uncertainty.position_mm < 20
 
 
 def test_a_walk_and_its_own_copy_have_a_finite_bound():
