@@ -105,10 +105,16 @@ def test_a_cell_that_has_moved_is_freed_and_the_others_are_not(rng):
     ("kind", "changes", "seed", "errors"),
     [
         ("segmental", ["plant"], 464734, False),
+        ("lagged", ["plant"], 217655, True),
         ("blank", ["plant"], 212075, True),
         ("cabinets", ["face", "plant", "shotcrete"], 890623, True),
     ],
-    ids=["two gantries that moved alike", "a gantry longer than a stretch", "a face and one box"],
+    ids=[
+        "two gantries that moved alike",
+        "the same among sets",
+        "a gantry longer than a stretch",
+        "a face and one box",
+    ],
 )
 def test_a_pose_that_rests_on_plant_is_not_accepted(visited, kind, changes, seed, errors):
     pair = visited(kind, *changes, seed=seed, errors=errors)
