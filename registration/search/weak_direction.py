@@ -28,7 +28,9 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses, found: Hypotheses) -> bool:
         return False
     close = pair.config.ranking.rival_cost_ratio * evidence.cost
     rivalled = any(each.evidence.cost < close for each in ranked[1:])
-    doubtful = evidence.violation_ratio > config.max_violation_ratio or not fits(pair, best)
+    # Only distinctive relief vouches for a pose that fits once a stretch is left out.
+    ratio = evidence.violation_ratio if degeneracy.distinctive else evidence.whole_violation_ratio
+    doubtful = ratio > config.max_violation_ratio or not fits(pair, best)
     if rivalled or doubtful or degeneracy.left_share < config.min_left_share:
         return True
     # On the wrong steel set, or on plant, a pose is firmly held, but the walls do not all fit.

@@ -106,12 +106,14 @@ def test_a_cell_that_has_moved_is_freed_and_the_others_are_not(rng):
     [
         ("segmental", ["plant"], 464734, False),
         ("lagged", ["plant"], 217655, True),
+        ("blank", ["all"], 601788, True),
         ("blank", ["plant"], 212075, True),
         ("cabinets", ["face", "plant", "shotcrete"], 890623, True),
     ],
     ids=[
         "two gantries that moved alike",
         "the same among sets",
+        "long formwork",
         "a gantry longer than a stretch",
         "a face and one box",
     ],
