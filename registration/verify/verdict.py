@@ -127,8 +127,11 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
         return False
     if best.singled_out:  # reflectance tells the place, but without LK only to a voxel or so
         return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
+    by_relief = (
+        evidence.degeneracy.distinctive and best.relief_score >= config.change.min_relief_score
+    )
     doubts = (
-        evidence.degeneracy.left_share < config.change.max_left_share,
+        evidence.degeneracy.left_share < config.change.max_left_share and not by_relief,
         evidence.whole_violation_ratio > config.verdict.max_violation_ratio,
         evidence.ground[2] > config.change.max_different_share,
     )
