@@ -167,6 +167,7 @@ class ChangeConfig:
     max_left_share: float = 0.2  # of a motion's information outside a stretch, if it rests on that
     max_violations_left: float = 0.3  # outside the stretch, for it to count as changed
     max_different_share: float = 0.5  # of the overlap, beyond which it takes landmarks
+    max_bare_slope: float = 0.02  # of a lining along the tunnel, at the median
     min_landmarks: int = 3  # to decide, and at least twice as many as speak for a rival
     landmark_spacing_voxels: float = 20.0  # nearer to each other, they count as one
     landmark_radius_voxels: float = 4.0  # within which a landmark must have...

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..config import RankingConfig, Schedule
+from ..geometry.stretches import long_axis
 from ..geometry.threads import in_parallel
 from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.plane_pairs import PlanePairs, find_plane_pairs
@@ -37,6 +38,15 @@ class Evidence:
         """Whether the two scans' slopes correlate, in every direction of motion."""
         least = self.planes.config.verdict.min_relief_correlation
         return self.degeneracy is not None and self.degeneracy.least_correlation >= least
+
+    @property
+    def bare_walls(self) -> bool:
+        """Whether most of the overlap runs exactly along one direction, as a lining does."""
+        normals = self.planes.normals
+        walls = normals[np.abs(normals @ long_axis(self.planes.points)) < 0.5]
+        axis = np.linalg.eigh(walls.T @ walls).eigenvectors[:, 0]  # truer than the long axis
+        bare = np.abs(walls @ axis) < self.planes.config.change.max_bare_slope
+        return 2 * np.count_nonzero(bare) > len(walls)
 
     @cached_property
     def relief(self) -> Relief:
