@@ -11,7 +11,9 @@ import numpy as np
 
 from ..geometry import sample, se3
 from ..geometry.neighbours import nearest
-from ..preprocess import Scan
+from ..hypotheses import Hypotheses
+from ..icp.refine import refine
+from ..preprocess import Pair, Scan
 
 SHORTEST_VOXELS = 4
 NEAR_VOXELS = 30  # a pair's own search compares poses this near on equal terms
@@ -61,9 +63,24 @@ def repeat_of(
     limit = MOST_VIOLATED + _violation(source, target, local)
     for length in lengths:
         for sign in 1, -1:
-            if _violation(source, target, se3.translation(sign * length * axis) @ local) < limit:
+            slipped = se3.translation(sign * length * axis) @ local
+            if _violation(source, target, slipped) < limit and _as_close(
+                source, target, local, slipped
+            ):
                 return length
     return None
+
+
+def _as_close(source: Scan, target: Scan, pose: np.ndarray, slipped: np.ndarray) -> bool:
+    """Whether the walls fit as closely at the second (4, 4) pose. Lamps repeat, but not relief."""
+    pair = Pair(source, target)
+    both = Hypotheses.starting_at(pose) + Hypotheses.starting_at(slipped)
+    ours, theirs = (
+        each.planes.normalised_residual if each.planes else np.inf
+        for each in refine(pair, both, pair.config.icp.finalist)
+    )
+    config = pair.config.ranking
+    return theirs < config.close_rival_residual_ratio * max(ours, config.min_normalised_residual)
 
 
 def _axis(scan: Scan) -> tuple[np.ndarray, float]:

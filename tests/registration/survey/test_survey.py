@@ -12,7 +12,7 @@ from pointlk.registration.geometry import se3
 from pointlk.registration.preprocess import prepare
 from pointlk.registration.survey import scan_cache, sources, stations, survey
 from pointlk.registration.survey.link import Link
-from pointlk.registration.survey.periods import Period
+from pointlk.registration.survey.periods import Period, repeat_of
 
 SHIFT = se3.translation(np.array([1.5, 1.5, 0]))
 
@@ -226,3 +226,10 @@ def test_a_long_simulated_chain_keeps_its_spacing_and_its_walls():
     chain = simulate("sprayed", 0, stations=40, step=10, spacing=12)
     assert np.allclose(np.diff([each.site_from_scan[0, 3] for each in chain]), 12, atol=1)
     assert len(chain[-1].points) == pytest.approx(len(chain[0].points), rel=0.05)
+
+
+def test_a_period_of_the_lamps_does_not_unsettle_a_link_that_relief_fixes():
+    first, second = simulate("sprayed", 31, step=0.5, spacing=10)
+    source, target = (prepare(Cloud(each.points), 0.25) for each in (second, first))
+    axis = first.site_from_scan[0, :3]
+    assert repeat_of(source, target, second.pose_in(first), axis, np.arange(6, 16, 0.25)) is None
