@@ -46,7 +46,7 @@ class Evidence:
         walls = normals[np.abs(normals @ long_axis(self.planes.points)) < 0.5]
         axis = np.linalg.eigh(walls.T @ walls).eigenvectors[:, 0]  # truer than the long axis
         bare = np.abs(walls @ axis) < self.planes.config.change.max_bare_slope
-        return 2 * np.count_nonzero(bare) > len(walls)
+        return bool(2 * bare.sum() > len(walls))
 
     @cached_property
     def relief(self) -> Relief:
