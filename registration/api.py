@@ -15,8 +15,9 @@ from .geometry.threads import serial_blas
 from .geometry.voxels import choose_voxel
 from .icp.plane_pairs import find_plane_pairs
 from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages, check_positive
+from .object_pipeline import register_objects
 from .picks import as_picks, fit_picks
-from .pipeline import register_objects, register_scans
+from .pipeline import register_scans
 from .preprocess.pair import Pair
 from .preprocess.scan import prepare
 from .reasons import Finding, Reason

@@ -39,24 +39,6 @@ def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     return stages.final_check(pair, verdict)
 
 
-def register_objects(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
-    """LK on the whole clouds leads. Most objects are symmetric, so every up axis is tried."""
-    pair = replace(pair, config=pair.config.for_objects())
-    start = pair.centroids_matched if prior.pose is None else prior.pose
-    started = from_start(pair, start, stages)
-    ranked = by_cost(pair, started)
-    for found in stages.search(pair):
-        ranked = from_search(pair, found, ranked, stages)
-        if may_have_slipped(pair, ranked, found):
-            ranked = from_weak_direction(pair, ranked, stages)
-    verdict = judge(pair, ranked, stages)
-    if verdict.status == "ambiguous" and (prior.rules_out or prior.pose is not None):
-        verdict = break_tie(pair, verdict, ranked, started, prior, stages)
-    elif verdict.status != "aligned":
-        verdict = tiebreak.by_least_turn(pair, verdict, ranked, stages.finish)
-    return stages.final_check(pair, verdict)
-
-
 def from_start(pair: Pair, pose: np.ndarray | None, stages: Stages) -> Hypotheses:
     """A (4, 4) pose that may be far off, through LK, ICP and verification."""
     hypotheses = stages.lk_from_afar(pair, Hypotheses.starting_at(pose))
