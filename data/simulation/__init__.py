@@ -4,6 +4,7 @@ from .carrier import CARRIERS
 from .export import write_site
 from .kinds import KINDS, REPEATING
 from .scanner import SCANNERS
+from .sensors import SENSOR_KINDS
 from .survey import Station, check_choice, simulate, simulate_pair
 from .visits import CHANGES, changes_for, choose_changes
 
@@ -13,6 +14,7 @@ __all__ = [
     "KINDS",
     "REPEATING",
     "SCANNERS",
+    "SENSOR_KINDS",
     "Station",
     "changes_for",
     "check_choice",

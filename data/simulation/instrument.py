@@ -76,14 +76,21 @@ class Instrument:
 
     def warped(self, points: np.ndarray) -> np.ndarray:
         """A map's (N, 3) points, bent slowly by drift, with no rigid motion on the whole."""
-        if not (self.warp and len(points)):
-            return points
-        offsets, directions = points - points.mean(axis=0), self.rng.normal(size=(3, 6))
-        wavenumbers = 2 * np.pi / self.rng.uniform(*WARP_WAVELENGTHS, 6)
-        waves = directions * wavenumbers / np.linalg.norm(directions, axis=0)
-        phases = offsets @ waves + self.rng.uniform(0, 2 * np.pi, 6)
-        drift = np.sin(phases) @ self.rng.normal(0, self.warp, (6, 3))
-        drift -= drift.mean(axis=0)
-        inertia = np.sum(offsets**2) * np.eye(3) - offsets.T @ offsets
-        turn = np.linalg.lstsq(inertia, np.cross(offsets, drift).sum(axis=0))[0]
-        return points + drift - np.cross(turn, offsets)
+        return warp(points, self.warp, WARP_WAVELENGTHS, self.rng)
+
+
+def warp(
+    points: np.ndarray, size: float, wavelengths: tuple[float, float], rng: np.random.Generator
+) -> np.ndarray:
+    """(N, 3) points bent by six waves of about `size` along each axis, less their rigid part."""
+    if not (size and len(points)):
+        return points
+    offsets, directions = points - points.mean(axis=0), rng.normal(size=(3, 6))
+    wavenumbers = 2 * np.pi / rng.uniform(*wavelengths, 6)
+    waves = directions * wavenumbers / np.linalg.norm(directions, axis=0)
+    phases = offsets @ waves + rng.uniform(0, 2 * np.pi, 6)
+    drift = np.sin(phases) @ rng.normal(0, size, (6, 3))
+    drift -= drift.mean(axis=0)
+    inertia = np.sum(offsets**2) * np.eye(3) - offsets.T @ offsets
+    turn = np.linalg.lstsq(inertia, np.cross(offsets, drift).sum(axis=0))[0]
+    return points + drift - np.cross(turn, offsets)

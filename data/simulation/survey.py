@@ -17,6 +17,7 @@ from .layout import Layout
 from .response import Response
 from .rock import Works
 from .scanner import SCANNERS, TILT_AND_NOISE, Scanner
+from .sensors import SENSOR_KINDS, Scoring
 from .support import drill_bolts
 from .visits import STANDBACK, advances, choose_changes, plan_visits
 
@@ -29,11 +30,12 @@ MOST_STAINS = 1.0
 @dataclass(frozen=True)
 class Station:
     points: np.ndarray  # (N, 3) metres, in the scanner's frame
-    intensity: np.ndarray  # (N,) from 0 to 1
+    intensity: np.ndarray | None  # (N,) from 0 to 1
     site_from_scan: np.ndarray  # (4, 4)
     visit: int
-    works: Works  # what had been done to the ground by then
-    finish: Finish  # and how its surfaces looked
+    works: Works | None = None  # what had been done to the ground by then
+    finish: Finish | None = None  # and how its surfaces looked
+    scoring: Scoring | None = None  # for a site that the default limits do not suit
 
     @property
     def cloud(self) -> Cloud:
@@ -72,6 +74,9 @@ def simulate(
     scanner. `stains` is the RMS of the log reflectance of the ground: by default each site draws
     its own, and 0 is even, fresh paint.
 
+    The `SENSOR_KINDS` bring their own sensor, errors and changes, and record no intensity. For
+    them only the seed and the number of scans count.
+
     The walls' relief comes from a lattice that repeats: in a straight tunnel, the finest relief
     after 70 to 160 m and the coarsest after nine times that.
     """
@@ -91,6 +96,13 @@ def simulate(
 
     def generator(purpose: str = "") -> np.random.Generator:
         return np.random.default_rng([seed, *kind.encode(), *purpose.encode()])
+
+    if kind in SENSOR_KINDS:
+        captured, scoring = SENSOR_KINDS[kind](generator(), stations * visits)
+        return [
+            Station(_in_frame(pose, points), None, pose, n // stations, scoring=scoring)
+            for n, (points, pose) in enumerate(captured)
+        ]
 
     rng, gained = generator(), advances(visits, chosen, generator)
     layout = KINDS[kind](rng)
@@ -120,7 +132,7 @@ def simulate(
             busy = with_visitors(visit.site, distance, people, vehicles, rng)
             points, intensity, pose = device.scan(busy, ground, visit.finish, distance, rng)
             dry = patches.dry(points)
-            points = (points[dry] - pose[:3, 3]) @ pose[:3, :3]
+            points = _in_frame(pose, points[dry])
             scans.append(Station(points, intensity[dry], pose, n, visit.works, visit.finish))
     return scans
 
@@ -134,9 +146,14 @@ def simulate_pair(
 
 
 def check_choice(kind: str, scanner: str, carrier: str | None = None) -> None:
-    for name, known in ((kind, KINDS), (scanner, SCANNERS), (carrier or CARRIERS[0], CARRIERS)):
+    kinds = (*KINDS, *SENSOR_KINDS)
+    for name, known in ((kind, kinds), (scanner, SCANNERS), (carrier or CARRIERS[0], CARRIERS)):
         if name not in known:
             raise InputError(f"cannot simulate {name!r}; choose from: {', '.join(known)}")
+
+
+def _in_frame(site_from_scan: np.ndarray, points: np.ndarray) -> np.ndarray:
+    return (points - site_from_scan[:3, 3]) @ site_from_scan[:3, :3]
 
 
 def _lengthen(layout: Layout, length: float, rng: np.random.Generator) -> None:

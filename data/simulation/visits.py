@@ -11,6 +11,7 @@ from .finish import Finish
 from .layout import Layout
 from .plant import PLANT, beside_route
 from .rock import NO_FACE, Works, converged
+from .sensors import SENSOR_KINDS
 
 # Each change, with its forms: "shotcrete" draws one, and "shotcrete:even" names it.
 CHANGES: dict[str, tuple[str, ...]] = {
@@ -51,7 +52,7 @@ class Visit:
 
 def changes_for(kind: str) -> Chosen:
     """The changes that a kind of site can undergo, with their forms."""
-    return NOT_TUNNELS.get(kind, CHANGES)
+    return {} if kind in SENSOR_KINDS else NOT_TUNNELS.get(kind, CHANGES)
 
 
 def choose_changes(kind: str, names: Iterable[str], visits: int) -> Chosen:
@@ -66,7 +67,7 @@ def choose_changes(kind: str, names: Iterable[str], visits: int) -> Chosen:
             chosen[change] = tuple(sorted(forms))
         else:
             known = [f"{change}:{form}" for form in possible.get(change, ())] or possible
-            hint = f"choose from: {', '.join(known)}"
+            hint = f"choose from: {', '.join(known)}" if known else "it takes none"
             raise InputError(f"cannot simulate the change {name!r} in {kind!r}; {hint}")
     if chosen and visits == 1:
         raise InputError("changes happen between visits: ask for 2 visits or more")

@@ -15,7 +15,9 @@ def simulate(
         str,
         Option(
             help="Any of drift, bolted, heading, shaft, sprayed, ribbed, lagged, segmental, "
-            "niches, cabinets, vertical, workings, hall, street, blank."
+            "niches, cabinets, vertical, workings, hall, street, blank. Or any of room, object, "
+            "trees, terrain, campus: these bring their own sensor, and take only --sites, "
+            "--stations and --seed."
         ),
     ] = "drift",
     scanner: Annotated[str, Option(help="tripod, spinning or handheld.")] = "tripod",
@@ -63,9 +65,13 @@ def simulate(
     """
     from ...data import simulation
 
-    planned = {
-        folder / f"{kind}-{scanner}-{number}": (kind, number)
+    stems = {
+        kind: kind if kind in simulation.SENSOR_KINDS else f"{kind}-{scanner}"
         for kind in kinds.replace(",", " ").split()
+    }
+    planned = {
+        folder / f"{stem}-{number}": (kind, number)
+        for kind, stem in stems.items()
         for number in range(seed, seed + sites)
     }
     if not planned:
