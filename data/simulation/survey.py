@@ -80,7 +80,7 @@ def simulate(
     The walls' relief comes from a lattice that repeats: in a straight tunnel, the finest relief
     after 70 to 160 m and the coarsest after nine times that.
     """
-    check_choice(kind, scanner, carrier)
+    check_choice(kind, scanner, carrier, sensors=True)
     chosen = choose_changes(kind, changes, visits)
     if not (0 <= dust < 1 and 0 <= wet < 1):
         raise InputError("dust and wet are shares: from 0 up to, but not including, 1")
@@ -145,8 +145,11 @@ def simulate_pair(
     return target, source
 
 
-def check_choice(kind: str, scanner: str, carrier: str | None = None) -> None:
-    kinds = (*KINDS, *SENSOR_KINDS)
+def check_choice(
+    kind: str, scanner: str, carrier: str | None = None, *, sensors: bool = False
+) -> None:
+    """Refuse an unknown name. `sensors` also allows the kinds that bring their own."""
+    kinds = [*KINDS, *(SENSOR_KINDS if sensors else ())]
     for name, known in ((kind, kinds), (scanner, SCANNERS), (carrier or CARRIERS[0], CARRIERS)):
         if name not in known:
             raise InputError(f"cannot simulate {name!r}; choose from: {', '.join(known)}")

@@ -62,6 +62,8 @@ def simulate(
     Example: pointlk simulate sites --kinds drift,segmental --sites 3
 
     Example: pointlk simulate sites --kinds heading --changes face,shotcrete --errors
+
+    Example: pointlk simulate sites --kinds room,object,terrain --sites 5
     """
     from ...data import simulation
 
@@ -81,7 +83,7 @@ def simulate(
     if stations * visits < 2:
         raise InputError("one scan makes no pair: ask for more --stations or --visits")
     for site, (kind, _) in planned.items():
-        simulation.check_choice(kind, scanner, carrier)
+        simulation.check_choice(kind, scanner, carrier, sensors=True)
         simulation.choose_changes(kind, named, visits)
         if site.exists():
             raise InputError(f"{site}: already exists; choose another folder or --seed")

@@ -8,7 +8,8 @@ from numpy.random import Generator
 from ...datasets.site import Limits
 from ..instrument import warp
 from .capture import Capture, Scoring, direction, level_frame, log_uniform, looking_at
-from .casting import Beams, Ground, Scenery
+from .casting import Beams, Scenery
+from .ground import Ground
 from .noise import correlated, draw_lattice
 from .parts import BALL, joined, placed, standing
 from .town import draw_town

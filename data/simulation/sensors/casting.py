@@ -9,21 +9,12 @@ from numpy.random import Generator
 from ...kernel_cache import UNCOUNTED
 from ..rock import smooth_noise
 from ..scene import Vector
+from .ground import Ground, cast_at_ground
 from .noise import compiled
 from .parts import along_axes, distance
 
 MOST_STEPS = 48
 LUMP_LENGTH = 8.0  # as a multiple of a lump's RMS height
-GROUND_SLOPE = 0.25  # marching assumes no more; steeper ground is found by interpolation
-
-
-class Ground(NamedTuple):
-    heights: np.ndarray  # (G, G) by x and y, about the origin; the edges carry on level
-    cell: float
-
-    def at(self, x: float, y: float) -> np.ndarray:
-        """The (3,) place on the ground."""
-        return np.array([x, y, _height(self.heights, self.cell, x, y)])
 
 
 class Beams(NamedTuple):
@@ -76,7 +67,7 @@ class Scenery(NamedTuple):
         beyond = np.zeros_like(ranges) if beyond is None else beyond
         leafy = np.zeros(ranges.shape, bool)
         if self.ground:
-            _cast_at_ground(*self.ground, beams.pose[:3, 3].copy(), beams.rays, beyond, ranges)
+            cast_at_ground(*self.ground, beams.pose[:3, 3].copy(), beams.rays, beyond, ranges)
         _cast_at_parts(self.parts, self.lattice, beams, reach, rng, beyond, ranges, leafy)
         return ranges, leafy
 
@@ -178,38 +169,3 @@ def _hit_solid(
         if at >= far:
             break
     return far
-
-
-@compiled
-def _cast_at_ground(
-    heights: np.ndarray,
-    cell: float,
-    eye: np.ndarray,
-    rays: np.ndarray,
-    beyond: np.ndarray,
-    ranges: np.ndarray,
-) -> None:
-    for e in range(ranges.shape[0]):
-        for a in range(ranges.shape[1]):
-            x, y, z = rays[e, a, 0], rays[e, a, 1], rays[e, a, 2]
-            closing = GROUND_SLOPE * np.sqrt(x * x + y * y) - z
-            at = before = beyond[e, a]
-            gap = 0.0
-            while closing > 0 and at < ranges[e, a]:
-                below = _height(heights, cell, eye[0] + at * x, eye[1] + at * y)
-                earlier, gap = gap, eye[2] + at * z - below
-                if gap <= 0:
-                    ranges[e, a] = at + (at - before) * gap / (earlier - gap + 1e-12)
-                    break
-                before, at = at, at + max(gap / closing, cell)
-
-
-@compiled
-def _height(heights: np.ndarray, cell: float, x: float, y: float) -> float:
-    last = len(heights) - 1
-    u = min(max(x / cell + last / 2, 0.0), last - 1e-6)
-    v = min(max(y / cell + last / 2, 0.0), last - 1e-6)
-    i, j = int(u), int(v)
-    u, v = u - i, v - j
-    low = (1 - v) * heights[i, j] + v * heights[i, j + 1]
-    return (1 - u) * low + u * ((1 - v) * heights[i + 1, j] + v * heights[i + 1, j + 1])

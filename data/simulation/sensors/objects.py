@@ -82,7 +82,10 @@ def _blobs(
 
 
 def _sculpted(rng: Generator, added: np.ndarray, blend: float, lumps: float) -> Body:
-    """With relief at three scales, a few hollows and often a flat base."""
+    """With relief at three scales, a few hollows and often a flat base.
+
+    `lumps` is the greatest ratio of height to length in the coarsest relief.
+    """
     base = parts(BOX, (0, 0, -1.5 - rng.uniform(0.12, 0.3)), 3.0)
     hollows = _blobs(rng, 3, 0.3, (0.08, 0.25))[: rng.integers(4)]
     lengths = rng.uniform((0.12, 0.04, 0.012), (0.25, 0.08, 0.03))

@@ -8,7 +8,8 @@ from numpy.random import Generator
 from scipy.ndimage import zoom
 
 from . import structures
-from .casting import Ground, Scenery
+from .casting import Scenery
+from .ground import Ground
 from .noise import correlated, draw_lattice
 from .parts import joined, placed
 from .vegetation import draw_tree, in_season
@@ -26,6 +27,7 @@ class Town:
     bend: tuple[float, float]  # the height and wavenumber of the wave that curves the roads
     roads: list[np.ndarray] = field(default_factory=list)  # (P, 3) along the middle of each
     structures: list[np.ndarray] = field(default_factory=list)
+    # A tree of unit height with its place, yaw and height; and a place with its yaw.
     trees: list[tuple[np.ndarray, np.ndarray, float, float]] = field(default_factory=list)
     parking: list[tuple[np.ndarray, float]] = field(default_factory=list)
 
@@ -34,7 +36,10 @@ class Town:
         return self.ground.at(x, y + self.bend[0] * np.sin(self.bend[1] * x))
 
     def on_a_day(self, rng: Generator, growth: float, gone: float, leaves: float = 1.0) -> Scenery:
-        """With its own cars, trees taller by about `growth`, and a share of all things `gone`."""
+        """With its own cars, trees taller by about `growth`, and a share of them `gone`.
+
+        Half that share of the structures is gone too.
+        """
         trees = [
             placed(tree, place, yaw, height * (1 + growth * rng.uniform(0.3, 1.7)))
             for tree, place, yaw, height in self.trees
@@ -51,7 +56,10 @@ class Town:
 
 
 def draw_town(rng: Generator, size: float, block: float, built: float, forks: int) -> Town:
-    """Roads are about `block` metres apart, and a share of the blocks is `built` on."""
+    """Roads are about `block` metres apart, and a share of the blocks is `built` on.
+
+    `forks` sets the detail of the trees, as in `draw_tree`.
+    """
     gaps = block * rng.uniform(0.65, 1.35, (2, int(size / block / 0.65) + 4))
     lines = gaps.cumsum(axis=1) - gaps[:, :1] - size / 2 - block * rng.uniform(0.1, 0.7, (2, 1))
     xs, ys = (line[: np.searchsorted(line, size / 2) + 1] for line in lines)
