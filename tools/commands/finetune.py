@@ -1,5 +1,6 @@
 """`pointlk finetune`: a model that aligns one's own site better, and the figures that show it."""
 
+import math
 import time
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -10,6 +11,14 @@ from .options import Checkpoint, Device, Protocol, Resume, Scenes, Seed, Steps, 
 
 if TYPE_CHECKING:
     from ..training.finetune import Finetuned
+    from ..training.gains import Gain
+
+LABELS = {
+    "patches": "right matches",
+    "lk": "LK converges",
+    "reflectance-patches": "reflectance: right matches",
+    "reflectance-lk": "reflectance: LK converges",
+}
 
 
 def finetune(
@@ -73,24 +82,34 @@ def finetune(
 
 def _lines(result: "Finetuned", start: str, output: Path) -> list[str]:
     from ..terminal.columns import in_columns, printable
-    from ..training.tasks.descriptor import ReflectancePatchTask
-    from ..training.tasks.lk import LKTask, ReflectanceLKTask
 
     scores = result.before, result.after
-    rows = [["", "before", "after"]]
-    if result.before.right_matches is not None:
-        rows.append(["right matches", *(f"{each.right_matches:.1%}" for each in scores)])
-    for name, label in {
-        LKTask.name: "LK converges",
-        ReflectancePatchTask.name: "reflectance: patches matched",
-        ReflectanceLKTask.name: "reflectance: LK converges",
-    }.items():
-        if outcome := result.outcomes.get(name):
-            rows.append([label, f"{outcome.before:.1%}", f"{outcome.after:.1%}"])
+    rows = [["", "before", "after", "gain", "on other ground", "kept"]]
+    for part, gains in result.gains.items():
+        if own := gains.held_out:
+            changes = _interval(own), _interval(gains.other_ground)
+            fate = f"{gains.blend:.0%}" if gains.kept else "none"
+            rows.append([LABELS[part], f"{own.before:.1%}", f"{own.after:.1%}", *changes, fate])
     rows.append(["pairs aligned", *(f"{each.right}/{each.pairs}" for each in scores)])
     rows.append(["wrong and accepted", *(str(each.wrong) for each in scores)])
     verdict = f"Better on what was held out. Wrote {output}"
     if not result.improved:
-        verdict = f"No better on what was held out, so {output} holds {start} unchanged."
+        verdict = f"No better: {_shortfall(result)}. So {output} holds {start} unchanged."
     lines = [f"Held out: {'; '.join(result.held_out)}", *in_columns(rows, labels=1)]
     return [printable(line) for line in (*lines, *(f"Note: {n}" for n in result.notes), verdict)]
+
+
+def _interval(gain: "Gain | None") -> str:
+    """In percentage points."""
+    if gain is None:
+        return "-"
+    margin = f"{100 * gain.margin:.1f}" if math.isfinite(gain.margin) else "?"
+    return f"{100 * (gain.after - gain.before):+.1f} +/- {margin}"
+
+
+def _shortfall(result: "Finetuned") -> str:
+    if result.aligns_worse:
+        return "it aligned the held-out pairs worse"
+    if any(part.forgot for part in result.gains.values()):
+        return "it got worse on other ground"
+    return "no gain was beyond the noise"

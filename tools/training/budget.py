@@ -2,7 +2,11 @@
 
 import math
 import time
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
+
+Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -23,3 +27,14 @@ class Budget:
     def share(self, share: float) -> "Budget":
         """That much of what is left, from now."""
         return Budget(share * self.minutes_left)
+
+    def but_for(self, minutes: float) -> "Budget":
+        """One that ends that much sooner."""
+        return Budget(self.minutes - minutes, self.began)
+
+    def within(self, items: Iterable[Item]) -> Iterator[Item]:
+        """The first item, and as many more as there is time for."""
+        for item in items:
+            yield item
+            if self.spent:
+                return

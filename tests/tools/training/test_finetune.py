@@ -1,9 +1,9 @@
 """Fine-tuning, end to end on small simulated sites."""
 
 import json
+import re
 import shutil
 import time
-from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,13 +12,20 @@ import torch
 from pointlk.backbones import Architecture, Model, load_model, save_model
 from pointlk.data import InputError
 from pointlk.data.simulation import simulate, write_site
+from pointlk.tools.training import comparison, plan
 from pointlk.tools.training import finetune as finetuning
 from pointlk.tools.training.comparison import Score
-from pointlk.tools.training.data import field_data
+from pointlk.tools.training.data import field_data, other_ground
 from pointlk.tools.training.finetune import finetune
+from pointlk.tools.training.gains import Gain
 from pointlk.tools.training.parts import for_scans
 
 pytestmark = pytest.mark.usefixtures("brief")
+
+
+@pytest.fixture(autouse=True)
+def little_other_ground(monkeypatch):
+    monkeypatch.setattr(other_ground, "KINDS", ("bolted",))
 
 
 @pytest.fixture(scope="module")
@@ -43,11 +50,6 @@ def same_weights(first, second):
     return all(torch.equal(*pair) for pair in pairs)
 
 
-def scored_as(monkeypatch, *scores):
-    remaining = iter(scores)
-    monkeypatch.setattr(finetuning, "score", lambda *arguments: next(remaining))
-
-
 def test_a_one_cell_model_becomes_a_better_many_cell_one(site, untrained, tmp_path):
     result = finetune(site, tmp_path / "m.safetensors", untrained, steps=45, lk_share=0)
     assert result.improved
@@ -60,25 +62,36 @@ def test_a_one_cell_model_becomes_a_better_many_cell_one(site, untrained, tmp_pa
     assert "secret" not in json.dumps(model.card)
 
 
-@pytest.mark.parametrize("worse", [{"right": 1}, {"wrong": 1}])
-def test_a_worse_model_is_not_handed_back(worse, site, untrained, tmp_path, monkeypatch, pointlk):
-    before, output = Score(2, 2, 0, 0.0), tmp_path / "m.safetensors"
-    scored_as(monkeypatch, before, replace(before, right_matches=0.9, **worse))
-    code, out, _ = pointlk("finetune", site, "--model", untrained, "-o", output, "--steps", 2)
+def test_a_run_that_learnt_nothing_is_no_better(site, tmp_path, monkeypatch, pointlk):
+    monkeypatch.setattr(plan, "GENTLER", 1e-4)
+    output = tmp_path / "m.safetensors"
+    code, out, _ = pointlk("finetune", site, "-o", output, "--steps", 2)
     assert code == 0
     assert "No better" in out
-    assert "LK converges" in out
-    assert same_weights(load_model(output), load_model(untrained))
-    assert load_model(output).architecture.cells == 1
+    assert re.search(r"LK converges +[\d.]+% +[\d.]+% +[+-][\d.]+ \+/- [\d.]+", out)
+    assert same_weights(load_model(output), load_model())
 
 
-def test_a_descriptor_that_got_worse_is_put_back(site, untrained, tmp_path, monkeypatch):
-    scored_as(monkeypatch, Score(2, 1, 0, 1.0), Score(2, 2, 0, 1.0))
-    result = finetune(site, tmp_path / "m.safetensors", untrained, steps=8, lk_share=0)
+def test_a_part_that_got_worse_is_put_back(site, untrained, tmp_path, monkeypatch):
+    gains = {"patches": Gain(0.5, 0.4, 0.01), "lk": Gain(0.5, 0.9, 0.01)}
+    monkeypatch.setattr(comparison, "measure_gain", lambda part, *arguments: gains[part])
+    monkeypatch.setattr(comparison, "score", lambda *arguments: Score(2, 2, 0, 0.5))
+    assert finetune(site, tmp_path / "m.safetensors", untrained, steps=8).improved
     model = load_model(tmp_path / "m.safetensors")
-    assert "put back" in result.notes[-1]
+    assert model.card["training"][-1]["kept"] == {"lk": 1}
     assert model.architecture.cells > 1
     assert same_weights(model.describer, load_model(untrained).describer)
+
+
+def test_too_little_time_for_lk_is_said_before_a_scan_is_read(site, tmp_path, monkeypatch, caplog):
+    def stop(*arguments):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(finetuning, "gather", stop)
+    for minutes, warned in (1000, False), (0.001, True):
+        with pytest.raises(KeyboardInterrupt):
+            finetune(site, tmp_path / "m.safetensors", minutes=minutes)
+        assert ("too little time to train the LK features; --minutes" in caplog.text) == warned
 
 
 def test_minutes_bound_the_whole_run_without_poses(site, tmp_path):
