@@ -36,6 +36,14 @@ def triangulate(polygons: Iterable[np.ndarray], vertices: int) -> np.ndarray:
 
 
 @np.errstate(invalid="ignore", over="ignore")
+def face_areas(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """(T,) of (T, 3) triangles; 0 where a corner is not finite."""
+    first, second, third = vertices[triangles.T, :3]
+    doubled = np.linalg.norm(np.cross(second - first, third - first), axis=1)
+    return np.nan_to_num(doubled, posinf=0) / 2
+
+
+@np.errstate(invalid="ignore", over="ignore")
 def sample_faces(
     vertices: np.ndarray, triangles: np.ndarray, count: int, rng: np.random.Generator
 ) -> np.ndarray:
@@ -45,9 +53,7 @@ def sample_faces(
     """
     first = vertices[triangles[:, 0]]
     sides = [vertices[triangles[:, corner]] - first for corner in (1, 2)]
-    areas = np.nan_to_num(
-        np.linalg.norm(np.cross(sides[0][:, :3], sides[1][:, :3]), axis=1), posinf=0
-    )
+    areas = face_areas(vertices, triangles)
     if not 0 < areas.sum() < np.inf:
         return vertices[:0]
     shares = np.diff(np.rint(areas.cumsum() / areas.sum() * count), prepend=0).astype(int)

@@ -15,8 +15,14 @@ TABLES = (".txt", ".csv", ".tsv")  # these hold clouds, but also matrices and ot
 _CLOUD_SIGNATURE = re.compile(rb"LASF|ASTM-E57|ply\s|# \.PCD|VERSION [.0]")
 _NOT_A_TABLE = re.compile(rb"\A\s*[{<\[%]|[\x01-\x08]")  # JSON, markup, PDF or binary data
 _THREE_NUMBERS = re.compile(rb"\d[\s,;|\"]+[-+]?[.\d][\d.,eE+-]{,40}[\s,;|\"]+[-+]?\.?\d")
-# How the tables begin that `view`, `evaluate` and the training commands write.
-_OWN_HEADINGS = b"source_x,source_y,source_z,target_x,", b"model,stages,", b"task,step,"
+# How the tables begin that `view`, `compare`, `evaluate` and the training commands write.
+_OWN_HEADINGS = (
+    b"source_x,source_y,source_z,target_x,",
+    b"model,stages,",
+    b"task,step,",
+    b"scan,point,x,y,z",
+    b"chainage_m,length_m,",
+)
 
 
 def check_output(

@@ -37,8 +37,8 @@ def test_nothing_imports_from_above(folder):
 
 
 def test_tools_uses_only_what_the_packages_of_registration_export():
-    faces = ["", ".geometry", ".icp", ".lk", ".preprocess", ".search", ".survey"]
-    public = {"pointlk.registration", "pointlk.registration.lk", "pointlk.registration.survey"}
+    faces = ["", ".change", ".geometry", ".icp", ".lk", ".preprocess", ".search", ".survey"]
+    public = {f"pointlk.registration{each}" for each in ("", ".change", ".lk", ".survey")}
     for face in (f"pointlk.registration{each}" for each in faces):
         public |= {f"{face}.{name}" for name in import_module(face).__all__}
     used = {name for path in (ROOT / "tools").rglob("*.py") for name in imported_by(path)}

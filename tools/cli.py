@@ -16,6 +16,7 @@ COMMANDS = (
     "demo",
     "align",
     "survey",
+    "compare",
     "view",
     "info",
     "apply",

@@ -63,20 +63,22 @@ def open3d():
         pytest.skip("Open3D cannot load here")
 
 
-def shares_of_primaries(path):
-    """(2, 3) how much of a picture's left and right halves is red, green and blue."""
+def shares_of_primaries(path, split):
+    """(2, 3) how much of a picture's left and right parts is red, green and blue."""
     pixels = np.asarray(Image.open(path).convert("RGB"), int)
     strong = pixels - np.median(pixels, axis=2, keepdims=True) > 40
-    return np.array([half.mean(axis=(0, 1)) for half in np.array_split(strong, 2, axis=1)])
+    return np.array(
+        [half.mean(axis=(0, 1)) for half in np.split(strong, [int(split * strong.shape[1])], 1)]
+    )
 
 
-def check_before_and_after(path):
-    assert (shares_of_primaries(path) > 0.002).tolist() == [[1, 1, 0], [1, 0, 1]]
+def check_before_and_after(path, split=0.33):
+    assert (shares_of_primaries(path, split) > 0.002).tolist() == [[1, 1, 0], [1, 0, 1]]
 
 
 def test_open3d_renders_with_no_display(open3d, run, site):
     assert run("view", "--matrix", site[2], "--png", "pair.png") == 0
-    check_before_and_after("pair.png")
+    check_before_and_after("pair.png", 0.5)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="other systems always have a display")
@@ -153,7 +155,7 @@ def test_the_report_is_whole_and_keeps_names_as_text(site, result, tmp_path):
     page = (tmp_path / "r.html").read_text()
     assert escape(SOURCE) in page and SOURCE not in page
     assert "private-folder" not in page and "tuned.safetensors" in page
-    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 4
+    assert re.findall(r'(?:src|href)="(\w+)', page) == ["data"] * 7
     assert f"{result.residuals.rms_mm:.1f} mm" in page and "relied on" not in page
     matrix = re.search("<pre>(.*)</pre>", page, re.DOTALL)[1].splitlines()
     assert np.array_equal(np.loadtxt(matrix), result.transform)

@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from ...data import InputError
 from ...data.simulation import check_choice
-from . import aligning, files, workflows
+from . import aligning, comparing, files, workflows
 from .bench import Bench, Row
 from .scans import SIZES, Scans
 
@@ -22,6 +22,8 @@ FEATURES: dict[str, tuple[Callable[[Bench], Iterator[Row]], tuple[str, ...]]] = 
     "apply": (files.applying, ALL),
     "view": (workflows.viewing, ALL),
     "report": (workflows.reporting, ALL),
+    "compare": (comparing.comparing, ALL),
+    "m3c2": (comparing.beside_py4dgeo, USUAL),
     "train": (workflows.training, SMALL),
     "finetune": (workflows.finetuning, SMALL),
     "evaluate": (workflows.evaluating, USUAL),

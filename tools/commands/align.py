@@ -3,7 +3,7 @@
 import json
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -19,7 +19,15 @@ from ...data import (
 from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
 from ..window.scene import PointPairs
-from .drawing_options import TOLERANCE_MM, check_png, check_report
+from .drawing_options import (
+    TOLERANCE_MM,
+    Details,
+    Title,
+    check_png,
+    check_report,
+    check_wanted,
+    parse_details,
+)
 from .options import (
     NOT_ALIGNED,
     AsJson,
@@ -65,6 +73,8 @@ def align(
     tolerance_mm: Annotated[
         float | None, Option(help="Not aligned if the 95% bound is above it. The report's limit.")
     ] = None,
+    title: Title = None,
+    details: Details = None,
     png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
     view: Annotated[bool, Option("--view", help="Then show the result in a window.")] = False,
     colour_blind: ColourBlind = False,
@@ -103,12 +113,14 @@ def align(
       pointlk align a.laz b.laz --init m.txt --init-within 0.2 --levelled
       pointlk align a.laz b.laz --init m.txt --stages none    (assess, do not move)
     """
-    ignored, still = _regions(ignore), _regions(stable)
+    ignored, still = parse_regions(ignore), parse_regions(stable)
     region_files = [each for each in ignored + still if isinstance(each, Path)]
     inputs = [source, target, init, point_pairs, Path(model), *region_files]
     report_limit = TOLERANCE_MM if tolerance_mm is None else tolerance_mm
     files = [(source, source_scan, columns), (target, target_scan, target_columns or columns)]
     check_scans(files)
+    check_wanted(report, title, details)
+    page = {"tolerance_mm": report_limit, "title": title, "details": parse_details(details)}
     if report:
         check_report(report, inputs, report_limit)
     if png:
@@ -152,16 +164,14 @@ def align(
         if not (report or png or view):
             break
         init = init_within = None
-        picked = _draw(
-            moving, fixed, result, report, report_limit, png, view, colour_blind, show_intensity
-        )
+        picked = _draw(moving, fixed, result, report, page, png, view, colour_blind, show_intensity)
         if not picked:
             break
     if result.status != "aligned":
         raise Exit(NOT_ALIGNED)
 
 
-def _regions(texts: list[str] | None) -> list[Path | list[float]]:
+def parse_regions(texts: list[str] | None) -> list[Path | list[float]]:
     """Each is a file, or else a box."""
     regions: list[Path | list[float]] = []
     for text in texts or []:
@@ -206,7 +216,7 @@ def _draw(
     target: Cloud,
     result: "Result",
     report: Path | None,
-    tolerance_mm: float,
+    page: dict[str, Any],
     png: Path | None,
     window: bool,
     colour_blind: bool,
@@ -227,14 +237,7 @@ def _draw(
                 show_intensity=show_intensity,
             )
             if report:
-                write_report(
-                    source,
-                    target,
-                    result,
-                    report,
-                    tolerance_mm=tolerance_mm,
-                    colour_blind=colour_blind,
-                )
+                write_report(source, target, result, report, colour_blind=colour_blind, **page)
             if png:
                 show(png=png)
         return show() if window else None

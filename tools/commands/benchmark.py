@@ -22,7 +22,7 @@ def benchmark(
         str,
         Option(
             help="Any of start, first-run, align, peers, lk, read, write, apply, view, report, "
-            "train, finetune, evaluate, survey. Default: all."
+            "compare, m3c2, train, finetune, evaluate, survey. Default: all."
         ),
     ] = "",
     sizes: Annotated[

@@ -1,4 +1,4 @@
-"""`pointlk view`: two scans in a window, or in a picture."""
+"""`pointlk view`: scans, a survey or a change in a window, or in a picture."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -6,10 +6,11 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from ...data import Cloud, atomic_output, check_outputs, read_matrix
-from .drawing_options import check_png
+from ...data import Cloud, InputError, atomic_output, check_outputs, read_matrix
+from .drawing_options import ScaleMm, check_png
 from .options import Columns, Units
 from .scan_arguments import ScanFile, check_scans
+from .view_one import view_one
 
 ColourBlind = Annotated[
     bool, Option("--colour-blind", help="Orange, black and blue for red, green and blue.")
@@ -26,13 +27,26 @@ PAIRS_HEADING = "source_x,source_y,source_z,target_x,target_y,target_z"
 
 
 def view(
-    source: Annotated[Path, Argument(metavar="SOURCE", help="Green, and blue once moved.")],
-    target: Annotated[Path, Argument(metavar="TARGET", help="Red.")],
+    source: Annotated[
+        Path,
+        Argument(
+            metavar="SOURCE",
+            help="A cloud, a change cloud or a survey's folder. Of two, green; blue once moved.",
+        ),
+    ],
+    target: Annotated[Path | None, Argument(metavar="[TARGET]", help="Red.")] = None,
     matrix: Annotated[Path | None, Option(help="The 4x4 that moves SOURCE.")] = None,
     png: Annotated[Path | None, Option(help="Save a picture instead; needs no display.")] = None,
     save_pairs: Annotated[
         Path | None, Option(help="Save picked point pairs here, instead of printing them.")
     ] = None,
+    save_points: Annotated[
+        Path | None, Option(help="Add the points picked in one cloud or a survey to this CSV.")
+    ] = None,
+    names: Annotated[
+        str | None, Option(metavar="A,B,C", help="Of those points, in the order of picking.")
+    ] = None,
+    scale_mm: ScaleMm = None,
     colour_blind: ColourBlind = False,
     show_intensity: ShowIntensity = False,
     units: Units = None,
@@ -41,18 +55,30 @@ def view(
     columns: Columns = None,
     target_columns: TargetColumns = None,
 ) -> None:
-    """Show two scans in a window, which lists its keys.
+    """Show scans, a survey or a change in a window, which lists its keys.
 
     \b
     Examples:
       pointlk view a.laz b.laz --matrix m.txt
       pointlk view a.laz b.laz --matrix m.txt --png pair.png
       pointlk view a.laz b.laz --save-pairs picks.csv    (for align --point-pairs)
+      pointlk view a.laz --names T1,T2,T3 --save-points picks.csv
+      pointlk view change.laz --scale-mm 20
+      pointlk view job
     """
     import numpy as np
 
     from ..terminal.progress import progress_display
 
+    of_pairs = matrix, save_pairs, target_scan, target_columns
+    if target is None:
+        if any(each is not None for each in of_pairs):
+            raise InputError("--matrix, --save-pairs and the --target options need a TARGET")
+        drawing = {"png": png, "colour_blind": colour_blind, "show_intensity": show_intensity}
+        view_one((source, source_scan, columns), units, scale_mm, names, save_points, drawing)
+        return
+    if save_points or names or scale_mm is not None:
+        raise InputError("--save-points, --names and --scale-mm are for one cloud, not two")
     files = [(source, source_scan, columns), (target, target_scan, target_columns or columns)]
     check_scans(files)
     if png:

@@ -10,14 +10,24 @@ if TYPE_CHECKING:
     from ..window.launch import ViewerError
     from .plots import write_picture
     from .report import write_report
-    from .viewer import view, view_clouds
+    from .viewer import view, view_change, view_clouds, view_survey
 
-__all__ = ["ViewerError", "view", "view_clouds", "write_picture", "write_report"]
+__all__ = [
+    "ViewerError",
+    "view",
+    "view_change",
+    "view_clouds",
+    "view_survey",
+    "write_picture",
+    "write_report",
+]
 
 _MODULES = {
     "ViewerError": "..window.launch",
     "view": ".viewer",
+    "view_change": ".viewer",
     "view_clouds": ".viewer",
+    "view_survey": ".viewer",
     "write_picture": ".plots",
     "write_report": ".report",
 }

@@ -1,21 +1,32 @@
-"""How well two aligned scans fit: cross-sections, a residual map and a histogram."""
+"""How well two aligned scans fit: cross-sections, maps and a histogram."""
 
 import numpy as np
+from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from ..window.paint import DISTANCE_COLOURS, UNMEASURED, round_up
+from ...registration.change import CentreLine
+from ..window.paint import by_change, round_up
+from .maps import Patches, add_key, add_scale, fill, unrolled_map
 from .plots import Palette, add_legend, draw_dots, fit_height, frame_on
 from .route import Route, extent, in_frame
+from .site_plan import Plan
+from .subject import Subject
 
 SECTIONS = 6
 IN_A_ROW = 3
 TUNNEL_SHAPE = 0.45  # height over width, below which sections are drawn two in a row
 BINS = 50
+GROUND = {"stable": "#009e73", "moved": "#e69f00", "different": "#8c3a8c"}
 
 
 def cross_sections(
-    clouds: list[np.ndarray], overlap: np.ndarray, route: Route, unit: float, palette: Palette
+    clouds: list[np.ndarray],
+    overlap: np.ndarray,
+    route: Route,
+    line: CentreLine | None,
+    unit: float,
+    palette: Palette,
 ) -> Figure:
     """Sections of the (N, 3) target and moved source, spread over the (M, 3) `overlap`."""
     shares = (np.arange(SECTIONS) + 0.5) / SECTIONS
@@ -33,30 +44,46 @@ def cross_sections(
         # Small dots on large ones, so that both show where they coincide.
         draw_dots(plot, cut[:1], [palette.target], 10.0)
         draw_dots(plot, cut[1:], [palette.aligned], 1.2)
-        plot.set_title(f"at {unit * distance:+.1f} m", fontsize=10)
+        where = f"at {unit * distance:+.1f} m"
+        if line and not line.upright:
+            chainage = line.locate(route.square_at(distance)[0][None]).chainage[0]
+            where = f"chainage {unit * chainage:.1f} m"
+        plot.set_title(where, fontsize=10)
     fit_height(figure, grid[:, 0], 9.6 / columns)
     add_legend(figure, {"target": palette.target, "source, moved": palette.aligned})
     return figure
 
 
 def residual_map(
-    target: np.ndarray, places: np.ndarray, millimetres: np.ndarray, route: Route, unit: float
+    subject: Subject, line: CentreLine | None, places: np.ndarray, millimetres: np.ndarray
 ) -> Figure:
-    """(M,) residuals at (M, 3) places, from above and from the side, over the (N, 3) target."""
-    figure = Figure(figsize=(10, 5), layout="constrained")
-    rows = figure.subplots(2, sharex=True)
-    backdrop, places = unit * route.local(target), unit * route.local(places)
-    for axes, column, label in zip(rows, (1, 2), ("plan", "side"), strict=True):
-        frame_on(axes, extent(places[:, [0, column]]))
-        draw_dots(axes, [backdrop[:, [0, column]]], [UNMEASURED], 1.0)
-        x, y = places[:, [0, column]].T
-        dots = axes.scatter(x, y, s=5, c=millimetres, cmap=DISTANCE_COLOURS, linewidths=0)
-        dots.set_clim(0, _scale(millimetres, 0.9))
-        axes.set_ylabel(f"{label}, m", fontsize=9)
-    rows[1].set_xlabel("along, m", fontsize=9)
-    fit_height(figure, rows, 6.5)
-    figure.colorbar(dots, ax=rows, label="residual, mm", extend="max", shrink=0.8)
+    """(M,) signed residuals at (M, 3) places: unrolled about the line, or else in plan."""
+    scale = _scale(np.abs(millimetres), 0.9)
+    figure = _map(subject, line, places, by_change(millimetres, scale))
+    add_scale(figure, scale, "residual, mm")
     return figure
+
+
+def ground_map(subject: Subject, line: CentreLine, ground: dict[str, np.ndarray]) -> Figure:
+    """The (M, 3) places of each kind of ground, unrolled."""
+    colours = [np.tile(to_rgb(GROUND[kind]), (len(places), 1)) for kind, places in ground.items()]
+    figure = _map(subject, line, np.vstack([*ground.values()]), np.vstack(colours))
+    add_key(figure, GROUND)
+    return figure
+
+
+def _map(
+    subject: Subject, line: CentreLine | None, places: np.ndarray, colours: np.ndarray
+) -> Figure:
+    assert subject.result is not None
+    patches = Patches(
+        places, colours, np.full(len(places), subject.result.settings["voxel_metres"])
+    )
+    if line:
+        return unrolled_map([patches], line, subject.unit)
+    plan = Plan.of(places, subject.unit, subject.target.crs)
+    fill(plan.axes, [patches._replace(points=plan.flat(places))], plan.axes.get_data_ratio())
+    return plan.figure
 
 
 def histogram(millimetres: np.ndarray, tolerance_mm: float, colour: str) -> Figure:

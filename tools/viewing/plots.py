@@ -6,7 +6,7 @@ text that may hold a file name.
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal, NamedTuple, get_args
 
 import numpy as np
 from matplotlib import colormaps
@@ -126,30 +126,26 @@ def add_legend(figure: Figure, colours: dict[str, str]) -> None:
 
 
 def before_and_after(subject: Subject, palette: Palette) -> Figure:
-    """Plan and long section of two scans, as they came and as they were moved."""
+    """Two scans in plan as they came, and in plan and long section as they were moved."""
     if subject.transform is None:
         raise InputError("a picture of before and after needs a result or a matrix")
     source, target = thin(subject.source, PLOTTED), subject.plotted_target
     route, unit = subject.route, subject.unit
     before, caption = pose_before(source, target)
     figure = Figure(figsize=(11, 5.6), layout="constrained")
-    grid = figure.subplots(2, 2, sharex=True, sharey="row")
-    states = [
-        (caption, before, palette.source),
-        (subject.caption, subject.transform, palette.aligned),
-    ]
-    corners = []
-    for (plan, section), (title, pose, colour) in zip(grid.T, states, strict=True):
-        clouds = [(target, palette.target), (move_points(pose, source), colour)]
-        draw_clouds(plan, clouds, route, "plan", unit)
-        draw_clouds(section, clouds, route, "long section", unit)
-        corners += [unit * extent(route.local(points)) for points, _ in clouds]
-        plan.set_title(title, fontsize=11)
-        section.set_xlabel("along, m", fontsize=9)
-    for axes, column, label in zip(grid[:, 0], (1, 2), ("plan", "long section"), strict=True):
-        frame_on(axes, np.vstack(corners)[:, [0, column]])
-        axes.set_ylabel(f"{label}, m", fontsize=9)
-    fit_height(figure, grid[:, 0], 4.9)
+    panels = figure.subplot_mosaic(
+        [["before", "plan"], ["before", "long section"]], width_ratios=[1, 2]
+    )
+    unmoved = [(target, palette.target), (move_points(before, source), palette.source)]
+    moved = [(target, palette.target), (move_points(subject.transform, source), palette.aligned)]
+    draw_clouds(panels["before"], unmoved, route, "plan", unit)
+    for side in get_args(Side):
+        draw_clouds(panels[side], moved, route, side, unit)
+        panels[side].set_ylabel(f"{side}, m", fontsize=9)
+    panels["before"].set_title(caption, fontsize=11, wrap=True)
+    panels["plan"].set_title(subject.caption, fontsize=11)
+    panels["long section"].set_xlabel("along, m", fontsize=9)
+    fit_height(figure, [panels["plan"], panels["long section"]], 6.6)
     add_legend(figure, dict(zip(("target", "source", "source, moved"), palette, strict=True)))
     return figure
 
@@ -160,7 +156,7 @@ def fit_height(figure: Figure, rows: Sequence[Axes], inches_wide: float) -> None
     layout = rows[0].get_gridspec()
     assert layout is not None
     layout.set_height_ratios(heights)
-    figure.set_figheight(heights.sum() + 1.3)
+    figure.set_figheight(heights.sum() + 1.4)
 
 
 def write_figure(figure: Figure, path: str | Path) -> None:

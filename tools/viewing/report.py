@@ -1,23 +1,25 @@
 """The report of one alignment: a page that a surveyor can hand to a client."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.figure import Figure
 
-from ...data import Cloud
 from ...data.rigid import move_points
 from ...data.units import unit_name
 from ...registration import Result, measure_residuals
+from ...registration.change import CentreLine, classify_ground, find_centre_line
 from ...registration.preprocess import Pair, point_count
 from ..commands.drawing_options import TOLERANCE_MM, check_report
 from ..terminal.summary import describe_ground, describe_scanner, describe_weakest
-from .fit_plots import cross_sections, histogram, residual_map
-from .page import write_page
-from .plots import Palette, before_and_after, choose_palette
+from ..window.paint import UNMEASURED
+from .fit_plots import GROUND, cross_sections, ground_map, histogram, residual_map
+from .page import describe_crs, matrix_text, write_page
+from .plots import Palette, add_legend, before_and_after, choose_palette
+from .site_plan import Plan, long_section
 from .subject import Subject, file_name
 from .thinning import thinned
 from .unrolled import unrolled_walls
@@ -36,74 +38,89 @@ def write_report(
     *,
     tolerance_mm: float = TOLERANCE_MM,
     colour_blind: bool = False,
+    title: str | None = None,
+    details: Mapping[str, str] | None = None,
 ) -> None:
     """Save one self-contained HTML page about `result`, whatever its status.
 
     `source` and `target` are what `align` was given. Files are named without their folders.
+    `title` and the named `details` of the job head the page.
     """
     subject = Subject.of(source, target, result)
     check_report(path, subject.paths, tolerance_mm)
     clouds, palette = (subject.source, subject.target), choose_palette(colour_blind)
     names = [file_name(cloud) or "in memory" for cloud in clouds]
-    places, millimetres = _residuals(clouds, result)
+    pair = Pair.of(*clouds, result.settings["voxel_metres"] / subject.unit)
+    places, residuals = measure_residuals(pair, result.transform, MEASURED)
+    millimetres = 1000 * subject.unit * residuals
+    ground = classify_ground(pair, result.transform, MEASURED)
+    line = find_centre_line(subject.plotted_both, subject.unit)
     write_page(
         "viewing/report.html.jinja",
         path,
+        title=title,
+        details=details,
+        crs=describe_crs(subject.target.crs, subject.unit),
         subtitle=" into ".join(names) if all(subject.paths) else "",
         result=result,
-        fit=_fit_rows(result, millimetres, tolerance_mm),
+        fit=_fit_rows(result, np.abs(millimetres), tolerance_mm),
         unit=unit_name(subject.unit),
-        matrix=_matrix_text(result.transform),
-        plan=before_and_after(subject, palette),
-        overlap=_overlap_plots(subject, result, places, millimetres, tolerance_mm, palette),
+        matrix=matrix_text(result.transform),
+        before_and_after=before_and_after(subject, palette),
+        site=_site_plots(subject, line, ground),
+        overlap=_overlap_plots(subject, line, ground, places, millimetres, tolerance_mm, palette),
         inputs=[
             (role, name, f"{point_count(cloud):,}", cloud.crs.name if cloud.crs else "not stated")
             for role, name, cloud in zip(ROLES, names, clouds, strict=True)
         ],
         settings=list(_settings_rows(result)),
-        today=date.today(),
     )
 
 
-def _residuals(clouds: tuple[Cloud, Cloud], result: Result) -> tuple[np.ndarray, np.ndarray]:
-    """(M, 3) places in the overlap and the (M,) millimetres there, measured as `align` does."""
-    unit = result.settings["metres_per_unit"]
-    voxel = result.settings["voxel_metres"] / unit
-    pair = Pair.of(*clouds, voxel)
-    places, residuals = measure_residuals(pair, result.transform, MEASURED)
-    return places, 1000 * unit * np.abs(residuals)
+def _site_plots(
+    subject: Subject, line: CentreLine | None, ground: dict[str, np.ndarray]
+) -> dict[str, Figure]:
+    """The plan and the long section of both scans, with the (M, 3) places of each kind marked."""
+    both, unit = subject.plotted_both, subject.unit
+    clouds = [(both, UNMEASURED)] + [(ground[kind], GROUND[kind]) for kind in ground]
+    plan = Plan.of(both, unit, subject.target.crs)
+    plan.draw(clouds[:1])
+    plan.draw(clouds[1:], 2.5)
+    if line:
+        plan.draw_centre_line(line)
+    add_legend(plan.figure, GROUND | {"outside the overlap": UNMEASURED})
+    return {"plan": plan.figure, "section": long_section(clouds, line, unit)}
 
 
 def _overlap_plots(
     subject: Subject,
-    result: Result,
+    line: CentreLine | None,
+    ground: dict[str, np.ndarray],
     places: np.ndarray,
     millimetres: np.ndarray,
     tolerance_mm: float,
     palette: Palette,
 ) -> dict[str, Any] | None:
-    """Of (M,) residuals at (M, 3) places, unless the scans barely touch."""
+    """Of (M,) signed residuals at (M, 3) places, unless the scans barely touch."""
     if len(places) < FEWEST_PLACES:
         return None
+    assert subject.transform is not None
     route, unit = subject.route, subject.unit
     source, target = thinned(subject.source, SECTIONED), thinned(subject.target, SECTIONED)
-    both = [target, replace(source, points=move_points(result.transform, source.points))]
+    both = [target, replace(source, points=move_points(subject.transform, source.points))]
     lit = all(cloud.intensity is not None for cloud in both)
     return {
-        "sections": cross_sections([cloud.points for cloud in both], places, route, unit, palette),
+        "sections": cross_sections(
+            [cloud.points for cloud in both], places, route, line, unit, palette
+        ),
         "section_metres": unit * route.section,
-        "map": residual_map(subject.plotted_target, places, millimetres, route, unit),
+        "unrolled": line is not None,
+        "ground": ground_map(subject, line, ground) if line else None,
+        "map": residual_map(subject, line, places, millimetres),
         "walls": unrolled_walls(both, places, route, unit) if lit else None,
         "places": len(places),
-        "histogram": histogram(millimetres, tolerance_mm, palette.aligned),
+        "histogram": histogram(np.abs(millimetres), tolerance_mm, palette.aligned),
     }
-
-
-def _matrix_text(matrix: np.ndarray) -> str:
-    """At full precision and in columns, so that it can be copied into a matrix file."""
-    rows = [[repr(value) for value in row] for row in matrix.tolist()]
-    width = max(len(number) for row in rows for number in row)
-    return "\n".join(" ".join(number.rjust(width) for number in row) for row in rows)
 
 
 def _fit_rows(

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ...data import Cloud, as_rigid, common_unit
+from ...data.rigid import move_points
 from ...registration import Result, as_cloud, as_pose
 from ...registration.geometry import middle
 from .route import Route
@@ -40,6 +41,13 @@ class Subject:
     def plotted_target(self) -> np.ndarray:
         """(N, 3) as many of its points as a plot shows."""
         return thin(self.target, PLOTTED)
+
+    @cached_property
+    def plotted_both(self) -> np.ndarray:
+        """(N, 3) of the target and the moved source together, if it is known where that belongs."""
+        if self.transform is None or (self.result and self.result.status == "failed"):
+            return self.plotted_target
+        return np.r_[self.plotted_target, move_points(self.transform, thin(self.source, PLOTTED))]
 
     @cached_property
     def route(self) -> Route:

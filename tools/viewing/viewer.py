@@ -1,6 +1,6 @@
 """Scans in an Open3D window, or in a PNG of it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Cloud, InputError, as_rigid, atomic_output
+from ...data import Cloud, InputError, as_rigid, atomic_output, common_unit
+from ...data.change_cloud import CHANGE, LOD, SEEN, read_change_cloud
 from ...data.rigid import move_points
 from ...registration import Result, as_cloud, as_picks, fit_picks
+from ...registration.change import Change
 from ...registration.geometry import (
     build_grid,
     choose_voxel,
@@ -19,9 +21,10 @@ from ...registration.geometry import (
     middle,
     sample,
 )
-from ..commands.drawing_options import check_png
+from ..commands.drawing_options import check_png, check_scale
 from ..window.launch import ViewerError, launch
-from ..window.scene import Arrangement, Layer, PointPairs, Scene
+from ..window.scene import Arrangement, Layer, Measured, PointPairs, Scene
+from .job import placed_scans
 from .plots import Palette, choose_palette, station_colours
 from .route import Route
 from .subject import Subject, file_name
@@ -80,25 +83,70 @@ def view_clouds(
     png: str | Path | None = None,
     colour_blind: bool = False,
     unit: float = 1.0,
-) -> None:
+    show_intensity: bool = False,
+    pick: Sequence[str] | None = None,
+) -> list[tuple[str, str, np.ndarray]]:
     """Show any number of named scans, each in its own colour, or save that as `png`.
 
-    `clouds` are arrays, clouds or paths; paths are read and thinned one at a time. `poses` has a
-    4x4 into the common frame for each name that must move. `unit` is metres per length.
+    `clouds` are arrays, clouds, or paths or calls, which are read and thinned one at a time.
+    `poses` has a 4x4 into the common frame for each name that must move. `unit` is metres per
+    length. With `pick`, the names of points in order, those can be picked; any more get numbers.
+
+    Gives each picked point's scan, its name and its (3,) place in that scan's own coordinates.
     """
     if not clouds:
         raise InputError("there are no scans to show")
     if png:
         check_png(png, [each for each in clouds.values() if isinstance(each, str | Path)])
     count = SHOWN // len(clouds)
-    layers = [_layer(name, as_cloud(cloud, name), count) for name, cloud in clouds.items()]
+    layers = [
+        _layer(name, as_cloud(cloud() if callable(cloud) else cloud, name), count)
+        for name, cloud in clouds.items()
+    ]
     placed = [as_rigid((poses or {}).get(each.name, np.eye(4)), each.points[0]) for each in layers]
     everything = np.vstack(list(map(move_points, placed, (layer.points for layer in layers))))
-    shown = Arrangement(f"{len(layers)} scans", placed, station_colours(len(layers), colour_blind))
-    _show(Scene(layers, Route.of(sample(everything)), unit, shown), png)
+    if show_intensity and all(layer.intensity is None for layer in layers):
+        raise ViewerError("there is no intensity or colour to show")
+    caption = f"{len(layers)} scan{'s' * (len(layers) > 1)}"
+    shown = Arrangement(caption, placed, station_colours(len(layers), colour_blind))
+    scene = Scene(layers, Route.of(sample(everything)), unit, shown, by_intensity=show_intensity)
+    scene = replace(scene, markable=pick is not None, mark_names=tuple(pick or ()))
+    marks = enumerate(_show(scene, png) or ())
+    return [(scan, scene.mark_name(number), point) for number, (scan, point) in marks]
 
 
-def _show(scene: Scene, png: str | Path | None) -> PointPairs | None:
+def view_survey(folder: str | Path, **options: Any) -> list[tuple[str, str, np.ndarray]]:
+    """`view_clouds`, with its options, for the placed scans of a survey's folder."""
+    scans, poses, unit = placed_scans(Path(folder))
+    return view_clouds(scans, poses, unit=unit, **options)
+
+
+def view_change(
+    change: Change | str | Path,
+    *,
+    png: str | Path | None = None,
+    scale_mm: float | None = None,
+    units: str | None = None,
+) -> None:
+    """Show what `compare` gave, or the cloud that it was saved as, or save that as `png`."""
+    check_scale(scale_mm)
+    if png:
+        check_png(png, change.paths if isinstance(change, Change) else [change])
+    if isinstance(change, Change):
+        name, points, unit = "Change", change.points, change.unit
+        fields = Measured(change.change_mm, change.lod_mm, change.seen)
+    else:
+        cloud, read = read_change_cloud(Path(change))
+        name, points, unit = file_name(cloud), cloud.points, common_unit(cloud, cloud, units)
+        fields = Measured(read[CHANGE], read[LOD], read.get(SEEN, np.isnan(read[CHANGE])))
+    rows = sample(np.arange(len(points)), SHOWN)
+    layer, order = _with_planes(name, Cloud(points[rows]), choose_voxel([points]))
+    layer = replace(layer, change=Measured(*(field[rows[order]] for field in fields)))
+    shown = Arrangement(name, [np.eye(4)], station_colours(1))
+    _show(Scene([layer], Route.of(sample(points)), unit, shown, scale_mm=scale_mm), png)
+
+
+def _show(scene: Scene, png: str | Path | None) -> Any:
     if not png:
         return launch(scene)
     with atomic_output(png) as temporary:
@@ -106,14 +154,18 @@ def _show(scene: Scene, png: str | Path | None) -> PointPairs | None:
 
 
 def _layer(name: str, cloud: Cloud, count: int) -> Layer:
-    shown = thinned(cloud, count)
-    points = shown.points
-    voxel, origin = choose_voxel([cloud.points]), middle(points)
+    return _with_planes(name, thinned(cloud, count), choose_voxel([cloud.points]))[0]
+
+
+def _with_planes(name: str, shown: Cloud, voxel: float) -> tuple[Layer, np.ndarray]:
+    """A layer of all those points, and the (N,) order in which it holds them."""
+    points, origin = shown.points, middle(shown.points)
     grid, order = build_grid(points - origin, SMALLEST_BALL * voxel)
     planes = fit_planes(grid, grid.points, SMALLEST_BALL * voxel, LARGEST_BALL * voxel)
     heights = np.vecdot(grid.points - planes.centroids, planes.normals)
     intensity = None if shown.intensity is None else shown.intensity[order]
-    return Layer(name, points[order], planes.normals.astype(np.float32), heights, voxel, intensity)
+    normals = planes.normals.astype(np.float32)
+    return Layer(name, points[order], normals, heights, voxel, intensity), order
 
 
 def _pair_scene(subject: Subject, palette: Palette) -> Scene:

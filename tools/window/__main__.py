@@ -42,7 +42,7 @@ def main(answer: Path) -> int:
         Image.fromarray(np.hstack(panels[:-1])).save(scene.png, "png")
     else:
         canvas.run()
-    answer.write_bytes(pickle.dumps(state.point_pairs()))
+    answer.write_bytes(pickle.dumps(state.point_pairs() if scene.before else state.marks()))
     return 0
 
 

@@ -16,6 +16,7 @@ from .state import State
 # GLFW's codes. A letter's or a digit's is its character's.
 KEY_NAMES = {
     32: "Space",
+    61: "+",  # the key that has it, with or without Shift
     256: "Escape",
     257: "Enter",
     258: "Tab",
@@ -24,6 +25,8 @@ KEY_NAMES = {
     263: "Left",
     264: "Down",
     265: "Up",
+    333: "-",
+    334: "+",
     335: "Enter",
 }
 LAST_KEY = 348

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 from matplotlib import get_data_path
+from matplotlib.colors import to_hex
 from PIL import Image, ImageDraw, ImageFont
 
 from . import paint
@@ -40,13 +41,9 @@ class Label(NamedTuple):
 def labels(state: State) -> Iterator[Label]:
     width, height = state.camera.size
     if state.picking:
-        for layer, picks in enumerate(state.picks):
-            places = state.camera.project(state.place(layer, np.reshape(picks, (-1, 3))))
-            for number, (x, y, _) in enumerate(places.round().astype(int).tolist(), 1):
-                yield from (
-                    Label(_dot(), x - 4, y - 4),
-                    Label(_number(number), x + 4, y - 4 - LINE),
-                )
+        for layer, name, point in state.named_picks():
+            x, y, _ = state.camera.project(state.place(layer, point)).round().astype(int).tolist()
+            yield from (Label(_dot(), x - 4, y - 4), Label(_tag(name), x + 4, y - 4 - LINE))
     yield Label(_panel(tuple(_status(state))), PADDING, PADDING)
     if state.with_help:
         keys = [Row(text, key=names) for names, text, _ in state.controls()]
@@ -63,11 +60,12 @@ def _status(state: State) -> Iterator[Row]:
     scene, shown = state.scene, state.shown
     yield Row(shown.caption, bold=True)
     if state.by_distance:
-        for share in np.linspace(1, 0, 6):
-            colour = "#" + bytes((255 * paint.by_distance(share[None])[0]).astype(np.uint8)).hex()
-            millimetres = 1000 * scene.unit * state.scale() * share
-            yield Row(f"{millimetres:g} mm{' or more' if share == 1 else ''}", colour)
+        shares = np.linspace(1, 0, 6)
+        for share, colour in zip(shares, paint.by_distance(shares), strict=True):
+            yield Row(f"{state.scale_mm * share:g} mm{' or more' * int(share)}", to_hex(colour))
         yield Row("not measured", paint.UNMEASURED)
+    elif state.change:
+        yield from _change_key(state.scale_mm, state.undetected)
     else:
         for layer, colour in list(zip(scene.layers, shown.colours, strict=True))[:MOST_NAMES]:
             grey = state.by_intensity and layer.intensity is not None
@@ -79,10 +77,22 @@ def _status(state: State) -> Iterator[Row]:
     if state.section is not None:
         along, thickness = scene.unit * state.section, scene.unit * scene.route.section
         yield Row(f"Cross-section at {along:+.1f} m, {thickness:.2g} m thick")
-    if state.picking:
+    if state.picking and scene.before:
         yield Row("Click the same places in both scans, in the same order")
         yield Row("Marks: {} in the target, {} in the source".format(*map(len, state.picks)))
+    elif state.picking:
+        yield Row(f"Click point {scene.mark_name(sum(map(len, state.picks)))}"[:LONGEST_LINE])
+    if state.picking:
         yield from (Row(line, ink=WARNING) for line in wrap(state.complaint, LONGEST_LINE))
+
+
+def _change_key(scale: float, undetected: bool) -> Iterator[Row]:
+    steps = np.linspace(scale, -scale, 9)
+    words = {0: " or more, into the open space", 8: " or more, away from it"}
+    words[4] = "" if undetected else ", or below the level of detection"
+    for row, (step, colour) in enumerate(zip(steps, paint.by_change(steps, scale), strict=True)):
+        yield Row((f"{step:+g}" if row != 4 else "0") + f" mm{words.get(row, '')}", to_hex(colour))
+    yield from map(Row, ("in the earlier visit only", "in the later visit only"), paint.ONLY)
 
 
 @cache
@@ -116,9 +126,9 @@ def _scale_bar(text: str, length: int) -> Image.Image:
 
 
 @cache
-def _number(number: int) -> Image.Image:
-    image = Image.new("RGB", (LINE + 4, LINE), INK)
-    ImageDraw.Draw(image).text((LINE / 2 + 2, LINE / 2), str(number), "white", _font(True), "mm")
+def _tag(name: str) -> Image.Image:
+    image = Image.new("RGB", (int(_font(True).getlength(name)) + 12, LINE), INK)
+    ImageDraw.Draw(image).text((image.width / 2, LINE / 2), name, "white", _font(True), "mm")
     return image
 
 

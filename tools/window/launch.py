@@ -6,9 +6,10 @@ import sys
 from importlib.util import find_spec
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 from ...data import InputError
-from .scene import PointPairs, Scene
+from .scene import Scene
 
 CANNOT_LOAD, NO_WINDOW = 20, 21  # the child's exit statuses
 PACKAGES = "on Debian or Ubuntu: apt install libusb-1.0-0 libgl1 libegl1 libgl1-mesa-dri"
@@ -22,8 +23,8 @@ class ViewerError(InputError):
     """Open3D, a system library or a display is missing. Aligning and reports need none of them."""
 
 
-def launch(scene: Scene) -> PointPairs | None:
-    """Show or render the scene, and give the point pairs that the user picked in it."""
+def launch(scene: Scene) -> Any:
+    """Show or render the scene. Gives the `PointPairs` or the `Marks` that the user picked."""
     if not find_spec("open3d"):
         raise ViewerError(NOT_INSTALLED)
     with TemporaryDirectory(prefix="pointlk-") as folder:

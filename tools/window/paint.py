@@ -1,14 +1,20 @@
-"""The colour of each point: by its scan, lit so that shapes show, by intensity or by distance."""
+"""Each point's colour: by its scan, lit so that shapes show, by intensity, distance or change."""
 
 import numpy as np
 from matplotlib import colormaps
-from matplotlib.colors import to_rgb
+from matplotlib.colors import LinearSegmentedColormap, to_rgb, to_rgba_array
 
 from ...data.rigid import move_points
-from .scene import Layer
+from .scene import Layer, Measured
 
 DISTANCE_COLOURS = "viridis"
 UNMEASURED = "#c8c8c8"
+OUTWARD, UNCHANGED, INWARD = "#3f8dc3", "#ece8df", "#dc6446"
+CHANGE_COLOURS = LinearSegmentedColormap.from_list(
+    "change", ["#0b3269", OUTWARD, UNCHANGED, INWARD, "#6d0a1f"], 255
+)
+ONLY = "#9aa0a6", "#a5c79a"  # surface that only the earlier visit has, and only the later
+ON_SCALE = 0.97  # of the measured surface
 ASIDE = 0.25  # of a layer's reach
 LIGHT = np.array([0.36, 0.48, 0.8])
 SHADES = 256
@@ -62,6 +68,33 @@ def distances(layers: list[Layer], poses: list[np.ndarray]) -> list[np.ndarray]:
 def by_distance(shares: np.ndarray) -> np.ndarray:
     """(N, 3) RGB for (N,) distances as shares of the scale."""
     return colormaps[DISTANCE_COLOURS].with_extremes(bad=UNMEASURED)(shares)[:, :3]
+
+
+def by_change(millimetres: np.ndarray, scale: float, seen: np.ndarray | None = None) -> np.ndarray:
+    """(N, 3) RGB for (N,) signed changes, but for those that (N,) `seen` gives to one visit."""
+    colours = CHANGE_COLOURS(0.5 + millimetres / (2 * scale))[:, :3]
+    for code, colour in enumerate(to_rgba_array(ONLY)[:, :3], 1) if seen is not None else ():
+        colours[seen == code] = colour
+    return colours
+
+
+def by_detection(change: Measured, scale: float, undetected: bool = False) -> np.ndarray:
+    """`by_change`, with what is below its level of detection as none, unless that is wanted."""
+    shown = undetected | (np.abs(change.change_mm) > change.lod_mm)
+    return by_change(np.where(shown, change.change_mm, 0), scale, change.seen)
+
+
+def shading(layer: Layer) -> np.ndarray:
+    """(N, 1) a little darker where the surface is edge-on to the light, so that its shape shows."""
+    return 0.8 + 0.2 * np.abs(layer.normals @ LIGHT)[:, None]
+
+
+def change_scale(millimetres: np.ndarray, lod: np.ndarray) -> float:
+    """A round figure that holds nearly all of (N,) changes, and is well above their (N,) levels."""
+    if not (measured := np.isfinite(millimetres)).any():
+        return 1.0
+    sizes, lod = np.abs(millimetres[measured]), lod[measured]
+    return round_up(max(np.quantile(sizes * (sizes > lod), ON_SCALE), 2 * np.median(lod), 0.1))
 
 
 def round_up(value: float) -> float:

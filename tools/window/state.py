@@ -1,20 +1,22 @@
 """What the window shows now, and what each key does to that. No Open3D in here."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import cache, partial
 
 import numpy as np
 
 from ...data.rigid import move_points
-from ..viewing.route import Route, extent
+from ..viewing.route import extent
 from . import paint
 from .camera import Camera
-from .scene import Arrangement, PointPairs, Scene
+from .layout import roof, side_by_side
+from .scene import Arrangement, Marks, PointPairs, Scene
 
 SECTION_STOPS = 100  # at least, from end to end
 OBLIQUE = 35.0  # degrees down
 SCALE_MEDIANS = 4  # not a high quantile: that would measure the overlap's rim
+SCALES_MM = 0.1, 1e5
 PICK_PIXELS = 5
 FEWEST_PAIRS = 3
 
@@ -25,16 +27,18 @@ class State:
     def __init__(self, scene: Scene, size: tuple[int, int]) -> None:
         self.scene, self.camera = scene, Camera(size)
         self.route = replace(scene.route, origin=np.zeros(3))
-        self.home = scene.after or scene.before
-        assert self.home is not None
-        self.shown: Arrangement = self.home
+        home = scene.after or scene.before
+        assert home is not None
+        self.home = self.shown = home
+        self.change, self.undetected = scene.layers[0].change, False
+        self._scale_mm = scene.scale_mm
         self.by_distance = self.roofless = self.picking = self.finished = False
         self.with_help, self.by_intensity = True, scene.by_intensity
         self.section: float | None = None  # the distance along the route
-        self.picks: tuple[list[np.ndarray], ...] = [], []  # in the target, and in the source
+        self.picks: tuple[list[np.ndarray], ...] = tuple([] for _ in scene.layers)
         self.complaint, self._picked_layers = scene.complaint, list[int]()
         self._distances = cache(lambda shown: paint.distances(scene.layers, shown.poses))
-        self._roofs = cache(lambda: [_roof(layer.points) for layer in scene.layers])
+        self._roofs = cache(lambda: [roof(layer.points) for layer in scene.layers])
         if scene.picked:
             self.picks = list(scene.picked[1]), list(scene.picked[0])
             self._picked_layers = [1, 0] * len(scene.picked[0])
@@ -49,20 +53,28 @@ class State:
             free and has for has in (scene.before and scene.after, scene.steps, scene.rivals)
         )
         lit = any(layer.intensity is not None for layer in scene.layers)
+        several, picked = len(scene.layers) > 1, "point pairs" if scene.before else "points"
         looks = [partial(self.look, degrees) for degrees in (90, 0, OBLIQUE)]
         rows: list[tuple[object, str, str, list[Callable[[], object]]]] = [
             (flips, "Space", "before, after", [self._flip]),
             (steps, "Left Right", "stages and LK iterations", _both_ways(self._step)),
             (rivals, "Tab", "rival poses", [self._next_rival]),
-            (free, "R", "distances", [partial(self._toggle, "by_distance")]),
+            (free and several, "R", "distances", [partial(self._toggle, "by_distance")]),
+            (self.by_distance or self.change, "- +", "colour scale", _both_ways(self._rescale)),
+            (self.change, "L", "undetected change", [partial(self._toggle, "undetected")]),
             (lit, "I", "intensity", [self._toggle_intensity]),
-            (free, "C", "cross-section", [self._toggle_section]),
+            (free or not scene.before, "C", "cross-section", [self._toggle_section]),
             (self.section is not None, "Down Up", "move it along", _both_ways(self._slide)),
             (True, "X", "roof off", [partial(self._toggle, "roofless")]),
             (True, "1 2 3", "plan, side, oblique", list(looks)),
-            (scene.before, "P", "pick point pairs" if free else "back", [self._toggle_picking]),
+            (
+                scene.before or scene.markable,
+                "P",
+                f"pick {picked}" if free else "back",
+                [self._toggle_picking],
+            ),
             (self.picking, "Backspace", "undo a pick", [self._undo]),
-            (self.picking, "Enter", "use these pairs", [self._accept]),
+            (self.picking, "Enter", f"use these {picked}", [self._accept]),
             (True, "H", "hide this", [partial(self._toggle, "with_help")]),
             (True, "Escape", "close", [self._close]),
         ]
@@ -78,7 +90,11 @@ class State:
         shown, layers = self.shown, self.scene.layers
         self.points = np.vstack([self.place(row, layer.points) for row, layer in enumerate(layers)])
         if self.by_distance:
-            self.colours = paint.by_distance(np.hstack(self._distances(shown)) / self.scale())
+            millimetres = 1000 * self.scene.unit * np.hstack(self._distances(shown))
+            self.colours = paint.by_distance(millimetres / self.scale_mm)
+        elif self.change:
+            self.colours = paint.by_detection(self.change, self.scale_mm, self.undetected)
+            self.colours *= paint.shading(layers[0])
         else:
             painter = paint.by_intensity if self.by_intensity else paint.lit
             self.colours = np.vstack(list(map(painter, layers, shown.poses, shown.colours)))
@@ -102,12 +118,16 @@ class State:
         pose[:3, 3] -= self.scene.route.origin
         return move_points(pose, points)
 
-    def scale(self) -> float:
+    @property
+    def scale_mm(self) -> float:
         """The distance with the last colour. It is the same for all poses, to compare them."""
-        gaps, millimetre = np.hstack(self._distances(self.home)), 0.001 / self.scene.unit
-        gaps = gaps[np.isfinite(gaps)]
-        usual = SCALE_MEDIANS * np.median(gaps) if len(gaps) else 0.0
-        return paint.round_up(max(usual / millimetre, 1.0)) * millimetre
+        if self._scale_mm is None and self.change:
+            self._scale_mm = paint.change_scale(self.change.change_mm, self.change.lod_mm)
+        elif self._scale_mm is None:
+            gaps = 1000 * self.scene.unit * np.hstack(self._distances(self.home))
+            usual = SCALE_MEDIANS * np.nanmedian(gaps) if np.isfinite(gaps).any() else 0.0
+            self._scale_mm = paint.round_up(max(float(usual), 1.0))
+        return self._scale_mm
 
     def look(self, degrees_down: float) -> None:
         if self.section is not None:
@@ -123,12 +143,12 @@ class State:
         self.camera.zoom(notches, cursor)
 
     def pick(self, cursor: np.ndarray) -> None:
-        """Mark the point at the (2,) pixel. A scan's n-th mark belongs to pair n."""
+        """Mark the point at the (2,) pixel. Of a pair, a scan's n-th mark belongs to pair n."""
         if not self.picking or (drawn := self._row_at(cursor)) is None:
             return
-        row, targets = self._rows[drawn], len(self.scene.layers[0].points)
-        layer = int(row >= targets)
-        self.picks[layer].append(self.scene.layers[layer].points[row - layer * targets])
+        starts = np.cumsum([0, *(len(layer.points) for layer in self.scene.layers)])
+        layer = int(starts.searchsorted(row := self._rows[drawn], "right")) - 1
+        self.picks[layer].append(self.scene.layers[layer].points[row - starts[layer]])
         self._picked_layers.append(layer)
         self.complaint = ""
 
@@ -136,6 +156,19 @@ class State:
         """What the user accepted, if they did."""
         accepted = self.finished and self.picking
         return (np.array(self.picks[1]), np.array(self.picks[0])) if accepted else None
+
+    def marks(self) -> Marks | None:
+        """The same where there is no pair."""
+        layers = self.scene.layers
+        marks = [(layers[layer].name, point) for layer, _, point in self.named_picks()]
+        return marks if self.finished and self.picking else None
+
+    def named_picks(self) -> Iterator[tuple[int, str, np.ndarray]]:
+        """In the order that they were made: each one's layer, its name and its (3,) point."""
+        turns = [enumerate(picks) for picks in self.picks]
+        for number, layer in enumerate(self._picked_layers):
+            pair, point = next(turns[layer])
+            yield layer, self.scene.mark_name(pair if self.scene.before else number), point
 
     def _row_at(self, cursor: np.ndarray, stride: int = 1) -> int | None:
         """The row of `points` nearest the (2,) pixel on the foremost surface there, if any."""
@@ -160,6 +193,12 @@ class State:
 
     def _toggle_intensity(self) -> None:
         self.by_intensity, self.by_distance = self.by_distance or not self.by_intensity, False
+        self.refresh()
+
+    def _rescale(self, way: int) -> None:
+        """To the next round figure, up or down."""
+        scale = paint.round_up(self.scale_mm * (1.5 if way > 0 else 0.35))
+        self._scale_mm = float(np.clip(scale, *SCALES_MM))
         self.refresh()
 
     def _flip(self) -> None:
@@ -195,24 +234,12 @@ class State:
         self.refresh()
 
     def _toggle_picking(self) -> None:
-        self.picking, self.by_distance, self.section = not self.picking, False, None
-        self.show(self._side_by_side() if self.picking else self.home)
-        self.look(OBLIQUE)
-
-    def _side_by_side(self) -> Arrangement:
-        """The source beside the target and parallel to it, so that a click can mean only one."""
-        assert self.scene.before is not None and self.home is not None
-        target, source = self.scene.layers
-        ours, theirs = self.scene.route, Route.of(move_points(self.home.poses[1], source.points))
-        ways = theirs.axes * ([[-1], [-1], [1]] if theirs.axes[0] @ ours.axes[0] < 0 else 1)
-        pose = np.eye(4)
-        pose[:3, :3] = ours.axes.T @ ways
-        pose[:3, 3] = ours.origin - pose[:3, :3] @ theirs.origin
-        pose = pose @ self.home.poses[1]
-        far_side = extent(ours.local(move_points(pose, source.points))[:, 1])[1]
-        gap = extent(ours.local(target.points)[:, 1])[0] - far_side - ours.width
-        pose[:3, 3] += gap * ours.axes[1]
-        return Arrangement("Picking point pairs", [np.eye(4), pose], self.scene.before.colours)
+        self.picking, self.by_distance = not self.picking, False
+        self.section = None if self.scene.before else self.section
+        paired = self.picking and self.scene.before
+        self.show(side_by_side(self.scene, self.home) if paired else self.home)
+        if self.scene.before:
+            self.look(OBLIQUE)
 
     def _undo(self) -> None:
         if self._picked_layers:
@@ -220,6 +247,9 @@ class State:
         self.complaint = ""
 
     def _accept(self) -> None:
+        if not self.scene.before:
+            self.finished, self.complaint = any(self.picks), "Click a point first"
+            return
         self.finished = len(self.picks[0]) == len(self.picks[1]) >= FEWEST_PAIRS
         self.complaint = f"Each scan needs the same number of marks, {FEWEST_PAIRS} or more"
 
@@ -229,9 +259,3 @@ class State:
 
 def _both_ways(move: Callable[[int], None]) -> list[Callable[[], object]]:
     return [partial(move, -1), partial(move, 1)]
-
-
-def _roof(points: np.ndarray) -> np.ndarray:
-    """(N,) whether each of (N, 3) points is in the upper half of its scan."""
-    heights = Route.of(points).off_centre(points)[:, 1]
-    return heights > extent(heights).mean()
