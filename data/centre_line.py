@@ -15,8 +15,8 @@ HEAD_THEM = "head the columns Easting, Northing and Level, and any Chainage, in 
 PLUS = re.compile(r"(?<=\d)\+(?=\d)")  # as in 1+250.5, or 12+50.5 in feet
 
 
-def read_centre_line(path: Path) -> tuple[np.ndarray, float]:
-    """(K, 3) points in order, and the first one's chainage: from a column of those, or else 0."""
+def read_centre_line(path: Path) -> tuple[np.ndarray, np.ndarray | None]:
+    """(K, 3) points in order, and their (K,) chainages if a heading names such a column."""
     with reading(path):
         lines = [PLUS.sub("", line) for line in read_small_text(path).splitlines() if line.strip()]
         layout, columns = read_small_table(path, lines)
@@ -31,8 +31,8 @@ def read_centre_line(path: Path) -> tuple[np.ndarray, float]:
             raise ContentError(f"point {gaps[0] + 1} lacks a coordinate")
         named = [at for at, name in enumerate(plan.names) if CHAINAGE.fullmatch(undecorated(name))]
         if not named:
-            return points, 0.0
+            return points, None
         if named[0] in layout.labels or not np.isfinite(chainages := columns[named[0]]).all():
             raise ContentError(f"not every row has a number under {plan.names[named[0]]!r}")
     order = chainages.argsort(kind="stable")
-    return points[order], float(chainages.min())
+    return points[order], chainages[order]

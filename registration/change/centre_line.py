@@ -15,6 +15,7 @@ from ..geometry import sample
 from .config import CENTRE_LINE
 
 NORTH, UP = np.eye(3)[1:]
+CHORD_ERROR = 0.05  # by which the step between listed chainages may differ from its chord
 MOST_MARKS = 200_000
 
 
@@ -33,16 +34,26 @@ class CentreLine:
     # (2,) right and up from the line to the middle of a section: a design's line is often the floor
     offset: tuple[float, float] = (0.0, 0.0)
     radius: float = np.inf  # from that middle to the walls, at the median
+    runs: np.ndarray | None = None  # (K,) from the start, where listed: a chord is short of its arc
 
     @classmethod
-    def through(cls, points: np.ndarray, start: float = 0.0) -> "CentreLine":
-        """A user's (K, 3) points, joined by straight lines."""
+    def through(cls, points: np.ndarray, chainages: np.ndarray | None = None) -> "CentreLine":
+        """A user's (K, 3) points, joined by straight lines, with any (K,) rising chainages."""
         if points.ndim != 2 or points.shape[1] != 3 or not np.isfinite(points).all():
             raise InputError("a centre line is a list of points, each with x, y and z")
-        moves = cls(points)._legs.any(axis=1)
-        if not moves.any():
+        kept = np.r_[True, cls(points)._legs.any(axis=1)]
+        if kept.sum() < 2:
             raise InputError("a centre line needs at least two different points")
-        return cls(points[np.r_[True, moves]], start)
+        if chainages is None:
+            return cls(points[kept])
+        listed, chords = chainages[kept], np.diff(cls(points[kept]).chainages)
+        if len(off := np.flatnonzero(np.abs(np.diff(listed) / chords - 1) > CHORD_ERROR)):
+            raise InputError(
+                f"the centre line's points at chainage {listed[off[0]]:.10g} and "
+                f"{listed[off[0] + 1]:.10g} are {chords[off[0]]:.3f} apart: give chainages in the "
+                "coordinates' unit, and enough points on each curve"
+            )
+        return cls(points[kept], float(listed[0]), runs=listed - listed[0])
 
     @cached_property
     def upright(self) -> bool:
@@ -52,7 +63,8 @@ class CentreLine:
     @cached_property
     def chainages(self) -> np.ndarray:
         """(K,)"""
-        return self.start + np.r_[0, np.linalg.norm(self._legs, axis=1).cumsum()]
+        chords = np.r_[0, np.linalg.norm(self._legs, axis=1).cumsum()]
+        return self.start + (chords if self.runs is None else self.runs)
 
     def at(self, chainages: np.ndarray) -> np.ndarray:
         """(C, 3) points of the line."""

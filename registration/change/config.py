@@ -19,12 +19,13 @@ class CylinderConfig:
 
 @dataclass(frozen=True)
 class OpenSpaceConfig:
-    probe_radii: float = 2.0  # the spacing of the places that rays start from
+    probe_radii: float = 2.0  # the size of the voxels that rays start from and strike
+    probes_a_caster: int = 4  # only one of so many casts rays, and those around it follow
     rays: int = 12  # to each side
     max_ray_degrees: float = 60.0  # from the normal
     reach_probes: int = 80
     min_enclosed_share: float = 0.35  # of the rays that strike, below which a site is outdoors
-    vote_radius_probes: float = 2.5
+    vote_radius_probes: float = 3.0
     stated_sensor_weight: float = 3.0  # beside a clear vote of the rays, which has 1
     fitted_sensor_weight: float = 0.5
 

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backbones.ops.compiled import kernel
-from ..geometry import build_grid, fit_planes, nearest, voxelise
+from ..geometry import build_grid, fit_planes, nearest, sample, voxelise
 from ..geometry.neighbours import BLOCK, Grid, block_list, find_blocks, neighbours, offset_to
 from ..geometry.threads import in_parts
 from .config import OPEN_SPACE
@@ -35,26 +35,34 @@ class Probes(NamedTuple):
 
 
 def probe(points: np.ndarray, size: float) -> Probes:
-    """Look both ways from each voxel of that size that (N, 3) local points occupy."""
+    """Look both ways from the voxels of that size that (N, 3) local points occupy."""
     grid, _ = build_grid(voxelise(points, size).points, 2 * size)
-    normals = fit_planes(grid, grid.points, 2 * size, 6 * size).normals
-    cone = _cone(normals)
-    rays = np.stack([cone, -cone])  # (2, P, R, 3)
-    lengths = np.stack([_cast(grid, size, normals, cone), _cast(grid, size, -normals, -cone)])
-    struck, flat = np.isfinite(lengths), normals.any(axis=1)
-    enclosed = flat.any() and struck.mean(2).max(0)[flat].mean() > OPEN_SPACE.min_enclosed_share
+    casters = sample(
+        np.arange(len(grid.points)), len(grid.points) // OPEN_SPACE.probes_a_caster + 1
+    )
+    planes = fit_planes(grid, grid.points[casters], 2 * size, 6 * size)
+    casters, normals = casters[planes.support > 0], planes.normals[planes.support > 0]
+    own = np.zeros((len(grid.points) + 1, 3), np.float32)  # the last row is for no neighbour
+    if not len(casters):
+        return Probes(grid, size, own[:-1], np.nan)
+    sides = np.array([1, -1], np.float32)[:, None, None]
+    starts = grid.points[casters] + sides * CLEARANCE * size * normals  # (2, C, 3)
+    rays = sides[..., None] * _cone(normals)  # (2, C, R, 3)
+    lengths = _cast(grid, size, np.vstack(starts), np.vstack(rays)).reshape(rays.shape[:3])
+    struck = np.isfinite(lengths)
+    enclosed = struck.mean(2).max(0).mean() > OPEN_SPACE.min_enclosed_share
     if enclosed:  # a short ray counts for less, or the inside of a duct would pass for open
         openness = np.where(struck, np.minimum(lengths / (LONG * size), 1), 0).mean(2)
     else:
         openness = (struck == (rays[..., 2] < 0)).mean(2)
     margins = openness[0] - openness[1]
+    own[casters] = normals * margins[:, None]
+    around = neighbours(grid, grid.points, OPEN_SPACE.vote_radius_probes * size, 32)
+    voters = np.isin(np.arange(len(own)), casters)[around].sum(1, keepdims=True)
     across = np.where(margins > 0, lengths[0, :, 0], lengths[1, :, 0])
-    across = across[flat & np.isfinite(across)]
-    around = neighbours(grid, grid.points, OPEN_SPACE.vote_radius_probes * size, 24)
-    present, own = (around >= 0).astype(np.float32), (normals * margins[:, None]).astype(np.float32)
-    votes = (own + (present[:, None] @ own[around])[:, 0] / present.sum(1, keepdims=True)) / 2
+    across = across[np.isfinite(across)]
     width = float(np.median(across)) if enclosed and len(across) else np.nan
-    return Probes(grid, size, votes, width)
+    return Probes(grid, size, np.einsum("pki->pi", own[around]) / voters.clip(1), width)
 
 
 def towards_open_space(
@@ -86,9 +94,9 @@ def _cone(normals: np.ndarray) -> np.ndarray:
     return np.c_[ring.real, ring.imag, cosines].astype(np.float32) @ frames.astype(np.float32)
 
 
-def _cast(grid: Grid, size: float, normals: np.ndarray, rays: np.ndarray) -> np.ndarray:
-    """(P, R) how far each of the grid's points sees along its (P, R, 3) rays; infinite for ever."""
-    starts, lengths = grid.points + CLEARANCE * size * normals, np.full(rays.shape[:2], np.inf)
+def _cast(grid: Grid, size: float, starts: np.ndarray, rays: np.ndarray) -> np.ndarray:
+    """(P, R) from the surface to where (P, R, 3) rays from (P, 3) starts strike it, or infinity."""
+    lengths = np.full(rays.shape[:2], np.inf)
 
     def march(rows: slice) -> None:
         steps = OPEN_SPACE.reach_probes

@@ -55,9 +55,9 @@ def test_a_room_and_open_ground_have_none():
 
 
 def test_chainage_is_in_plan_and_sections_are_vertical():
-    line = CentreLine.through(np.array([[0, 0, 0], [0, 0, 0], [0, 70, -10], [30, 70, -10.0]]), 100)
+    line = CentreLine.through(np.array([[0, 0, 0], [0, 0, 0], [0, 70, -10], [30, 70, -10.0]]))
     places = line.locate(np.array([[1, 35, -1], [20, 72, -10], [0, -7, 0.0]]))
-    assert np.allclose(places[:2], [[135, 190, 93], [1, -2, 0]], atol=1e-6)
+    assert np.allclose(places[:2], [[35, 90, -7], [1, -2, 0]], atol=1e-6)
     assert places.up[:2] == pytest.approx([4, 0], abs=1e-6)
 
 
@@ -81,8 +81,18 @@ def test_a_shafts_walls_are_named_by_the_compass(way):
 )
 def test_lists_as_surveyors_save_them(text, start, tmp_path):
     (path := tmp_path / "line.csv").write_text(text)
-    points, first = read_centre_line(path)
-    assert points.tolist() == [[10.5, 20.5, 3.5], [14.5, 23.5, 3.25]] and first == start
+    line = CentreLine.through(*read_centre_line(path))
+    assert line.points.tolist() == [[10.5, 20.5, 3.5], [14.5, 23.5, 3.25]]
+    assert line.chainages.tolist() == [start, start + 5]
+
+
+def test_listed_chainages_hold_round_a_curve_unless_they_are_in_another_unit():
+    turns = np.linspace(0, 3, 11)
+    points = 100 * np.c_[np.cos(turns), np.sin(turns), 0 * turns]
+    places = CentreLine.through(points, 100 * turns).locate(points)
+    assert places.chainage == pytest.approx(100 * turns, abs=0.01)
+    with pytest.raises(InputError, match="coordinates' unit"):
+        CentreLine.through(points, turns / 10)
 
 
 def test_a_list_without_levels_is_refused(tmp_path):
