@@ -90,6 +90,39 @@ class RestartConfig:
 
 
 @dataclass(frozen=True)
+class PointFitSchedule:
+    """One run of point-to-point ICP on an object."""
+
+    samples: int  # of each cloud
+    deviations_spacings: tuple[float, ...]  # of each step's Gaussian weights
+    turn_cost: float = 0.05  # by which its poses are then ordered: see `PointFitConfig`
+
+
+@dataclass(frozen=True)
+class PointFitConfig:
+    """For an object's best guess. A spacing is the mean distance between nearest neighbours."""
+
+    leader: PointFitSchedule = PointFitSchedule(2048, (1,) * 6)  # finer, it would fit the noise
+    rough: PointFitSchedule = PointFitSchedule(64, (2, 2, 2, 1.5, 1.5), 0.3)  # for all found
+    kept_turns: int = 10
+    same_turn_degrees: float = 6.0
+    turns: PointFitSchedule = PointFitSchedule(256, (1.5,) * 3 + (1,) * 7)
+    shifts: int = 2  # that the vote gives for each turn
+    bin_spacings: float = 0.8
+    shifted: PointFitSchedule = PointFitSchedule(256, (1,) * 3 + (0.7,) * 5)
+    finalists: int = 12
+    final: PointFitSchedule = PointFitSchedule(2048, (0.7,) * 6)
+    close_spacings: float = 0.5  # the deviations by which finalists agree...
+    overlap_spacings: float = 2.0  # ...and overlap
+    overlap_discount: float = 0.4
+    # These two are in the log of the agreement.
+    margin: float = 0.1  # which the best of many poses gains by chance
+    turn_cost: float = 0.03  # at the expected turn, and growing with its square
+    aligned_within_spacings: float = 1.0  # of the guess, an aligned pose stays as it is
+    planes_within_spacings: float = 0.25  # of the guess, ICP on planes has the last word
+
+
+@dataclass(frozen=True)
 class LKConfig:
     whole_steps_from_afar: int = 20
     whole_steps_from_nearby: int = 12
@@ -268,6 +301,7 @@ class Config:
     weak_direction: WeakDirectionConfig = WeakDirectionConfig()
     lk: LKConfig = LKConfig()
     icp: ICPConfig = ICPConfig()
+    point_fit: PointFitConfig = PointFitConfig()
     free_space: FreeSpaceConfig = FreeSpaceConfig()
     degeneracy: DegeneracyConfig = DegeneracyConfig()
     change: ChangeConfig = ChangeConfig()
