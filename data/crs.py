@@ -4,6 +4,8 @@ import math
 from dataclasses import dataclass, field, replace
 from typing import Any
 
+from .errors import InputError
+
 
 @dataclass(frozen=True)
 class Crs:
@@ -38,6 +40,32 @@ class Crs:
             return 1.0
         scales = filter(math.isfinite, (factors.tissot_semimajor, factors.tissot_semiminor))
         return max(scales, key=lambda scale: abs(scale - 1), default=1.0)
+
+    def in_unit(self, metres: float) -> "Crs":
+        """The same grid and origin, with coordinates in a unit of so many metres."""
+        if math.isclose(self.metres_per_unit or metres, metres, rel_tol=1e-9) or not self.wkt:
+            return self
+        definition = parse(self.wkt).to_json_dict()
+        name = "metre" if metres == 1 else f"{metres:.9g} m"
+        for part in definition, *definition.get("components", ()):
+            part.pop("id", None)  # its code stands for the other unit
+            part["name"] += f", in {name}"
+            for axis in part.get("coordinate_system", {}).get("axis", ()):
+                axis["unit"] = {"type": "LinearUnit", "name": name, "conversion_factor": metres}
+        return describe(parse(definition))
+
+
+def grid_named(code: str) -> Crs:
+    """The projected or local system that a user names, as by `EPSG:32633` or `32633`."""
+    if (system := parse(code.strip())) is None:
+        raise InputError(f"the CRS {code[:60]!r} is not known: give its code, such as EPSG:32633")
+    if not (system.is_projected or system.is_engineering):
+        raise InputError(f"{system.name} is not a grid of eastings and northings")
+    crs = describe(system)
+    across, up = crs.metres_per_unit, crs.metres_per_z_unit
+    if across and up and not math.isclose(across, up, rel_tol=1e-5):
+        raise InputError(f"{crs.name} has heights in another unit than eastings and northings")
+    return crs
 
 
 def crs_from_text(text: str) -> Crs | None:

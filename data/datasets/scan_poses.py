@@ -17,7 +17,7 @@ from .site import PosedPair, read_json
 
 POSES = ("poses", "poses.csv", "poses.tsv", "poses.txt", "poses.json")
 SURVEY_FILE = "survey.json"
-SURVEY_VERSION = 1
+SURVEY_VERSION = 2
 
 Poses = dict[Path, np.ndarray]  # each scan's (4, 4) site_from_scan
 
@@ -106,19 +106,24 @@ def _read_object(path: Path) -> list[tuple[str, np.ndarray]]:
 def _surveyed_scans(path: Path) -> dict[str, Path]:
     """Where `pointlk survey` read each station, if it is still there.
 
-    A relative path starts from wherever the survey was run: most likely above its output.
+    A relative path starts from the survey's folder or, in version 1, from wherever it was run.
     """
     if not path.is_file():
         return {}
     try:
         if (survey := read_json(path))["format_version"] > SURVEY_VERSION:
             raise InputError(f"{path}: written by a newer pointlk; upgrade to read it")
-        given = {each["name"]: Path(each["path"]) for each in survey["stations"] if each["path"]}
-    except (KeyError, TypeError) as error:
+        given = [
+            (each["name"], Path(each[key]))
+            for each in survey["stations"]
+            for key in ("relative_path", "path")
+            if each.get(key)
+        ]
+    except (KeyError, TypeError, AttributeError) as error:
         raise InputError(f"{path}: is not what pointlk survey writes") from error
     found: dict[str, Path] = {}
     for start in (*path.absolute().parents, Path.cwd()):
-        for name, scan in given.items():
+        for name, scan in given:
             if (start / scan).is_file():
                 found.setdefault(name, start / scan)
     return found

@@ -182,6 +182,7 @@ def _write_new(stream: Stream, file: Any) -> list[str]:
         codecs = libe57.VectorNode(file, True)
         points = libe57.CompressedVectorNode(file, tree_of(file, prototype), codecs)
         name = f"{stream.path.stem if stream.path else 'scan'} {scan}"
+        name = stream.header[scan] if stream.format == "merged" else name  # of its station
         tree = {"guid": _guid(), "name": name, "pose": _pose_tree(pose), "points": points}
         file.root()["data3D"].append(tree_of(file, tree | description))
         write_vector(file, points, blocks, plan.records)

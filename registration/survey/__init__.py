@@ -1,13 +1,16 @@
 """Aligning many scans at once. `survey` is the one call.
 
-`sources` and `stations` read and prepare the scans. The `scheduler` chooses pairs, and each
-alignment becomes a `link` in the `link_cache`. The `pose_graph` keeps the links whose `loops`
-close, and the `adjustment` gives the poses that suit them best.
+The `roster` joins the `job`'s stations to the new scans, which `workers` read and prepare. The
+`scheduler` aligns the pairs that `candidates` suggests, and each becomes a `link`. The `pose_graph`
+keeps the links whose `loops` close. The `datum` puts the stations in the job's frame, by their
+`targets` if there is `control`, and the `solution` is one `adjustment` of all that was measured.
 """
 
 from .api import survey
+from .job import Job
 from .link import Basis
-from .result import Survey
-from .sources import gather
+from .result import PointReport, Station, Survey
+from .roster import gather
+from .sources import files_of
 
-__all__ = ["Basis", "Survey", "gather", "survey"]
+__all__ = ["Basis", "Job", "PointReport", "Station", "Survey", "files_of", "gather", "survey"]

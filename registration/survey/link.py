@@ -13,9 +13,15 @@ from ..result import Result, Status
 SAME_POSE_VOXELS = 0.6
 SAME_POSE_DEGREES = 1.0
 DECISIVE_OVERLAP = 0.3  # above which a poor fit is evidence against a pose
+FREE_WEIGHT = 2.0  # times the weak prior's, below which a direction is not observed
 EXHAUSTIVE = Reason.SURFACES_AGREE, Reason.REFLECTANCE_AGREES, Reason.RIVAL
 
 Ends = tuple[int, int]  # the numbers of the source and the target station
+
+
+def weak_sigmas(voxel: float) -> np.ndarray:
+    """(6,) of a twist that the scans leave free."""
+    return np.repeat([np.radians(SAME_POSE_DEGREES), voxel], 3)
 
 
 class Basis(StrEnum):
@@ -26,6 +32,7 @@ class Basis(StrEnum):
     PREDICTED = "predicted"  # the pose graph
     HYPOTHESIS = "trial"  # one of an ambiguous link's poses, while it is tested
     NEIGHBOURS = "neighbours"  # the only such pose that the neighbouring scans confirm
+    TARGETS = "targets"  # three or more that both scans show
 
     @property
     def independent(self) -> bool:
@@ -51,13 +58,14 @@ class Link:
     exhaustive: bool = True  # whether the scans allow no pose beside `transform` and `rivals`
     within: float = np.inf  # metres by which the start was taken to be off, at most
     by_reflectance: bool = False  # its stains match, and they do not repeat as a lining does
+    forced: bool = False  # the user wants it used, whatever speaks against it
 
     @classmethod
     def of(cls, pair: Ends, basis: Basis, start: np.ndarray | None, result: Result) -> "Link":
         uncertainty, settings = result.uncertainty, result.settings
         voxel = settings["voxel_metres"] / settings["metres_per_unit"]
         # A weak prior holds a degenerate direction in place, unless another link observes it.
-        information = np.diag(np.repeat([np.radians(SAME_POSE_DEGREES), voxel], 3) ** -2.0)
+        information = np.diag(weak_sigmas(voxel) ** -2.0)
         if uncertainty:
             information += uncertainty.information
         if settings["levelled"]:
@@ -92,13 +100,21 @@ class Link:
     def can_place(self) -> bool:
         """Whether it can place a station. One that only repeats a predicted pose cannot."""
         by_scans = self.unambiguous and self.basis != Basis.HYPOTHESIS
-        by_start = self.basis in (Basis.GIVEN, Basis.NEIGHBOURS)
-        return self.status == "aligned" and (by_scans or by_start)
+        by_start = self.basis in (Basis.GIVEN, Basis.NEIGHBOURS, Basis.TARGETS)
+        return self.status == "aligned" and (by_scans or by_start or self.forced)
 
     def refutes_start(self, voxel: float) -> bool:
         """Whether the scans overlap well, yet do not fit at the starting pose."""
-        stayed = self.status == "aligned" and self.same_pose(self.start, self.transform, voxel)
-        return not stayed and self.overlap > DECISIVE_OVERLAP
+        if self.status == "failed" or self.observable:
+            fits = self.status == "aligned" and self.same_pose(self.start, self.transform, voxel)
+        else:  # ICP wanders along a direction that the scans leave free, and that is no evidence
+            sigmas, (ours, theirs) = weak_sigmas(voxel), self.frames
+            twist = se3.log(np.linalg.solve(theirs, self.start @ ours)) / sigmas
+            weights, directions = np.linalg.eigh(self.information * np.outer(sigmas, sigmas))
+            observed = directions[:, weights > FREE_WEIGHT]
+            turn, shift = np.linalg.norm(np.split(observed @ observed.T @ twist, 2), axis=1)
+            fits = turn < 1 and shift < SAME_POSE_VOXELS
+        return not fits and self.overlap > DECISIVE_OVERLAP
 
     @cached_property
     def frames(self) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Loops of links, and their misclosures: how far each fails to come back to its start."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,20 +45,17 @@ def find_loops(count: int, links: list[Link], voxel: float) -> list[Loop]:
 
     These include a basis of all loops, so no disagreement can go unseen.
     """
-    links = sorted(links, key=lambda link: -link.overlap)
-    earlier, loops = defaultdict[int, list[Link]](list), []
-    for number, link in enumerate(links):
-        at_source, at_target = earlier[link.source], earlier[link.target]
+    earlier, loops = LinkGraph(count, []), []
+    for link in sorted(links, key=lambda link: -link.overlap):
         ways_back: list[tuple[Link, ...]] = [
             (first, second)
-            for first in at_source
-            for second in at_target
+            for first in earlier.at[link.source]
+            for second in earlier.at[link.target]
             if first.other(link.source) == second.other(link.target)
         ]
-        shortest = tuple(LinkGraph(count, links[:number]).path(*link.pair))
+        shortest = tuple(earlier.path(*link.pair))
         if shortest and shortest not in ways_back:
             ways_back.append(shortest)
         loops += [Loop.of((link, *way), voxel) for way in ways_back]
-        at_source.append(link)
-        at_target.append(link)
+        earlier.add(link)
     return loops

@@ -1,7 +1,7 @@
 """Prepared scans, of which only the few in use are in memory."""
 
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from copy import copy
 from dataclasses import dataclass, is_dataclass
 from typing import IO, Any
@@ -25,26 +25,22 @@ class _OnDisk:
 class ScanCache:
     """Makes each scan once. One that is evicted keeps whatever later stages have cached on it."""
 
-    def __init__(self, make: Callable[[int], Scan], scratch: IO[bytes]) -> None:
-        self._make, self._scratch = make, scratch
-        self._loaded: dict[int, Scan] = {}  # the least recently used first
-        self._evicted: dict[int, Scan] = {}  # with their arrays on disk
-        self._fetched: dict[int, dict[int, tuple[Any, _OnDisk]]] = {}  # by scan, then id of array
+    def __init__(self, scratch: IO[bytes]) -> None:
+        self._scratch = scratch
+        self._loaded: dict[Hashable, Scan] = {}  # the least recently used first
+        self._evicted: dict[Hashable, Scan] = {}  # with their arrays on disk
+        self._fetched: dict[Hashable, dict[int, tuple[Any, _OnDisk]]] = {}  # then by id of array
 
-    def __getitem__(self, number: int) -> Scan:
-        if number not in self._loaded:
-            self.put(number, self._fetch if number in self._evicted else self._make)
-        self._loaded[number] = self._loaded.pop(number)
-        return self._loaded[number]
+    def get(self, key: Hashable, make: Callable[[], Scan]) -> Scan:
+        if key not in self._loaded:
+            if len(self._loaded) >= IN_MEMORY:  # room first, and then the scan
+                self._evict(next(iter(self._loaded)))
+            self._loaded[key] = self._fetch(key) if key in self._evicted else make()
+        self._loaded[key] = self._loaded.pop(key)
+        return self._loaded[key]
 
-    def put(self, number: int, make: Callable[[int], Scan]) -> None:
-        """Makes room first, and then the scan."""
-        if len(self._loaded) >= IN_MEMORY:
-            self._evict(next(iter(self._loaded)))
-        self._loaded[number] = make(number)
-
-    def _evict(self, number: int) -> None:
-        written = self._fetched.pop(number, {})
+    def _evict(self, key: Hashable) -> None:
+        written = self._fetched.pop(key, {})
 
         def write(array: Any) -> _OnDisk:
             if id(array) not in written:
@@ -53,10 +49,10 @@ class ScanCache:
                 np.save(self._scratch, array.cpu().numpy() if device else array, allow_pickle=False)
             return written[id(array)][1]
 
-        self._evicted[number] = _with_arrays(self._loaded.pop(number), write)
+        self._evicted[key] = _with_arrays(self._loaded.pop(key), write)
 
-    def _fetch(self, number: int) -> Scan:
-        fetched = self._fetched[number] = {}
+    def _fetch(self, key: Hashable) -> Scan:
+        fetched = self._fetched[key] = {}
 
         def read(stored: _OnDisk) -> Any:
             self._scratch.seek(stored.offset)
@@ -65,7 +61,7 @@ class ScanCache:
             fetched[id(array)] = array, stored
             return array
 
-        return _with_arrays(self._evicted.pop(number), read)
+        return _with_arrays(self._evicted.pop(key), read)
 
 
 def _with_arrays(value: Any, convert: Callable[[Any], Any]) -> Any:

@@ -63,11 +63,11 @@ def overlap(source: ScanSummary, target: ScanSummary, pose: np.ndarray, voxel: f
     return _share_within(moved, target.outline, OVERLAP_VOXELS * voxel)
 
 
-def lies_on(summary: ScanSummary, cloud: Cloud, voxel: float) -> bool:
-    """Whether it was made from points with these coordinates."""
+def lies_on(outline: np.ndarray, cloud: Cloud, voxel: float) -> bool:
+    """Whether an (N, 3) outline was made from points with these coordinates."""
     origin = middle(cloud.points)
     centroids = voxels_of(cloud, voxel, origin).points[:, :3]
-    return _share_within(summary.outline - origin, centroids, voxel) > ON_THE_SCAN
+    return _share_within(outline - origin, centroids, voxel) > ON_THE_SCAN
 
 
 def _share_within(points: np.ndarray, others: np.ndarray, distance: float) -> float:

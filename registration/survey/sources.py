@@ -1,23 +1,20 @@
-"""What a caller names as a survey's scans and links, as one source for each station."""
+"""One source for each station: where its scan is, and how it is known again."""
 
 import os
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from ...data import Cloud, InputError, read_pair_list
+from ...data import Cloud, InputError
+from ...data.datasets.folders import scans_in
 from ...data.formats import open_stream
 from ...data.record_store import digest, file_digest
-from ..inputs import as_cloud, as_pose
+from ..inputs import as_cloud
 from ..preprocess import load
-from .link import Ends
-
-Listed = dict[Ends, np.ndarray | None]  # the caller's links, each with a rough 4x4 if given
+from .result import Station
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +25,11 @@ class Source:
     given: Any = None  # the points, where there is no file
     columns: str | None = None  # of a text file
     intensity: bool = True  # whether it is wanted
+    is_map: bool = False
+    content: str = ""  # a digest of the scan
+    stamp: str | None = None  # the file's size and time, when that was taken
+    fault: str | None = None  # why it cannot be read
+    earlier: Station | None = None  # as the job's last run left it
 
     def read(self) -> Cloud:
         cloud = self.given
@@ -38,95 +40,118 @@ class Source:
         except InputError as error:
             raise InputError(f"{error}{'' if self.scan is None else f' ({self.name})'}") from None
 
+    def identified(self) -> "Source":
+        """With its content, or else its fault. A file whose stamp is known is not read."""
+        if self.path is None:
+            cloud = self.read()
+            values = [] if cloud.intensity is None else [cloud.intensity]
+            content = digest(cloud.points, cloud.scanner, cloud.metres_per_unit, *values)
+            return replace(self, content=content)
+        try:
+            if not self.path.is_file():
+                raise InputError(f"{self.path}: no such file")
+            stamp = f"{(status := self.path.stat()).st_size}:{status.st_mtime_ns}"
+            if self.content and stamp == self.stamp:
+                return self
+            columns = filter(None, [self.columns])
+            content = digest(_file_digest(self.path, stamp), self.scan, *columns)
+            return replace(self, content=content, stamp=stamp)
+        except InputError as error:
+            return replace(self, fault=str(error))
 
-def gather(
-    scans: Any, links: Any, columns: str | None = None, intensity: bool = True
-) -> tuple[list[Source], Listed | None]:
-    """The stations in the caller's order, and the links between them if any are listed."""
-    if isinstance(links, str | os.PathLike):
-        links = [(row.source, row.target, row.matrix) for row in read_pair_list(Path(links))]
-    rows: list[tuple] | None = None if links is None else [(*row, None)[:3] for row in links]
-    if isinstance(scans, Mapping):
-        named = list(scans.items())
-    else:
-        given = [scans] if isinstance(scans, str | os.PathLike) else list(scans)
-        named = _named(given or _files_of(rows or []))
+
+def files_of(scans: Iterable[Any], others: Iterable[Path | None] = ()) -> list[Any]:
+    """Each folder gives its scans, but for the `others` files. Anything else stays as it is."""
+    files, left_out = [], {absolute(path) for path in others if path}
+    for scan in scans:
+        if not (is_path(scan) and Path(scan).is_dir()):
+            files.append(scan)
+        elif found := [path for path in scans_in(Path(scan)) if absolute(path) not in left_out]:
+            files += found
+        else:
+            raise InputError(f"{scan}: holds no scans (folders within it are not searched)")
+    return files
+
+
+def sources_of(scans: Any, columns: str | None, intensity: bool) -> list[Source]:
+    """From a mapping by name, or from paths, clouds and arrays, in that order."""
+    named = scans.items() if isinstance(scans, Mapping) else _named(scans)
     sources = [
         replace(source, intensity=intensity)
         for name, scan in named
         for source in _stations_in(str(name), scan, columns)
     ]
-    if len(sources) < 2:
-        raise InputError("a survey needs two or more scans, or one file that holds several")
     if twice := [name for name, count in Counter(s.name for s in sources).items() if count > 1]:
         raise InputError(f"{twice[0]}: is given twice")
-    if rows is None:
-        return sources, None
-    listed: Listed = {}
-    for source, target, matrix in rows:
-        pair = find(sources, source), find(sources, target)
-        if pair[0] == pair[1]:
-            raise InputError(f"{source}: is linked to itself")
-        if matrix is not None or not {pair, pair[::-1]} & listed.keys():
-            listed.pop(pair[::-1], None)
-            listed[pair] = as_pose(matrix)
-    return sources, listed
+    return sources
 
 
-def find(sources: list[Source], wanted: str | Path) -> int:
-    """The station with that name or path, which is `FILE#N` for one of a file's several scans."""
-    by_name = {source.name: number for number, source in enumerate(sources)}
-    by_path = {
-        _absolute(_numbered(str(source.path), source.scan)): number
-        for number, source in enumerate(sources)
-        if source.path
-    }
-    found = by_name.get(str(wanted), by_path.get(_absolute(wanted)))
-    if found is None:
-        some = ", ".join(list(by_name)[:4]) + ", ..." * (len(by_name) > 4)
-        raise InputError(f"{wanted}: is not one of the stations, which are {some}")
-    return found
+class Finder:
+    """Stations by name or by path, which is `FILE#N` for one of a file's several scans."""
+
+    def __init__(self, stations: Sequence[Source | Station]) -> None:
+        self._by_name = {each.name: number for number, each in enumerate(stations)}
+        self._by_path = {
+            absolute(_numbered(str(each.path), each.scan)): number
+            for number, each in enumerate(stations)
+            if each.path
+        }
+
+    def get(self, wanted: str | Path) -> int | None:
+        return self._by_name.get(str(wanted), self._by_path.get(absolute(wanted)))
+
+    def __call__(self, wanted: str | Path) -> int:
+        if (found := self.get(wanted)) is None:
+            some = ", ".join(list(self._by_name)[:4]) + ", ..." * (len(self._by_name) > 4)
+            raise InputError(f"{wanted}: is not one of the stations, which are {some}")
+        return found
 
 
-def fingerprints(sources: list[Source]) -> list[str]:
+def fingerprints(sources: Iterable[Source]) -> list[str]:
     """A key for each station that follows its content, not its name or place in the order."""
-    of_file, seen, keys = cache(file_digest), Counter[str](), []
+    seen, keys = Counter[str](), []
     for source in sources:
-        if source.path:
-            content = digest(of_file(source.path), source.scan, *filter(None, [source.columns]))
-        else:
-            cloud = source.read()
-            values = [] if cloud.intensity is None else [cloud.intensity]
-            content = digest(cloud.points, cloud.scanner, cloud.metres_per_unit, *values)
-        keys.append(digest(content, seen[content]))  # copies of one scan are separate stations
-        seen[content] += 1
+        keys.append(digest(source.content, seen[source.content]))  # copies are separate stations
+        seen[source.content] += 1
     return keys
 
 
-def _files_of(rows: list[tuple]) -> list[Path]:
-    """Each file once, the first link's target first: it is the one that was meant to stay."""
-    return list(dict.fromkeys(_absolute(path) for row in rows for path in (row[1], row[0])))
+def is_path(scan: Any) -> bool:
+    return isinstance(scan, str | os.PathLike)
+
+
+def absolute(path: str | os.PathLike) -> Path:
+    """Symbolic links are not followed, so that a station keeps the name it was given by."""
+    return Path(os.path.normpath(Path(path).absolute()))
+
+
+@lru_cache(maxsize=4096)
+def _file_digest(path: Path, stamp: str) -> str:
+    return file_digest(path)
 
 
 def _named(scans: list) -> list[tuple[str, Any]]:
     """A file goes by its name, with as many folders as tell it from its namesakes."""
-    paths = [_absolute(scan) for scan in scans if isinstance(scan, str | os.PathLike)]
+    folders = defaultdict(list)
+    for path in map(absolute, filter(is_path, scans)):
+        folders[path.name].append(path.parent)
 
     def name(path: Path) -> str:
-        shared = os.path.commonpath([other.parent for other in paths if other.name == path.name])
-        return path.relative_to(shared).as_posix()
+        return path.relative_to(os.path.commonpath(folders[path.name])).as_posix()
 
-    return [
-        (name(_absolute(scan)) if isinstance(scan, str | os.PathLike) else str(number), scan)
-        for number, scan in enumerate(scans)
-    ]
+    return [(name(absolute(s)) if is_path(s) else str(number), s) for number, s in enumerate(scans)]
 
 
 def _stations_in(name: str, scan: Any, columns: str | None) -> list[Source]:
-    if not isinstance(scan, str | os.PathLike):
+    if not is_path(scan):
         return [Source(name, given=scan)]
-    whole = Source(name, Path(scan), columns=columns)
-    numbers = open_stream(Path(scan), columns=columns).scans
+    whole = Source(name, absolute(scan), columns=columns)
+    try:
+        numbers = open_stream(Path(scan), columns=columns).scans
+    except InputError as error:
+        if not Path(scan).exists():  # a slip of the pen, and no scan at all
+            raise
+        return [replace(whole, fault=str(error))]
     if len(numbers) < 2:
         return [whole]
     return [replace(whole, name=_numbered(name, number), scan=number) for number in numbers]
@@ -134,8 +159,3 @@ def _stations_in(name: str, scan: Any, columns: str | None) -> list[Source]:
 
 def _numbered(name: str, scan: int | None) -> str:
     return name if scan is None else f"{name}#{scan}"
-
-
-def _absolute(path: str | os.PathLike) -> Path:
-    """Symbolic links are not followed, so that a station keeps the name it was given by."""
-    return Path(os.path.normpath(Path(path).absolute()))

@@ -1,4 +1,5 @@
 import json
+import os
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,6 @@ from pointlk.data import read_cloud, read_matrix, write_matrix, write_points
 from pointlk.data.rigid import move_points
 from pointlk.data.simulation import simulate
 from pointlk.registration import survey as surveys
-from pointlk.tools.surveying import SurveyFolder
 from pointlk.tools.surveying.summary import summary_lines
 
 NAMES = "day1/scan.ply", "day2/scan.ply", "a&b.ply"
@@ -56,13 +56,14 @@ def test_poses_clouds_and_report_are_written(survey, site):
 
     page = Path("out/report.html").read_text()
     assert "a&amp;b.ply" in page and "a&b" not in page
-    assert "<img" in page and "<td>closes</td>" in page
+    assert "<img" in page and ">pass</td>" in page
 
 
 def test_a_station_that_loses_its_place_loses_its_matrix(survey):
     assert survey(*NAMES, "--clouds", "ply")[0] == 0
     write_points(NAMES[2], simulate("hall", 0, step=1.5)[0].points)
-    code, out, err = survey(*NAMES)
+    assert "a&b.ply: has changed since it was placed" in survey(*NAMES)[2] and len(poses()) == 3
+    code, out, err = survey(*NAMES, "--remove", NAMES[2])
     assert code == 3 and "a&b.ply is unplaced" in out and "from an earlier run" in err
     assert list(poses()) == list(NAMES[:2])
     assert {path.stem for path in Path("out/matrices").iterdir()} == {"day1_scan", "day2_scan"}
@@ -73,6 +74,9 @@ def test_a_survey_renews_its_own_files_and_no_others(survey, site, recorded):
     def again(*options):
         if not recorded:
             Path("out/pointlk-clouds.json").unlink(missing_ok=True)
+        if not recorded and (record := Path("out/survey.json")).exists():
+            record.write_text(record.read_text().replace('version": 2', 'version": 1'))
+            os.utime(record, (0, 0))
         return survey(*NAMES, "--clouds", "laz", "--merged", "out/all.laz", *options)
 
     assert again()[0] == again()[0] == 0
@@ -88,7 +92,7 @@ def test_poses_and_matrices_of_the_users_are_spared(survey, site):
     assert "poses.json: already exists" in survey(*NAMES)[2]
     assert survey(*NAMES, "--overwrite")[0] == 0
     write_matrix("out/matrices/a&b.txt", np.eye(4))
-    assert survey(*NAMES[:2])[0] == 0
+    assert survey("--remove", NAMES[2])[0] == 0 and len(poses()) == 2
     assert np.array_equal(read_matrix("out/matrices/a&b.txt"), np.eye(4))
 
 
@@ -107,7 +111,7 @@ def test_a_list_of_links_names_the_only_pairs_to_align(survey, site):
     Path("links.csv").write_text(f"{NAMES[1]},{NAMES[0]}\n{NAMES[2]},{NAMES[1]},rough.txt\n")
     code, out, _ = survey("links.csv", "--json")
     result = json.loads(out)
-    assert (code, result["format_version"], result["reference"]) == (0, 1, NAMES[0])
+    assert (code, result["format_version"], result["reference"]) == (0, 2, NAMES[0])
     assert [link["basis"] for link in result["links"]] == ["search", "given"]
     assert np.allclose(poses()[NAMES[2]], site[2].pose_in(site[0]), atol=0.01)
 
@@ -150,20 +154,20 @@ def test_bad_input_gets_one_line_before_any_work(survey, arguments, message):
 def test_a_summary_prints_no_control_codes(site):
     lines = summary_lines(surveys.survey({"a\x1b[2J\n": site[0].points, "b": site[1].points}))
     assert lines[0].endswith("in the frame of a?[2J?")
-    assert lines[1:2] + lines[3:] == [
-        "links      1 used",
-        "alignments 1 made, 0 kept from an earlier run",
-    ]
+    assert lines[1] == "alignments 1 made, 0 kept from an earlier run"
+    assert lines[-2].startswith("precision") and lines[-1].endswith("a tolerance of 10 mm")
 
 
 def test_names_that_a_file_system_would_confuse_get_files_of_their_own():
-    folder = SurveyFolder("out", ["a.laz", "A.ply", "x/a.laz", "x_a.laz"])
-    assert [path.stem for path in folder.matrices.values()] == ["A", "a~2", "x_a", "x_a~2"]
+    files = surveys.Job(Path("out")).matrices(["a.laz", "A.ply", "x/a.laz", "x_a.laz"])
+    assert [path.stem for path in files.values()] == ["A", "a~2", "x_a", "x_a~2"]
 
 
 def test_links_made_with_and_without_intensity_are_kept_apart(survey, site):
     def made(*options):
-        return json.loads(survey(*NAMES[:2], "--json", *options)[1])["alignments_made"]
+        Path("out/survey.json").unlink(missing_ok=True)
+        printed = survey(*NAMES[:2], "--json", "--overwrite", *options)[1]
+        return json.loads(printed)["alignments_made"]
 
     for name, station in zip(NAMES[:2], site, strict=False):
         write_points(name, station.points, station.intensity)

@@ -2,7 +2,7 @@
 
 import json
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
@@ -22,25 +22,59 @@ from .options import (
     Units,
     note,
 )
-from .scan_arguments import check_scans
+from .scan_arguments import check_columns
 from .view import ColourBlind
 
 if TYPE_CHECKING:
     from ...registration.survey import Survey
 
 
+Pairs = list[str] | None
+
+
 def survey(
-    output: Annotated[Path, Option("-o", "--output", metavar="FOLDER", help="For the results.")],
+    output: Annotated[Path, Option("-o", "--output", metavar="JOB", help="The job's folder.")],
     scans: Annotated[
-        list[Path] | None, Argument(metavar="SCAN", help="In any order, or one file of several.")
+        list[Path] | None,
+        Argument(metavar="SCAN", help="Files or folders, in any order. The new ones are enough."),
     ] = None,
+    control: Annotated[
+        Path | None, Option(help="Named points on the site's grid, to hold the stations to.")
+    ] = None,
+    crs: Annotated[str | None, Option(help="That grid's code, such as EPSG:32633.")] = None,
+    control_units: Annotated[
+        str | None, Option(help="Where the list does not say: m, mm, cm, ft, us-ft.")
+    ] = None,
+    grid_scale: Annotated[
+        float | None, Option(help="A length on the grid over the true one. Default: by --crs.")
+    ] = None,
+    picks: Annotated[
+        Pairs,
+        Option(
+            metavar="[A,B,]FILE",
+            help="Named places in scans, from `view --save-points`; or point pairs from A to B.",
+        ),
+    ] = None,
+    base_map: Annotated[
+        Path | None, Option("--map", help="Place the scans on this cloud, in its frame.")
+    ] = None,
+    reference: Annotated[
+        str | None, Option(help="The scan that stays fixed, or FILE#N. Default: the first.")
+    ] = None,
+    tolerance_mm: Annotated[
+        float | None, Option(help="For links, loops and control to pass. Default: 10.")
+    ] = None,
+    readjust: Annotated[
+        bool, Option("--readjust", help="Let the stations that are placed already move.")
+    ] = False,
+    remove: Annotated[Pairs, Option(metavar="SCAN", help="Take it out of the job.")] = None,
     links: Annotated[
         Path | None, Option(help="Align only these pairs: source, target and maybe a matrix file.")
     ] = None,
     init_within: InitWithin = None,
-    reference: Annotated[
-        str | None, Option(help="The scan that stays fixed, or FILE#N. Default: the first.")
-    ] = None,
+    disable_link: Annotated[Pairs, Option(metavar="A,B", help="Never use this link.")] = None,
+    force_link: Annotated[Pairs, Option(metavar="A,B", help="Use it, even if in doubt.")] = None,
+    reset_link: Annotated[Pairs, Option(metavar="A,B", help="Undo either of those.")] = None,
     clouds: Annotated[
         str | None, Option(metavar="EXT", help="Save each moved scan, as laz, e57, ply...")
     ] = None,
@@ -49,91 +83,143 @@ def survey(
     overwrite: Annotated[
         bool, Option("--overwrite", help="Also replace files that this survey did not write.")
     ] = False,
-    report: Annotated[Path | None, Option(help="Default: FOLDER/report.html.")] = None,
+    report: Annotated[Path | None, Option(help="Default: JOB/report.html.")] = None,
     png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
     view: Annotated[bool, Option("--view", help="Then show the stations in a window.")] = False,
     colour_blind: ColourBlind = False,
     no_intensity: NoIntensity = False,
-    levelled: Annotated[bool, Option("--levelled", help="All scans are level.")] = False,
+    levelled: Annotated[
+        bool | None, Option("--levelled/--not-levelled", help="All scans are exactly level.")
+    ] = None,
+    level_arcsec: Annotated[
+        float | None, Option(help="How well they are levelled, or 0. Default: as the links show.")
+    ] = None,
     units: Units = None,
     columns: Columns = None,
     model: ModelName = "pointnet-tunnel",
     device: Device = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="ADDRESS", help="Do the work on this Dask cluster.")
+    ] = None,
     as_json: AsJson = False,
 ) -> None:
     """Align many scans into one frame. Exits with 3 if a station is unplaced, 2 for bad input.
 
-    Run it again with the same FOLDER to resume, or to add a station.
+    With control or --tolerance-mm, it also exits with 3 if anything is out of tolerance.
+    Run it again with the same JOB to resume, or to add stations: placed ones stay where they are.
 
     \b
     Examples:
-      pointlk survey scans/*.laz -o result
-      pointlk survey stations.e57 -o result --reference stations.e57#3 --clouds laz
-      pointlk survey --links links.csv -o result --merged result/all.laz --view
+      pointlk survey week1 -o job --control control.csv --tolerance-mm 5
+      pointlk survey week2 -o job --merged job/all.e57
+      pointlk survey stations.e57 -o job --reference stations.e57#3 --clouds laz
+      pointlk survey --links links.csv -o job --view
     """
     scans, report = scans or [], report or output / "report.html"
-    if not links and len(scans) == 1 and scans[0].suffix.lower() in TABLES:
-        scans, links = [], scans[0]  # such a file holds one scan at most, so alone it is a list
-    if not (scans or links):
+    has_job = (output / "survey.json").is_file()
+    if not links and len(scans) == 1 and _is_pair_list(scans[0], has_job or control or base_map):
+        scans, links = [], scans[0]
+    if not (scans or links or has_job):
         raise InputError("name the scans, or a list of links with --links")
     pairs = read_pair_list(links) if links else []
-    listed = [path for pair in pairs for path in (pair.source, pair.target)]
-    check_scans([(path, None, columns) for path in dict.fromkeys(scans or listed)])
     with progress_display() as say:
         say("loading the model")
         from ...registration import survey as surveys
-        from ...registration.survey import gather
-        from ..surveying import SurveyFolder, write_survey_report
+        from ..surveying import SurveyClouds, own_clouds, write_survey_report
+        from ..surveying.cluster import executor_at
         from ..surveying.merge import check_spacing
         from ..surveying.summary import summary_lines
 
-        sources, _ = gather(scans, links, columns)
-        matrices = [pair.matrix for pair in pairs]
-        inputs = [*dict.fromkeys(each.path for each in sources), links, *matrices, Path(model)]
         check_spacing(spacing)
-        folder = SurveyFolder(output, [each.name for each in sources], clouds, merged, spacing)
-        folder.check(inputs, [report, png], overwrite)
+        job, tables = surveys.Job.open(output), [control, links, *(pair.matrix for pair in pairs)]
+        picked = [_picks(text) for text in picks or ()]
+        tables += [file for _, file in picked]
+        files = surveys.files_of(scans, [*tables, *own_clouds(job)])
+        which: dict[str, Any] = {"base_map": base_map, "remove": remove or (), "readjust": readjust}
+        sources = surveys.gather(files, links, columns, job=job, **which)
+        names, paths = [each.name for each in sources], [each.path for each in sources]
+        if columns:
+            check_columns(list(filter(None, paths)))
+        inputs = [*dict.fromkeys(paths), *tables, Path(model)]
+        outputs = SurveyClouds(job, names, clouds, merged, spacing)
+        outputs.check(inputs, [report, png], overwrite)
         check_report(report, inputs, TOLERANCE_MM)
         if png:
             check_png(png, inputs)
 
-        result = surveys.survey(
-            scans,
-            links=links,
-            init_within=init_within,
-            reference=reference,
-            resume=output / "resume",
-            model=model,
-            intensity=not no_intensity,
-            levelled=levelled,
-            units=units,
-            columns=columns,
-            device=device,
-            progress=say,
-        )
+        with executor_at(scheduler) as executor:
+            result = surveys.survey(
+                files,
+                job=output,
+                overwrite=overwrite,
+                reference=reference,
+                control=control,
+                control_units=control_units,
+                crs=crs,
+                grid_scale=grid_scale,
+                picks=[(*_link(text, names), file) if text else file for text, file in picked],
+                tolerance_mm=tolerance_mm,
+                links=links,
+                init_within=init_within,
+                disable_links=[_link(text, names) for text in disable_link or ()],
+                force_links=[_link(text, names) for text in force_link or ()],
+                reset_links=[_link(text, names) for text in reset_link or ()],
+                levelled=levelled,
+                level_arcsec=level_arcsec,
+                model=model,
+                intensity=not no_intensity,
+                units=units,
+                columns=columns,
+                device=device,
+                executor=executor,
+                progress=say,
+                **which,
+            )
         say("saving")
-        folder.write_poses(result, inputs)
         write_survey_report(result, report, colour_blind=colour_blind)
         losses = {}
-        for path, lost in folder.write_clouds(result, columns):
+        for path, lost in outputs.write(result):
             losses[path] = lost
             say(f"wrote {path.name}", len(losses) / (len(result.poses) + bool(merged)))
     lines = [json.dumps(result.to_dict())] if as_json else summary_lines(result)
-    print("\n".join(lines if as_json else [*lines, f"{'poses':10} {folder.poses}"]), flush=True)
+    print("\n".join(lines if as_json else [*lines, f"{'poses':10} {job.poses}"]), flush=True)
     for path, lost in losses.items():
         if lost:
             note(f"{path} cannot hold: {', '.join(lost)}")
-    if stale := folder.stale_files(result):
+    if stale := outputs.stale_files(result):
         note(f"{len(stale)} files, such as {stale[0]}, are from an earlier run and not updated")
     if png or view:
-        _show(result, columns, png, view, colour_blind)
-    if result.unplaced:
+        _show(result, png, view, colour_blind)
+    judged = result.control or result.settings["tolerance_mm"]
+    if result.unplaced or (judged and not result.passes):
         raise Exit(NOT_ALIGNED)
 
 
-def _show(
-    result: "Survey", columns: str | None, png: Path | None, window: bool, colour_blind: bool
-) -> None:
+def _is_pair_list(path: Path, could_be_a_scan: object) -> bool:
+    """A table holds one scan at most, which is enough only for some jobs."""
+    if path.suffix.lower() not in TABLES or not could_be_a_scan:
+        return path.suffix.lower() in TABLES
+    try:
+        return bool(read_pair_list(path))
+    except InputError:
+        return False
+
+
+def _picks(text: str) -> tuple[str, Path]:
+    """Any stations, and the file after them. Names may hold commas too."""
+    cuts = [-1, *(at for at, char in enumerate(text) if char == ",")]
+    at = next((at for at in cuts if Path(text[at + 1 :]).is_file()), cuts[-1])
+    return text[: max(at, 0)], Path(text[at + 1 :])
+
+
+def _link(text: str, names: list[str]) -> tuple[str, str]:
+    cuts = [(text[:at], text[at + 1 :]) for at, char in enumerate(text) if char == ","]
+    if not cuts:
+        raise InputError(f"{text}: a link is two stations with a comma between, as in a.laz,b.laz")
+    return max(cuts, key=lambda pair: sum(each in names or Path(each).is_file() for each in pair))
+
+
+def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) -> None:
     """The survey stands even if Open3D cannot draw."""
     from ...registration.preprocess import load
     from ..viewing import view_clouds
@@ -143,10 +229,10 @@ def _show(
     poses, unit = result.poses, result.settings["metres_per_unit"]
     clouds = {
         each.name: thin(
-            load(each.path, each.scan, columns, intensity=False), 2 * SHOWN // len(poses)
+            load(each.path, each.scan, each.columns, intensity=False), 2 * SHOWN // len(poses)
         )
         for each in result.stations
-        if each.path and each.name in poses
+        if each.path and each.readable and each.name in poses
     }
     try:
         if png:

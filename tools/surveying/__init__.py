@@ -1,7 +1,7 @@
-"""What is made of a survey's result: files, a merged cloud, a report and a summary."""
+"""What is made of a survey's result: moved clouds, a merged one, a report and a summary."""
 
 from .merge import write_merged
-from .outputs import SurveyFolder
+from .outputs import SurveyClouds, own_clouds
 from .report import write_survey_report
 
-__all__ = ["SurveyFolder", "write_merged", "write_survey_report"]
+__all__ = ["SurveyClouds", "own_clouds", "write_merged", "write_survey_report"]

@@ -1,5 +1,6 @@
-"""The report of a survey: a map of the stations, the links and the loops' misclosures."""
+"""The report of a survey: its stations, control, links and loops, each against the tolerance."""
 
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from ...data.units import unit_name
 from ...registration.geometry import sample
 from ...registration.survey import Basis, Survey
 from ..commands.drawing_options import TOLERANCE_MM, check_report
+from ..terminal.columns import cell
 from ..viewing.page import write_page
 from ..viewing.plots import draw_clouds, fit_height, station_colours
 from ..viewing.route import Route
@@ -24,13 +26,16 @@ FOUND_BY = {
     Basis.PREDICTED: "other links",
     Basis.HYPOTHESIS: "other links",
     Basis.NEIGHBOURS: "neighbours",
+    Basis.TARGETS: "targets",
 }
+VERDICTS = {True: "pass", False: "FAIL", None: ""}
 
 
 def write_survey_report(survey: Survey, path: str | Path, *, colour_blind: bool = False) -> None:
     """Save one self-contained HTML page. It reads none of the scans again."""
     check_report(path, [station.path for station in survey.stations], TOLERANCE_MM)
     numbers = {station.name: number for number, station in enumerate(survey.stations, 1)}
+    drawn = any(len(each.outline) for each in survey.stations if each.pose is not None)
     write_page(
         "surveying/report.html.jinja",
         path,
@@ -39,9 +44,10 @@ def write_survey_report(survey: Survey, path: str | Path, *, colour_blind: bool 
         # A remark must not start with a file's name, whose first letter would be made a capital.
         remarks=[f"Note: {text}" for text in warnings(survey)],
         figures=figures(survey),
-        station_map=_station_map(survey, numbers, colour_blind),
+        station_map=_station_map(survey, numbers, colour_blind) if drawn else None,
         unit=unit_name(survey.settings["metres_per_unit"]),
         stations=_station_rows(survey, numbers),
+        control=_point_rows(survey, numbers),
         links=_link_rows(survey),
         loops=_loop_rows(survey, numbers),
         model=Path(survey.settings["model"]).name,
@@ -51,12 +57,14 @@ def write_survey_report(survey: Survey, path: str | Path, *, colour_blind: bool 
 def _station_map(survey: Survey, numbers: dict[str, int], colour_blind: bool) -> Figure:
     placed = [each for each in survey.stations if each.pose is not None]
     colours, unit = station_colours(len(placed), colour_blind), survey.settings["metres_per_unit"]
-    outlines = [
-        move_points(survey.poses[each.name], sample(each.outline, PLOTTED // len(placed)))
-        for each in placed
+    scanners = np.array([each.position for each in placed])
+    samples = (sample(each.outline, PLOTTED // len(placed)) for each in placed)
+    outlines = [  # a scan that has gone shows as its scanner alone
+        np.vstack([move_points(survey.poses[each.name], points), scanner])
+        for each, points, scanner in zip(placed, samples, scanners, strict=True)
     ]
     route = Route.of(np.vstack(outlines))
-    positions = unit * route.local(np.array([each.position for each in placed]))[:, :2]
+    positions = unit * route.local(scanners)[:, :2]
     places = dict(zip(survey.poses, positions, strict=True))
 
     figure = Figure(figsize=(11, 5), layout="constrained")
@@ -77,34 +85,56 @@ def _station_map(survey: Survey, numbers: dict[str, int], colour_blind: bool) ->
 
 
 def _station_rows(survey: Survey, numbers: dict[str, int]) -> Iterator[tuple]:
-    used = [(link.source, link.target) for link in survey.links if link.outcome == "used"]
+    used = [link for link in survey.links if link.outcome == "used"]
+    counts = Counter(name for link in used for name in (link.source, link.target))
     for each in survey.stations:
-        name = each.name + " (fixed)" * (each.name == survey.reference)
+        fixed = each.name == survey.reference and survey.datum != "control"
         place = ["unplaced", "", ""]
-        if each.position is not None:
-            place = [f"{value:.3f}" for value in each.position]
-        yield numbers[each.name], name, *place, sum(each.name in ends for ends in used)
+        if each.position is not None:  # an estimate is shown as no better than it is
+            place = [
+                f"~{value:.1f}" if each.estimated else f"{value:.3f}" for value in each.position
+            ]
+        bounds = (cell(value) for value in (each.precision_mm, each.precision_mdeg))
+        yield numbers[each.name], each.name + " (fixed)" * fixed, *place, *bounds, counts[each.name]
+
+
+def _point_rows(survey: Survey, numbers: dict[str, int]) -> Iterator[tuple]:
+    for point in sorted(survey.control, key=lambda point: point.outcome == "not found"):
+        residuals = [None] * 3 if point.residual_mm is None else point.residual_mm
+        yield (
+            point.name,
+            point.outcome,
+            *(f"{value:.3f}" for value in point.listed),
+            *(cell(value, "+.1f") for value in residuals),
+            VERDICTS[point.passes],
+            point.kind or "",
+            ", ".join(str(numbers[name]) for name in point.seen_from),
+        )
 
 
 def _link_rows(survey: Survey) -> Iterator[tuple]:
     for link in survey.links:
         measures = link.rms_mm, link.correction_mm, link.correction_mdeg
         unremarkable = link.outcome == "used" and link.unambiguous
+        outcome = "forced" if link.forced else link.outcome
         yield (
             link.source,
             link.target,
             FOUND_BY[link.basis],
             f"{link.overlap:.0%}",
             *("" if value is None else f"{value:.1f}" for value in measures),
-            link.outcome if unremarkable else f"{link.outcome}: {link.reason}",
+            VERDICTS[link.passes],
+            outcome if unremarkable else f"{outcome}: {link.reason}",
         )
+    for pair in survey.settings.get("disabled_links", ()):
+        yield *pair, *[""] * 6, "disabled"
 
 
 def _loop_rows(survey: Survey, numbers: dict[str, int]) -> Iterator[tuple]:
-    for loop in sorted(survey.loops, key=lambda loop: (loop.closes, -loop.misclosure_mm)):
+    for loop in sorted(survey.loops, key=lambda loop: (bool(loop.passes), -loop.misclosure_mm)):
         yield (
             " - ".join(str(numbers[name]) for name in (*loop.stations, loop.stations[0])),
             f"{loop.misclosure_mm:.1f}",
             f"{loop.misclosure_mdeg:.1f}",
-            "closes" if loop.closes else "does not close",
+            VERDICTS[loop.passes] or "does not close, so a link was rejected",
         )

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 
 from pointlk.registration.geometry import se3
+from pointlk.registration.survey.adjustment import Network, adjust
+from pointlk.registration.survey.levelling import level_stations
 from pointlk.registration.survey.link import Basis, Link
 from pointlk.registration.survey.link_graph import LinkGraph
 from pointlk.registration.survey.loops import find_loops
@@ -122,3 +124,43 @@ def test_a_given_pose_fills_in_only_what_the_scans_leave_free():
     given = site.link(2, 0, (1, 0, 0), basis=Basis.GIVEN, observable=False)
     assert np.allclose(site.errors(site.graph([site.link(1, 0), given]))[2], [1, 0, 0])
     assert np.allclose(site.errors(site.graph([given, site.link(1, 0), site.link(2, 1)])), 0)
+
+
+def test_sliding_along_a_free_direction_refutes_nothing():
+    site = Site(2)
+    into_target = np.kron(np.eye(2), site.poses[0, :3, :3].T)
+    tube = into_target @ np.diag([1e8, 1e8, 1e8, VOXEL**-2, 1e6, 1e6]) @ into_target.T
+    start = site.link(1, 0).transform
+    fit = {"start": start, "information": tube, "observable": False, "status": "ambiguous"}
+    assert not site.link(1, 0, (0.4, 0, 0), **fit).refutes_start(VOXEL)
+    assert site.link(1, 0, (0.4, 0.2, 0), **fit).refutes_start(VOXEL)
+
+
+def test_a_forced_link_outlasts_those_that_contradict_it():
+    site = Site(3)
+    forced = site.link(2, 0, (1.2, 0, 0), forced=True)
+    assert site.graph([site.link(1, 0), site.link(2, 1), forced]).used == [forced]
+
+
+def test_precision_grows_along_a_chain_as_the_errors_add_up():
+    site, stiff = Site(5), np.diag([1e16] * 3 + [1e6] * 3)
+    links = [site.link(n + 1, n, information=stiff) for n in range(4)]
+    fit = adjust(Network(site.poses, np.zeros((5, 3)), np.arange(5) == 0, links))
+    assert np.allclose(fit.station_covariances()[:, 3, 3], 1e-6 * np.arange(5), atol=1e-10)
+
+
+@pytest.mark.parametrize("turned", [True, False], ids=["on a tripod", "on rails"])
+def test_levelling_straightens_a_chain_of_scanners_that_were_turned(turned):
+    site, rng = Site(30), np.random.default_rng(1)
+    site.places = np.outer(10.0 * np.arange(30), [1, 0, 0])
+    headings = np.outer(turned * rng.uniform(0, 7, 30), np.eye(6)[2])
+    site.poses = se3.translation(site.places) @ se3.exp(headings)
+    links = []
+    for n in range(29):  # each tips the chain up by the same angle
+        link = site.link(n + 1, n)
+        tip = se3.turn_about(link.centre, site.poses[n, :3, :3].T @ [0, 1e-4, 0])
+        links.append(replace(link, transform=tip @ link.transform))
+    tilts = level_stations(links)
+    assert len(tilts) == 30 * turned
+    network = Network(site.poses, np.zeros((30, 3)), np.arange(30) == 0, links, tilts=tilts)
+    assert (abs(adjust(network).poses[-1, 2, 3]) < 0.05) == turned

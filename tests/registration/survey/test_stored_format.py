@@ -76,19 +76,19 @@ def test_stored_links_are_taken_up_and_the_result_keeps_its_keys(stored, site, t
         assert (result.alignments_made, result.alignments_reused) == (0, 1)
         assert np.allclose(result.poses["b.ply"], site[1].pose_in(site[0]), atol=1e-9)
     saved = json.loads(json.dumps(result.to_dict()))
-    assert " ".join(saved["stations"][0]) == "name path scan pose position note"
-    assert saved["links"][0] | {"transform": None} == {
+    assert " ".join(saved["stations"][0]).startswith("name path scan pose position note")
+    released = {
         "source": "b.ply",
         "target": "a.ply",
         "basis": "search",
         "outcome": "used",
         "reason": "the surfaces agree, and no other pose comes close",
-        "transform": None,
         "overlap": 0.7,
         "rms_mm": 2.5,
         "correction_mm": pytest.approx(0, abs=1e-6),
         "correction_mdeg": pytest.approx(0, abs=1e-6),
     }
+    assert {key: saved["links"][0][key] for key in released} == released
 
 
 def test_links_between_misread_points_are_made_again(stored, site, tmp_path):

@@ -10,7 +10,7 @@ from pointlk.data import Cloud, InputError, record_store, write_points
 from pointlk.data.simulation import simulate
 from pointlk.registration.geometry import se3
 from pointlk.registration.preprocess import prepare
-from pointlk.registration.survey import scan_cache, sources, stations, survey
+from pointlk.registration.survey import scan_cache, sources, survey, walls, workers
 from pointlk.registration.survey.link import Link
 from pointlk.registration.survey.periods import Period, repeat_of
 
@@ -171,7 +171,7 @@ def test_saved_work_is_dropped_if_changed_damaged_or_of_another_version(
 
 
 def test_each_scan_is_prepared_once_and_few_stay_in_memory(scans, monkeypatch):
-    roomy, prepare, arrays, alive = survey(scans("abc")), stations.prepare, [], []
+    roomy, prepare, arrays, alive = survey(scans("abc")), workers.prepare, [], []
 
     def watched(*arguments):
         scan = prepare(*arguments)
@@ -179,7 +179,7 @@ def test_each_scan_is_prepared_once_and_few_stay_in_memory(scans, monkeypatch):
         alive.append(sum(array() is not None for array in arrays))
         return scan
 
-    monkeypatch.setattr(stations, "prepare", watched)
+    monkeypatch.setattr(workers, "prepare", watched)
     monkeypatch.setattr(scan_cache, "IN_MEMORY", 2)
     assert np.array_equal(survey(scans("abc")).poses["c"], roomy.poses["c"])
     assert alive == [1, 2, 2]
@@ -233,3 +233,11 @@ def test_a_period_of_the_lamps_does_not_unsettle_a_link_that_relief_fixes():
     source, target = (prepare(Cloud(each.points), 0.25) for each in (second, first))
     axis = first.site_from_scan[0, :3]
     assert repeat_of(source, target, second.pose_in(first), axis, np.arange(6, 16, 0.25)) is None
+
+
+def test_unrolled_walls_tell_neighbours_among_scans_that_look_alike():
+    stations = simulate("ribbed", 3, stations=5, step=0.8, spacing=8)
+    pictures = [walls.unrolled(prepare(each.cloud, 0.22)) for each in stations]
+    scores, gaps = walls.correlations(pictures, 5), abs(np.arange(5)[:, None] - range(5))
+    assert scores[gaps == 1].min() > walls.CLEAR > scores[gaps > 2].max()
+    assert np.array_equal(walls.correlations(pictures, 2), scores[:2])
