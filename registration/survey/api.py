@@ -102,6 +102,8 @@ def survey(
         raise InputError("a survey's intensity is True or False; give values in each scan's Cloud")
     check_positive(init_within, "--init-within", "metres")
     progress, rows = progress or (lambda doing, done: None), link_rows(links)
+
+    # What the job knows, and what the caller adds. Bad input is refused before any long work.
     folder = None if job is None else Job.open(job)
     earlier = folder.survey if folder else None
     settings = Settings.of(
@@ -144,6 +146,7 @@ def survey(
     loaded, name = _describing_model(model, device)
     store = _store(folder.resume if resume is None and folder else resume, loaded, settings)
 
+    # Prepare the scans, and link them until no more can be placed.
     with TemporaryFile(dir=store.folder) as scratch:
         workers = Workers(Worker(loaded, scratch), Setup.of(model, device), executor, progress)
         stations = Stations(sources, workers, store, settings.units, settings.earlier)
@@ -156,6 +159,8 @@ def survey(
         cache.take_up(links_of(earlier, stations, told), frame.held)
         scheduler = Scheduler(cache, frame.held)
         graph = scheduler.run()
+
+    # Adjust links, marks, control and levelling together, in the job's frame.
     progress("adjusting", 1.0)
     solution = solve(graph, frame, stations, picked.named, settings)
     result = build_result(

@@ -106,10 +106,14 @@ def _by_position(
     nowhere = Placement(
         "control", placement.poses, np.zeros_like(placement.placed), Grid(), control
     )
-    if not frame.held and frame.datum != "control":
+    if not frame.held and (frame.datum != "control" or settings.names_another_grid):
         return nowhere
-    positions = marks.keeping(placement.placed[marks.stations]).positions(placement.poses)
-    scanners = se3.apply(placement.poses, stations.positions[:, None])[placement.placed, 0]
+    # A chain that is free again has drifted, so the job's poses tell where its marks are.
+    poses, known = placement.poses.copy(), placement.placed & bool(frame.held)
+    for station, pose in frame.poses.items():
+        poses[station], known[station] = pose, placement.placed[station]
+    positions = marks.keeping(known[marks.stations]).positions(poses)
+    scanners = se3.apply(poses, stations.positions[:, None])[known, 0]
     places = np.r_[positions[np.isfinite(positions[:, 0])], scanners]
     try:
         control = in_likelier_order(control, places, unit)

@@ -78,19 +78,19 @@ def _remembered(job: Job, station: Station, intensity: bool) -> Source:
     if station.path is None:
         return replace(source, fault="its points were not given again")
     found = source.identified()
-    if found.fault or _is_scan_of(source, found, job):
+    same = found.content == source.content
+    if not source.content:
+        same = _was_read(found, job) or not any(job.resume.glob("*/size-*.npz"))
+    if found.fault or same:
         return found
     if station.pose is None:
         return replace(found, earlier=None)
     return replace(source, fault=f"{station.path}: has changed since it was placed")
 
 
-def _is_scan_of(own: Source, found: Source, job: Job | None) -> bool:
-    if own.content or not job:
-        return own.content == found.content
-    # Version 1 names no content, but its finished work goes by that.
-    sizes = f"*/size-*{digest(found.content, 0)}.npz"
-    return any(job.resume.glob(sizes)) or not any(job.resume.glob("*/size-*.npz"))
+def _was_read(scan: Source, job: Job) -> bool:
+    """Version 1 names no content, but its finished work goes by that."""
+    return any(job.resume.glob(f"*/size-*{digest(scan.content, 0)}.npz"))
 
 
 def _merged(own: list[Source], given: list[Source], job: Job | None, again: bool) -> list[Source]:
@@ -126,8 +126,9 @@ def _is_same(own: Source, scan: Source, job: Job | None) -> bool:
     if own.path and not own.fault and _place(own) == _place(scan):
         # `--columns` means nothing to a format that names its own.
         return own.content == scan.content or READ[own.path.suffix.lower()] not in ("text", "leica")
-    by_name = own.path and scan.path and (own.path.name, own.scan) == (scan.path.name, scan.scan)
-    return bool(own.content or by_name) and _is_scan_of(own, scan, job)
+    if own.content or not (job and own.path and scan.path):
+        return own.content == scan.content
+    return (own.path.name, own.scan) == (scan.path.name, scan.scan) and _was_read(scan, job)
 
 
 def _unused_name(scan: Source, names: set[str]) -> str:

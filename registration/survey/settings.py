@@ -51,6 +51,12 @@ class Settings:
     def crs(self) -> Crs | None:
         return grid_named(str(self.crs_code)) if self.crs_code else None
 
+    @property
+    def names_another_grid(self) -> bool:
+        return (self.crs_code, self.grid_scale) != tuple(
+            map(self.earlier.get, ("crs", "grid_scale"))
+        )
+
     def listed_in(self, unit: float) -> ControlList:
         """The control in the scans' unit, as a rigid pose cannot change that."""
         assert self.control is not None

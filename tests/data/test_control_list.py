@@ -55,6 +55,8 @@ def test_roles_accuracies_units_and_instrument_heights(read):
     assert np.allclose(first.sigma_mm, (3, 3.048)) and second.sigma_mm is None
     assert third.sigma_mm == (2, 2) and third.position[2] == 14.75
     assert (control.metres_per_unit, control.incomplete) == (0.3048, ("BM",))
+    by_row = read("Point,E,N,H,SD\n,,,,mm\nA,1.5,2.5,3.5,3\nTotal,1.5,2.5,3.5,3")
+    assert [point.sigma_mm for point in by_row.points] == [(3, 3)] and not by_row.metres_per_unit
     ticked = read("Point,E,N,H,Check\nA,1.5,2.5,3.5,yes\nB,4.5,5.5,6.5,no")
     assert [point.check for point in ticked.points] == [True, False]
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Exit, Option
 
 from ...data import InputError, read_pair_list
-from ...data.output import TABLES
 from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
 from .drawing_options import TOLERANCE_MM, check_png, check_report
@@ -23,13 +22,14 @@ from .options import (
     note,
 )
 from .scan_arguments import check_columns
+from .survey_arguments import is_pair_list, split_link, split_picks
 from .view import ColourBlind
 
 if TYPE_CHECKING:
     from ...registration.survey import Survey
 
 
-Pairs = list[str] | None
+Repeated = list[str] | None
 
 
 def survey(
@@ -49,7 +49,7 @@ def survey(
         float | None, Option(help="A length on the grid over the true one. Default: by --crs.")
     ] = None,
     picks: Annotated[
-        Pairs,
+        Repeated,
         Option(
             metavar="[A,B,]FILE",
             help="Named places in scans, from `view --save-points`; or point pairs from A to B.",
@@ -67,14 +67,14 @@ def survey(
     readjust: Annotated[
         bool, Option("--readjust", help="Let the stations that are placed already move.")
     ] = False,
-    remove: Annotated[Pairs, Option(metavar="SCAN", help="Take it out of the job.")] = None,
+    remove: Annotated[Repeated, Option(metavar="SCAN", help="Take it out of the job.")] = None,
     links: Annotated[
         Path | None, Option(help="Align only these pairs: source, target and maybe a matrix file.")
     ] = None,
     init_within: InitWithin = None,
-    disable_link: Annotated[Pairs, Option(metavar="A,B", help="Never use this link.")] = None,
-    force_link: Annotated[Pairs, Option(metavar="A,B", help="Use it, even if in doubt.")] = None,
-    reset_link: Annotated[Pairs, Option(metavar="A,B", help="Undo either of those.")] = None,
+    disable_link: Annotated[Repeated, Option(metavar="A,B", help="Never use this link.")] = None,
+    force_link: Annotated[Repeated, Option(metavar="A,B", help="Use it, even if in doubt.")] = None,
+    reset_link: Annotated[Repeated, Option(metavar="A,B", help="Undo either of those.")] = None,
     clouds: Annotated[
         str | None, Option(metavar="EXT", help="Save each moved scan, as laz, e57, ply...")
     ] = None,
@@ -117,7 +117,7 @@ def survey(
     """
     scans, report = scans or [], report or output / "report.html"
     has_job = (output / "survey.json").is_file()
-    if not links and len(scans) == 1 and _is_pair_list(scans[0], has_job or control or base_map):
+    if not links and len(scans) == 1 and is_pair_list(scans[0], has_job or control or base_map):
         scans, links = [], scans[0]
     if not (scans or links or has_job):
         raise InputError("name the scans, or a list of links with --links")
@@ -132,7 +132,7 @@ def survey(
 
         check_spacing(spacing)
         job, tables = surveys.Job.open(output), [control, links, *(pair.matrix for pair in pairs)]
-        picked = [_picks(text) for text in picks or ()]
+        picked = [split_picks(text) for text in picks or ()]
         tables += [file for _, file in picked]
         files = surveys.files_of(scans, [*tables, *own_clouds(job)])
         which: dict[str, Any] = {"base_map": base_map, "remove": remove or (), "readjust": readjust}
@@ -157,13 +157,13 @@ def survey(
                 control_units=control_units,
                 crs=crs,
                 grid_scale=grid_scale,
-                picks=[(*_link(text, names), file) if text else file for text, file in picked],
+                picks=[(*split_link(text, names), file) if text else file for text, file in picked],
                 tolerance_mm=tolerance_mm,
                 links=links,
                 init_within=init_within,
-                disable_links=[_link(text, names) for text in disable_link or ()],
-                force_links=[_link(text, names) for text in force_link or ()],
-                reset_links=[_link(text, names) for text in reset_link or ()],
+                disable_links=[split_link(text, names) for text in disable_link or ()],
+                force_links=[split_link(text, names) for text in force_link or ()],
+                reset_links=[split_link(text, names) for text in reset_link or ()],
                 levelled=levelled,
                 level_arcsec=level_arcsec,
                 model=model,
@@ -193,30 +193,6 @@ def survey(
     judged = result.control or result.settings["tolerance_mm"]
     if result.unplaced or (judged and not result.passes):
         raise Exit(NOT_ALIGNED)
-
-
-def _is_pair_list(path: Path, could_be_a_scan: object) -> bool:
-    """A table holds one scan at most, which is enough only for some jobs."""
-    if path.suffix.lower() not in TABLES or not could_be_a_scan:
-        return path.suffix.lower() in TABLES
-    try:
-        return bool(read_pair_list(path))
-    except InputError:
-        return False
-
-
-def _picks(text: str) -> tuple[str, Path]:
-    """Any stations, and the file after them. Names may hold commas too."""
-    cuts = [-1, *(at for at, char in enumerate(text) if char == ",")]
-    at = next((at for at in cuts if Path(text[at + 1 :]).is_file()), cuts[-1])
-    return text[: max(at, 0)], Path(text[at + 1 :])
-
-
-def _link(text: str, names: list[str]) -> tuple[str, str]:
-    cuts = [(text[:at], text[at + 1 :]) for at, char in enumerate(text) if char == ","]
-    if not cuts:
-        raise InputError(f"{text}: a link is two stations with a comma between, as in a.laz,b.laz")
-    return max(cuts, key=lambda pair: sum(each in names or Path(each).is_file() for each in pair))
 
 
 def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) -> None:

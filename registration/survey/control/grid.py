@@ -25,11 +25,12 @@ class Grid:
         Site grids are often given a CRS's name and yet true lengths, so the lengths decide.
         """
         origin, choices = listed.mean(0), [1.0]
-        if crs:
-            to_crs = unit / (crs.metres_per_unit or unit)
-            choices.insert(
-                0, crs.scale_at(*origin[:2] * to_crs) / (1 + unit * origin[2] / EARTH_RADIUS)
-            )
+        if crs and crs.metres_per_unit:
+            projected = crs.scale_at(*origin[:2] * unit / crs.metres_per_unit)
+            if (
+                projected != 1
+            ):  # a mine's heights may be false ones, so it is tried without them too
+                choices[:0] = projected / (1 + unit * origin[2] / EARTH_RADIUS), projected
         true, on_grid = pdist(found[:, :2]), pdist(listed[:, :2])
         ratios = (on_grid / true.clip(1e-9))[true >= true.max() / 2]
         measured, blur = np.median(ratios), NOTICED_METRES / (unit * true.max() + 1e-9)

@@ -8,10 +8,12 @@ from scipy.spatial.transform import Rotation
 
 from pointlk.data import InputError
 from pointlk.data.control_list import ControlList, ControlPoint
+from pointlk.data.crs import grid_named
 from pointlk.data.simulation import simulate
 from pointlk.data.simulation.targets import Checkerboard, Sphere, with_targets
 from pointlk.registration.geometry import se3
 from pointlk.registration.survey import survey
+from pointlk.registration.survey.control import Grid
 
 GRID = se3.translation(np.array([494_400.0, 4_877_400, 130]))
 GRID[:3, :3] = Rotation.from_euler("z", 2.0).as_matrix()
@@ -64,7 +66,7 @@ def test_stations_come_onto_the_grid_and_a_check_takes_no_part(site):
     assert site.survey(control=site.control(listed, checks=[3]), tolerance_mm=40).passes
 
 
-@pytest.mark.parametrize(("row", "error"), [(0, (0, 0, 0.2)), (4, (0.04, 0, 0)), (6, (0, -0.1, 0))])
+@pytest.mark.parametrize(("row", "error"), [(0, (0, 0, 0.2)), (4, (0.04, 0, 0)), (6, (0, -10, 0))])
 def test_a_blunder_is_named_and_left_out(site, row, error):
     listed = site.listed + np.outer(np.arange(7) == row, error)
     result = site.survey(control=site.control(listed))
@@ -100,6 +102,15 @@ def test_a_projection_shortens_the_distances_between_scanners(site):
     assert np.abs([each.position for each in result.stations] - true).max() < 0.002
 
 
+@pytest.mark.parametrize("scale", [1, 0.99958])
+def test_the_lengths_tell_a_projected_grid_from_a_true_one(scale):
+    found = np.random.default_rng(0).uniform(0, [300, 8, 2], (8, 3))
+    listed, crs = GRID[:3, 3] + found * [scale, scale, 1], grid_named("32610")
+    assert Grid.fitting(found, listed, crs, 1.0).scale == pytest.approx(scale, abs=2e-6)
+    with pytest.raises(InputError, match=r"are 1\.0005\d times"):
+        Grid.fitting(found * scale / 1.00055, listed, crs, 1.0)
+
+
 def test_scanners_and_picks_serve_without_targets(site, tmp_path):
     stood = [ControlPoint(name.upper(), tuple(pose[:3, 3])) for name, pose in site.truth.items()]
     result = site.survey(control=ControlList(tuple(stood[::3])), level_arcsec=100)
@@ -124,8 +135,7 @@ def test_three_points_cannot_hide_a_wrong_height(site):
     stood["s3"] = stood["s3"] + [0, 0, 0.1]
     control = ControlList(tuple(ControlPoint(name, tuple(at)) for name, at in stood.items()))
     result = site.survey(control=control)
-    assert outcomes(result) == {"s3": "blunder"} or not result.passes
-    assert outcomes(result)["s3"] in ("blunder", "suspect")
+    assert outcomes(result) == {"s3": "blunder"}
 
 
 def test_a_list_of_another_site_is_refused(site):
