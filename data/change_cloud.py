@@ -16,6 +16,8 @@ CHANGE, LOD, SEEN = "change_mm", "lod_mm", "seen"
 
 def write_fields(path: Path, cloud: Cloud, fields: Mapping[str, np.ndarray]) -> list[str]:
     """A cloud in memory with named (N,) fields. Gives what the format could not hold."""
+    if path.suffix.lower() == ".ply":  # CloudCompare loads no other property unasked
+        fields = {f"scalar_{name}": values for name, values in fields.items()}
 
     def read(scans: Sequence[int], attributes: Collection[str]) -> Iterator[Chunk]:
         for rows in slices(len(cloud.points)):
@@ -43,6 +45,6 @@ def read_change_cloud(path: Path) -> tuple[Cloud, dict[str, np.ndarray]]:
 
 
 def _spellings(stream: Stream) -> dict[str, str]:
-    """CloudCompare and the E57 writer put a prefix before a field's name."""
+    """In PLY and E57, a field's name has a prefix."""
     bare = {name.removeprefix("scalar_").rpartition(":")[2]: name for name in stream.attributes}
     return {name: bare[name] for name in (CHANGE, LOD, SEEN) if name in bare}

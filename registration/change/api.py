@@ -24,7 +24,7 @@ from .design import design_near, is_mesh
 from .measure import NORMAL_95, Cylinders, level_of_detection, measure
 from .placement import Placement
 from .result import Change, Seen, Visit
-from .surface import Surface, choose_radius, sensor_of, summed
+from .surface import Surface, choose_radius, scanned
 from .tracing import find_centre_line, fit_centre_line
 
 MOST_RADII = 200  # in the greatest change, as each is a step along every cylinder
@@ -182,16 +182,12 @@ def _cylinders(
 def _surfaces(
     old: Cloud, new: Cloud, design: bool, to_local: np.ndarray, pose: np.ndarray, sizes: Cylinders
 ) -> tuple[Surface, Surface]:
-    def scanned(cloud: Cloud, pose: np.ndarray) -> Surface:
-        surface = Surface.of(summed(cloud, pose, sizes.radius), sizes.radius, sizes.normal_radius)
-        return surface.oriented(sizes.radius, sensor_of(cloud, pose), cloud.scanner is not None)
-
-    after = scanned(new, to_local @ pose)
+    radii = sizes.radius, sizes.normal_radius
+    after = scanned(new, to_local @ pose, *radii)
     if not design:
-        return scanned(old, to_local), after
+        return scanned(old, to_local, *radii), after
     faces = design_near(old, to_local, after.grid.points, sizes.radius, sizes.depth)
-    before = Surface.of(faces, sizes.radius, sizes.normal_radius)
-    return before.oriented(sizes.radius, None, False), after
+    return Surface.of(faces, *radii).oriented(sizes.radius, None, False), after
 
 
 def _listed(centre_line: Any, start_chainage: float | None) -> CentreLine | None:

@@ -12,6 +12,7 @@ class CylinderConfig:
     core_spacing_radii: float = 0.5
     normal_radii: float = 2.0
     max_thickness_ratio: float = 0.22  # of a plane over its radius; a full ball has 0.38
+    dust_voxels: float = 15.0  # of the alignment, from a scanner: within them dust is left out
     max_growth: float = 2.6  # of a ball or a cylinder, where the points are sparse
     max_change_metres: float = 1.0
     min_facing_cosine: float = 0.0  # between the two surfaces, or they are a rib's two sides

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ...data import Cloud
-from ..geometry import build_grid, choose_voxel, fit_planes, middle, se3, voxelise
+from ..geometry import build_grid, choose_voxel, fit_planes, middle, nearest, se3, voxelise
 from ..geometry.neighbours import Grid
 from ..geometry.voxels import Voxels
 from ..preprocess import Condensed, prepare, voxels_of
@@ -51,22 +51,18 @@ class Surface:
         return replace(self, normals=normals, curvatures=curvatures)
 
 
-def summed(cloud: Cloud, pose: np.ndarray, radius: float) -> Voxels:
-    """All of a scan's points in small voxels, moved by the (4, 4) pose into local coordinates."""
-    origin = middle(cloud.points)
-    means, weights = voxels_of(
-        replace(cloud, intensity=None), CYLINDERS.voxel_radii * radius, origin
-    )
-    return Voxels(se3.apply(pose @ se3.translation(origin), means), weights)
-
-
-def sensor_of(cloud: Cloud, pose: np.ndarray) -> np.ndarray | None:
-    """The (3,) place of a scanner that stood still, after the (4, 4) pose."""
-    points = Cloud(cloud.points, cloud.scanner)  # a large file's sample has the same fall-off
-    scan = prepare(points, choose_voxel([cloud.points]))
-    if scan.sensor_origin is None:
-        return None
-    return se3.apply(pose, (scan.origin + scan.sensor_origin)[None])[0]
+def scanned(cloud: Cloud, pose: np.ndarray, radius: float, normal_radius: float) -> Surface:
+    """All of a scan's points but its dust, moved by the (4, 4) pose into local coordinates."""
+    cloud = replace(cloud, intensity=None)
+    scan = prepare(cloud, choose_voxel([cloud.points]))
+    means, weights = voxels_of(cloud, CYLINDERS.voxel_radii * radius, scan.origin)
+    pose, sensor = pose @ se3.translation(scan.origin), scan.sensor_origin
+    if sensor is not None:  # dust shows only near a scanner, where it is as dense as a far wall
+        kept = np.linalg.norm(means - sensor, axis=1) > CYLINDERS.dust_voxels * scan.voxel
+        kept[~kept] = nearest(scan.surface.grid, means[~kept], scan.voxel) >= 0
+        means, weights, sensor = means[kept], weights[kept], se3.apply(pose, sensor[None])[0]
+    surface = Surface.of(Voxels(se3.apply(pose, means), weights), radius, normal_radius)
+    return surface.oriented(radius, sensor, cloud.scanner is not None)
 
 
 def choose_radius(scans: list[Cloud], unit: float) -> float:

@@ -38,7 +38,7 @@ def roof_map(change: Change, scale_mm: float) -> Figure | None:
     return _plan_map(change, roof, scale_mm)
 
 
-def movement_plot(sections: list[Section]) -> Figure:
+def movement_plot(sections: list[Section], scale_mm: float) -> Figure:
     """Each side's movement by chainage, over the band in which it would not be detected."""
     figure = Figure(figsize=(WIDE, 3.0), layout="constrained")
     axes, chainages = figure.subplots(), [section.chainage_m for section in sections]
@@ -49,6 +49,9 @@ def movement_plot(sections: list[Section]) -> Figure:
         sections[0].sides, values[..., 0].T, OKABE_ITO, "^>s<", strict=False
     ):
         axes.plot(chainages, moved, color=colour, marker=mark, markersize=3, lw=1.2, label=name)
+    # A muck pile on the floor would flatten all else, so the floor may run off the plot.
+    most = 1.1 * np.nanmax(np.abs(values[:, [0, 1, 3], 0]), initial=scale_mm)
+    axes.set_ylim(*np.clip(axes.get_ylim(), -most, most))
     axes.axhline(0, color="0.5", linewidth=0.6)
     axes.set_xlabel("chainage, m", fontsize=9)
     axes.set_ylabel("into the open space, mm", fontsize=9)
@@ -69,7 +72,7 @@ def cross_sections(change: Change, sections: list[Section], scale_mm: float) -> 
     """The earlier outline, the later one with its change exaggerated, and each side's figure."""
     line, places, unit = change.centre_line, change.places, change.unit
     assert line is not None and places is not None
-    chosen, cuts = _to_draw(sections), []
+    chosen, times, cuts = _to_draw(sections), exaggeration(change, scale_mm), []
     for section in chosen:
         rows = section.rows[change.seen[section.rows] != Seen.LATER_ONLY]
         gaps = np.abs(unit * places.chainage[rows] - section.chainage_m)
@@ -77,12 +80,9 @@ def cross_sections(change: Change, sections: list[Section], scale_mm: float) -> 
         earlier = unit * np.c_[places.right[rows], places.up[rows]]
         normals = change.normals[rows] @ line.frames_at(places.chainage[section.rows[:1]])[0, 1:].T
         moves = np.where(change.significant[rows], change.change_mm[rows], 0)
-        moves = moves * exaggeration(change, scale_mm) / 1000
-        # Past the scale's end, exaggerated change would cross the section.
-        most = np.maximum(
-            2 * EXAGGERATED * unit * line.radius, np.abs(change.change_mm[rows]) / 1000
-        )
-        cuts.append((rows, earlier, earlier + moves.clip(-most, most)[:, None] * normals))
+        # Past the scale's end, change is drawn no larger than that end, or else as it is.
+        drawn = np.maximum(times * np.abs(moves).clip(max=scale_mm), np.abs(moves))
+        cuts.append((rows, earlier, earlier + np.copysign(drawn, moves)[:, None] / 1000 * normals))
     box = extent(np.vstack([earlier for _, earlier, _ in cuts] + [unit * np.array([line.offset])]))
     box += 0.25 * unit * line.radius * np.array([[-1], [1]])
     columns = min(IN_A_ROW, len(chosen))

@@ -93,7 +93,7 @@ def _site(change: Change) -> dict[str, Any]:
 def _tunnel(change: Change, sections: list[Section], scale: float) -> dict[str, Any]:
     ways = [name.capitalize() for name in directions(change)]
     return {
-        "movement": plots.movement_plot(sections),
+        "movement": plots.movement_plot(sections, scale),
         "cuts": plots.cross_sections(change, sections, scale),
         "exaggeration": plots.exaggeration(change, scale),
         "every": sections[0].length_m,

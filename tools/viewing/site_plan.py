@@ -47,7 +47,7 @@ class Plan:
         figure.set_size_inches(WIDE, WIDE * plan.axes.get_data_ratio() + 0.7)
         plan.axes.set_autoscale_on(False)
         plan._draw_grid(("E", "N") if crs else ("x", "y"))
-        plan._draw_north_and_scale("N" if crs else "N (+y)")
+        plan._draw_north_and_scale()
         return plan
 
     def flat(self, points: np.ndarray) -> np.ndarray:
@@ -98,14 +98,14 @@ class Plan:
             labels = [f"{letters[axis]} {value:z.10g}" for value in values[shown]]
             (self.axes.xaxis, self.axes.yaxis)[edge].set_ticks(ticks[shown], labels)
 
-    def _draw_north_and_scale(self, letter: str) -> None:
+    def _draw_north_and_scale(self) -> None:
         length = np.ptp(self.axes.get_xlim())
         corner = np.array([self.axes.get_xlim()[1], self.axes.get_ylim()[1]])
         pivot, north = corner - 0.055 * length, 0.022 * length * self.route.axes[:2, 1]
         arrow = {"arrowstyle": "-|>", "color": INK, "shrinkA": 0, "shrinkB": 0}
         self.axes.annotate("", pivot + north, pivot - north, arrowprops=arrow)
         x, y = pivot + 1.7 * north
-        self.axes.text(x, y, letter, ha="center", va="center", size=8, weight="bold")
+        self.axes.text(x, y, "N", ha="center", va="center", size=8, weight="bold")
         metres = round_up(length / 15)
         x, y = self.axes.get_xlim()[0] + 0.02 * length, self.axes.get_ylim()[0] + 0.015 * length
         self.axes.plot([x, x + metres], [y, y], color=INK, linewidth=2, solid_capstyle="butt")

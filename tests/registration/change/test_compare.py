@@ -113,6 +113,8 @@ def test_a_heap_outdoors_has_come_into_the_open():
     change = compare(ground(1, 0.5), ground(0, 0), **EXACT)
     assert (change.normals[:, 2] > 0).all() and change.centre_line is None
     assert change.totals.net_m3 == pytest.approx(0.5 * 2 * np.pi, rel=0.05)
+    removed = compare(ground(1, 0), ground(0, 0.5), **EXACT)
+    assert removed.totals.net_m3 == pytest.approx(-0.5 * 2 * np.pi, rel=0.05)
 
 
 def test_a_surface_behind_a_shadow_is_not_taken_for_change():
