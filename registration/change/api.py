@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from ...data import Cloud, InputError, as_rigid, common_unit
+from ...data import Cloud, Crs, InputError, as_rigid, common_unit
 from ...data.centre_line import read_centre_line
+from ...data.crs import parse
 from ..api import align
 from ..geometry import middle, se3
 from ..geometry.threads import serial_blas
@@ -77,6 +78,8 @@ def compare(
     say("reading")
     new, old = as_clouds(later, earlier, alignment.pop("intensity", True))
     unit, design = common_unit(new, old, units), is_mesh(old)
+    if same_grid and new.crs and old.crs and not _same_system(new.crs, old.crs):
+        raise InputError(f"they are not on one grid, but in {new.crs.name} and {old.crs.name}")
     sizes = _cylinders([new] if design else [new, old], unit, radius, normal_radius, max_change)
 
     say("aligning")
@@ -113,6 +116,7 @@ def compare(
         ),
         later=Visit(new.path, point_count(new), new.crs),
         earlier=Visit(old.path, point_count(old), old.crs),
+        crs=old.crs or (new.crs if same_grid else None),
         is_design=design,
         unit=unit,
         settings={
@@ -139,6 +143,12 @@ def _given_pose(
     if registration_mm != 0:
         check_positive(registration_mm, "--registration-mm", "millimetres")
     return given
+
+
+def _same_system(first: Crs, second: Crs) -> bool:
+    """In plan, as far as their EPSG codes tell: programs name and word one system differently."""
+    systems = (parse(each.wkt) if each.wkt else None for each in (first, second))
+    return len({each.to_2d().to_epsg() for each in systems if each} - {None}) < 2
 
 
 def _placed(

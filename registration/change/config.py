@@ -7,7 +7,7 @@ from dataclasses import dataclass
 class CylinderConfig:
     radius_metres: float = 0.15  # unless the scans are too small, sparse or vast for it
     min_points_a_voxel: float = 5.0  # one radius wide, at the median point
-    max_voxels: int = 200_000  # of that size in a large file, which bounds the memory
+    max_voxels: int = 140_000  # of that size in a large file, which bounds the memory
     voxel_radii: float = 0.25  # the scans are summed into voxels this wide
     core_spacing_radii: float = 0.5
     normal_radii: float = 2.0
@@ -15,6 +15,8 @@ class CylinderConfig:
     dust_voxels: float = 15.0  # of the alignment, from a scanner: within them dust is left out
     max_growth: float = 2.6  # of a ball or a cylinder, where the points are sparse
     max_change_metres: float = 1.0
+    sparse_radii: tuple[float, float] = 0.5, 0.75  # between core points: from dense to sparse
+    unsampled_relief_share: float = 0.25  # of its variance, which is an error where they are sparse
     min_facing_cosine: float = 0.0  # between the two surfaces, or they are a rib's two sides
 
 

@@ -40,7 +40,10 @@ def measure(earlier: Surface, later: Surface, sizes: Cylinders) -> tuple[Distanc
     near = met >= 0
     gaps = np.linalg.norm(grid.points[met[near]] - later.cores[near], axis=1)
     near[near] = gaps < found.radii[rows[same]][order[met[near]]]
-    return found, ~near
+    # Between its scan lines neither scan shows the relief, so no cylinder's own scatter holds it.
+    unsampled = np.interp(np.sqrt(earlier.areas) / found.radii, CYLINDERS.sparse_radii, [0, 1])
+    relief = CYLINDERS.unsampled_relief_share * unsampled * earlier.roughness**2
+    return found._replace(variances=found.variances + relief), ~near
 
 
 def level_of_detection(found: Distances, pose_variances: np.ndarray) -> np.ndarray:

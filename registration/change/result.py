@@ -54,6 +54,7 @@ class Change:
     centre_line: CentreLine | None  # None where the site is not one tunnel
     later: Visit
     earlier: Visit
+    crs: Crs | None  # of the points
     is_design: bool  # whether the earlier is a mesh, so that outward is overbreak
     unit: float  # metres per length
     settings: dict[str, float | str]

@@ -23,6 +23,7 @@ class Surface:
     normals: np.ndarray  # (M, 3) unit vectors, of either sign until they are `oriented`
     areas: np.ndarray  # (M,) that each core point stands for
     curvatures: np.ndarray  # (M,) the sum of the principal ones, positive if hollow by the normal
+    roughness: np.ndarray  # (M,) the RMS distance from the plane that gave the normal
 
     @classmethod
     def of(cls, voxels: Voxels, radius: float, normal_radius: float) -> "Surface":
@@ -39,7 +40,7 @@ class Surface:
         areas = np.pi * planes.radii**2 / 2 / planes.support
         curvatures = 12 * np.vecdot(planes.centroids - cores, planes.normals) / planes.radii**2
         grid, _ = build_grid(voxels.points, BALL * radius, voxels.weights)
-        return cls(grid, cores, planes.normals, areas, curvatures)
+        return cls(grid, cores, planes.normals, areas, curvatures, planes.thickness)
 
     def oriented(self, radius: float, sensor: np.ndarray | None, stated: bool) -> "Surface":
         """With its normals towards the open space. `sensor` is the (3,) scanner, if it has one."""

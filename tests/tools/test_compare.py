@@ -97,6 +97,13 @@ def test_a_room_gets_plans_of_its_floor_and_roof(tmp_path):
     assert "The floor and the walls in plan" in page and "The roof in plan" in page
 
 
+def test_one_grid_means_one_coordinate_system(pointlk, files, scenes, change):
+    write_moved(Cloud(tube(1), crs=crs_from_text("EPSG:25833")), np.eye(4), "other.laz")
+    status, _, errors = pointlk("compare", "other.laz", files[1], *EXACT)
+    assert status == 2 and "not on one grid" in errors
+    assert compare(files[0], tube(0), same_grid=True, registration_mm=1).crs == change.crs
+
+
 def test_scans_that_cannot_be_aligned_leave_no_file(pointlk, files, scenes):
     write_points("far.ply", tube(1) + 300)
     status, _, errors = pointlk("compare", "far.ply", files[1], "--same-grid", "-o", "c.laz")

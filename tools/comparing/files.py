@@ -13,7 +13,7 @@ from ...registration.change import Amounts, Change, sections_of, side_names
 def write_change(change: Change, path: str | Path) -> list[str]:
     """In the format that the extension names. Gives the names of what that could not hold."""
     check_output(path, change.paths, cloud=True)
-    cloud = Cloud(change.points, metres_per_unit=change.unit, crs=change.earlier.crs)
+    cloud = Cloud(change.points, metres_per_unit=change.unit, crs=change.crs)
     fields: dict[str, np.ndarray] = {
         CHANGE: change.change_mm.astype(np.float32),
         LOD: change.lod_mm.astype(np.float32),

@@ -122,7 +122,7 @@ def _to_draw(sections: list[Section]) -> list[Section]:
 
 def _plan_map(change: Change, shown: np.ndarray, scale_mm: float) -> Figure:
     measured = sample(change.points[change.seen == Seen.BOTH], PLOTTED)
-    plan = Plan.of(measured, change.unit, change.earlier.crs)
+    plan = Plan.of(measured, change.unit, change.crs)
     layers = [
         each._replace(points=plan.flat(each.points)) for each in _layers(change, shown, scale_mm)
     ]

@@ -45,7 +45,7 @@ def write_change_report(
         path,
         title=title,
         details=details,
-        crs=describe_crs(change.earlier.crs, change.unit),
+        crs=describe_crs(change.crs, change.unit),
         subtitle=" against ".join(reversed(names)) if all(change.paths) else "",
         change=change,
         headline=headline(change),
@@ -83,7 +83,7 @@ def _site(change: Change) -> dict[str, Any]:
     points, signs = change.points[rows], np.sign(change.change_mm[rows]) * change.significant[rows]
     clouds = [(points[(signs != 1) & (signs != -1)], OUTLINE)]
     clouds += (points[signs == 1], paint.INWARD), (points[signs == -1], paint.OUTWARD)
-    plan = Plan.of(points, change.unit, change.earlier.crs)
+    plan = Plan.of(points, change.unit, change.crs)
     plan.draw(clouds)
     if change.centre_line:
         plan.draw_centre_line(change.centre_line)
