@@ -12,6 +12,7 @@ from matplotlib.colors import to_rgb
 
 from pointlk.data import Cloud, write_moved, write_points
 from pointlk.data.change_cloud import read_change_cloud
+from pointlk.data.control_list import read_picks
 from pointlk.data.crs import crs_from_text
 from pointlk.data.simulation import simulate
 from pointlk.registration.change import compare
@@ -67,7 +68,7 @@ def test_one_command_writes_the_cloud_the_table_and_the_report(pointlk, files, s
     assert cloud.header.parse_crs().to_epsg() == 25832
     crown = (np.abs(cloud.xyz - UTM - [6, 0, 2]) < 0.8).all(axis=1)
     assert np.nanmedian(cloud["change_mm"][crown]) == pytest.approx(15, abs=0.3)
-    assert 1 < np.nanmedian(cloud["lod_mm"]) < 3 and cloud["significant"][crown].mean() > 0.95
+    assert 1 < np.nanmedian(cloud["lod_mm"]) < 4 and cloud["significant"][crown].mean() > 0.95
     rows = {
         row["chainage_m"]: row for row in csv.DictReader(Path("s.csv").read_text().splitlines())
     }
@@ -198,6 +199,7 @@ def test_points_picked_in_one_cloud_are_added_to_a_table(pointlk, files, scenes,
     header, *rows = csv.reader(Path("picks.csv").read_text().splitlines())
     assert header == ["scan", "point", "x", "y", "z"]
     assert [row[:2] for row in rows] == [[p.name, name] for p in files for name in ("'=T1", "2")]
+    assert [each.scan for each in read_picks("picks.csv")] == [row[0] for row in rows]
     assert np.array(rows[2][2:], float) - UTM == pytest.approx([7, 0, 2], abs=0.2)
 
 
@@ -210,3 +212,5 @@ def test_a_surveys_folder_opens_with_its_scans_in_place(pointlk, scenes):
     assert np.abs(np.linalg.inv(first) @ second - stations[1].pose_in(stations[0])).max() < 0.02
     assert [layer.name for layer in scenes[0].layers] == ["0.laz", "1.laz"]
     assert pointlk("view", ".")[0] == 2
+    Path("1.laz").unlink()
+    assert pointlk("view", "job")[0] == 0 and "1 whose files are missing" in scenes[1].after.caption

@@ -1,25 +1,25 @@
-"""The scans of a survey's folder, to be shown."""
+"""The placed scans of a survey, to be shown."""
 
-import json
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
-import numpy as np
-
 from ...data import Cloud, InputError
 from ...registration.preprocess import load
+from ...registration.survey import Job, Survey
 
 
-def placed_scans(
-    folder: Path,
-) -> tuple[dict[str, Callable[[], Cloud]], dict[str, np.ndarray], float]:
-    """By name, a call that reads each placed scan and its (4, 4) pose; and metres per length."""
-    try:
-        survey = json.loads((folder / "survey.json").read_bytes())
-        placed = [each for each in survey["stations"] if each["pose"] and each["path"]]
-        scans = {each["name"]: partial(load, each["path"], each["scan"]) for each in placed}
-        poses = {each["name"]: np.array(each["pose"]) for each in placed}
-        return dict(scans), poses, survey["settings"]["metres_per_unit"]
-    except (OSError, ValueError, LookupError, TypeError):
-        raise InputError(f"{folder}: is not a folder that `pointlk survey` wrote") from None
+def survey_in(folder: Path) -> Survey:
+    if not folder.is_dir() or (survey := Job.open(folder).survey) is None:
+        raise InputError(f"{folder}: is not a folder that `pointlk survey` wrote")
+    return survey
+
+
+def placed_scans(survey: Survey) -> tuple[dict[str, Callable[[], Cloud]], int]:
+    """By name, a call that reads each placed scan; and how many more have no file to read."""
+    scans: dict[str, Callable[[], Cloud]] = {
+        each.name: partial(load, each.path, each.scan, each.columns)
+        for each in survey.stations
+        if each.pose is not None and each.readable and each.path and each.path.is_file()
+    }
+    return scans, len(survey.poses) - len(scans)

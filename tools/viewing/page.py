@@ -17,7 +17,7 @@ from ...data import Crs, atomic_output
 from ...data.units import unit_name
 
 FIGURE_DPI = 130
-NUMBER = re.compile(r"\(?[-+]?[\d,.]+[%)]?|-?")  # a cell that must not be broken across lines
+NUMBER = re.compile(r"[(~]?[-+]?[\d,.]+[%)]?|-?")  # a cell that must not be broken across lines
 
 
 def _data_url(figure: Figure) -> str:

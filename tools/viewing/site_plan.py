@@ -1,6 +1,6 @@
 """What every report shows of a site: a plan with its grid and north, and a long section."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,10 +18,12 @@ from .route import Route, extent
 Clouds = Sequence[tuple[np.ndarray, str]]  # (N, 3) thinned points in one frame, and their colour
 
 WIDE = 10.0  # inches
-LOWEST, TALLEST = 0.2, 0.7  # a plan's height over its width
+LOWEST, TALLEST = 0.24, 0.7  # a plan's height over its width
 FLATTEST = 0.08  # a long section's, below which its heights are exaggerated
 GRID, INK = "#b4bcc6", "#1c2430"
 GRID_LINES, CHAINAGES = 7, 8  # about as many, along the plan
+NAMES, LONGEST_NAME = 60, 18  # that fit along it, and the characters of each
+BACKING = {"boxstyle": "square,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.85}
 SLAB = 0.2  # radii to either side of the centre line, in a long section
 
 
@@ -66,7 +68,6 @@ class Plan:
         first, last = self.unit * line.chainages[[0, -1]]
         step = round_up(np.ptp(self.axes.get_xlim()) / CHAINAGES / 1.5)
         chainages = step * np.arange(np.ceil(first / step), np.floor(last / step) + 1)
-        box = {"boxstyle": "square,pad=0.15", "facecolor": "white", "linewidth": 0, "alpha": 0.85}
         for chainage, place in zip(
             chainages, self.flat(line.at(chainages / self.unit)), strict=True
         ):
@@ -76,7 +77,21 @@ class Plan:
                 "textcoords": "offset points",
                 "ha": "center",
             }
-            self.axes.annotate(f"{chainage:z.10g}", place, size=8, bbox=box, **where)
+            self.axes.annotate(f"{chainage:z.10g}", place, size=8, bbox=BACKING, **where)
+
+    def mark(self, places: Mapping[str, np.ndarray], colours: Sequence[str]) -> None:
+        """Stations at (2,) places on the sheet, each with its name if there is room for it."""
+        room, named = np.ptp(self.axes.get_xlim()) / NAMES * np.array([1, 6]), np.empty((0, 2))
+        style: dict[str, Any] = {"rotation": 90, "ha": "center", "va": "top", "size": 7}
+        for (name, place), colour in zip(places.items(), colours, strict=True):
+            self.axes.plot(*place, "o", color=colour, markeredgecolor=INK, markersize=6, zorder=4)
+            if (np.abs(named - place) > room).any(axis=1).all():
+                named = np.r_[named, [place]]
+                text = name if len(name) <= LONGEST_NAME else "\u2026" + name[1 - LONGEST_NAME :]
+                where: dict[str, Any] = {"xytext": (0, -6), "textcoords": "offset points"}
+                self.axes.annotate(
+                    text, tuple(place), parse_math=False, bbox=BACKING, **where, **style
+                )
 
     def _draw_grid(self, letters: tuple[str, str]) -> None:
         """Each family of lines is labelled on the edge that it crosses more squarely."""

@@ -51,7 +51,7 @@ class Subject:
 
     @cached_property
     def route(self) -> Route:
-        return Route.of(self.plotted_target)
+        return Route.of(self.plotted_both)
 
     @property
     def caption(self) -> str:

@@ -21,10 +21,11 @@ from ...registration.geometry import (
     middle,
     sample,
 )
+from ...registration.survey import Survey
 from ..commands.drawing_options import check_png, check_scale
 from ..window.launch import ViewerError, launch
 from ..window.scene import Arrangement, Layer, Measured, PointPairs, Scene
-from .job import placed_scans
+from .job import placed_scans, survey_in
 from .plots import Palette, choose_palette, station_colours
 from .route import Route
 from .subject import Subject, file_name
@@ -85,6 +86,7 @@ def view_clouds(
     unit: float = 1.0,
     show_intensity: bool = False,
     pick: Sequence[str] | None = None,
+    caption: str | None = None,
 ) -> list[tuple[str, str, np.ndarray]]:
     """Show any number of named scans, each in its own colour, or save that as `png`.
 
@@ -107,7 +109,7 @@ def view_clouds(
     everything = np.vstack(list(map(move_points, placed, (layer.points for layer in layers))))
     if show_intensity and all(layer.intensity is None for layer in layers):
         raise ViewerError("there is no intensity or colour to show")
-    caption = f"{len(layers)} scan{'s' * (len(layers) > 1)}"
+    caption = caption or f"{len(layers)} scan{'s' * (len(layers) > 1)}"
     shown = Arrangement(caption, placed, station_colours(len(layers), colour_blind))
     scene = Scene(layers, Route.of(sample(everything)), unit, shown, by_intensity=show_intensity)
     scene = replace(scene, markable=pick is not None, mark_names=tuple(pick or ()))
@@ -115,10 +117,15 @@ def view_clouds(
     return [(scan, scene.mark_name(number), point) for number, (scan, point) in marks]
 
 
-def view_survey(folder: str | Path, **options: Any) -> list[tuple[str, str, np.ndarray]]:
-    """`view_clouds`, with its options, for the placed scans of a survey's folder."""
-    scans, poses, unit = placed_scans(Path(folder))
-    return view_clouds(scans, poses, unit=unit, **options)
+def view_survey(survey: Survey | str | Path, **options: Any) -> list[tuple[str, str, np.ndarray]]:
+    """`view_clouds`, with its options, for the placed scans of a `Survey` or of a job's folder."""
+    survey = survey if isinstance(survey, Survey) else survey_in(Path(survey))
+    scans, missing = placed_scans(survey)
+    if not scans:
+        raise ViewerError("none of the survey's placed scans is where the job has its file")
+    caption = f"{len(scans)} scans, and {missing} whose files are missing" if missing else None
+    unit = survey.settings["metres_per_unit"]
+    return view_clouds(scans, survey.poses, unit=unit, caption=caption, **options)
 
 
 def view_change(

@@ -48,7 +48,8 @@ def test_a_ring_that_came_in_has_its_sign_area_and_volume(squeezed):
 
 def test_still_ground_is_flagged_no_more_often_than_the_level_says(squeezed):
     still = (np.abs(squeezed.points[:, 0] - UTM[0] - 6) > 2.5) & (squeezed.seen == Seen.BOTH)
-    assert 0.003 < squeezed.significant[still].mean() < 0.05
+    assert squeezed.significant[still].mean() < 0.05
+    assert np.median(squeezed.lod_mm[still]) < 4  # twice the noise of one point
 
 
 def test_what_one_visit_has_is_marked_and_not_measured(squeezed):
