@@ -15,7 +15,6 @@ class SurfaceConfig:
     max_flat_ratio: float = 0.15  # a flat patch's thickness over its radius
     min_flat_density_share: float = 0.33  # of the density that the sensor gives a surface there
     min_density_share: float = 0.04  # below this, it is dust
-    orientation_radius_voxels: float = 16.0  # with no sensor, normals face this ball's centroid
 
 
 @dataclass(frozen=True)
@@ -27,21 +26,23 @@ class SensorConfig:
     max_fitted_hidden_share: float = 0.078  # from a place that was fitted
     refine_between_shares: tuple[float, float] = (0.03, 0.16)
     refine_steps_voxels: tuple[float, ...] = (3, 3, 1.5, 1.5, 0.7, 0.7)
+    min_explained_share: float = 0.03  # of the densities' variance, by the sensor's falloff
     max_fit_error_ranges: float = 0.2  # in the scan's median ranges
 
 
 @dataclass(frozen=True)
 class SearchConfig:
     queries: int = 1000  # keypoints of the smaller scan; the larger one keeps all of its own
+    turned_queries: int = 500  # the same where there is no up axis, each at every turn
     matches_per_query: int = 3
     first_pass_keypoints: tuple[int, int] = (700, 400)  # of the larger scan and the smaller
     first_pass_min_points: int = 3000  # on a smaller surface it saves nothing
-    first_pass_max_rival_share: float = 0.33  # of the winner's votes, for the pass to be used
     mirror_keypoints: tuple[int, int] = (700, 200)
     seeds: int = 800  # the surest matches, each of which gives a pose to vote on
     length_tolerance_voxels: float = 1.8
     tiers: tuple[int, ...] = (48, 80)  # poses; among repeating columns the true one may come late
     other_place_voxels: float = 4.5  # votes from further away are a rival's
+    max_rival_share: float = 0.37  # of the votes of a clear winner
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,6 @@ class WeakDirectionConfig:
     long_variance_ratio: float = 2.5  # ...this long for its width
     # ...or has a weak direction, unless it won the vote clearly, on distinctive relief.
     max_eigenvalue_share: float = 0.02
-    max_rival_share: float = 0.4  # of the winner's votes
 
     free_eigenvalue_share: float = 0.002  # below which a second direction is as free as the first
     plane_radius_voxels: float = 7.0  # of the planes that give the direction: wider than a bay
@@ -166,8 +166,8 @@ class ICPConfig:
     from_afar: Schedule = Schedule(1000, (4, 4, 4, 3, 3, 3, 2, 2, 2, 1.5, 1.5, 1, 1))
     from_nearby: Schedule = Schedule(300, (2.5, 2, 1.5, 1))
     finalist: Schedule = Schedule(1000, (1.5, 1, 1), planes=1000, max_rounds=2)
-    close_rival: Schedule = Schedule(planes=5000, max_rounds=5)
-    winner: Schedule = Schedule(planes=20_000, max_rounds=5, final=True)
+    close_rival: Schedule = Schedule(planes=5000, max_rounds=20)
+    winner: Schedule = Schedule(planes=20_000, max_rounds=20, final=True)
     min_normal_cosine: float = 0.7  # between the normals of one surface in two scans
     converged_voxels: float = 0.03  # after a round that moves less, the planes would be the same
     max_retry_residual_ratio: float = 0.8  # for a second run of ICP to replace the first
@@ -177,7 +177,8 @@ class ICPConfig:
 @dataclass(frozen=True)
 class FreeSpaceConfig:
     on_surface_voxels: float = 0.25
-    margin_voxels: float = 0.5
+    on_surface_gaps: float = 3.0  # or this many times the median gap, at a clear winner
+    margin_tolerances: float = 2.0  # beyond which a sample is in free space
     presumed_share: float = 0.003  # the violation that any pose is charged with
     screening_samples: int = 400
     samples: int = 2500
@@ -220,8 +221,7 @@ class ChangeConfig:
 
 @dataclass(frozen=True)
 class ReflectanceConfig:
-    up_axes: int = 2  # that the search tries
-    searched: int = 8  # poses that it gives for each
+    searched: int = 8  # poses that the search gives for each up axis
     rough_samples: int = 3000
     finalists: int = 3
 
@@ -268,14 +268,15 @@ class RankingConfig:
 class VerdictConfig:
     min_confirmed_share: float = 0.03
     max_violation_ratio: float = 0.12
-    max_normalised_residual: float = 3.0
+    max_normalised_residual: float = 6.0
     max_noise_residual: float = 1.0  # the normalised residual up to which gaps are noise
     min_relief_correlation: float = 0.5  # that a pose with larger gaps must show
+    outweighed_share: float = 0.6  # of what one pose confirms, below which another is far behind
     max_cost: float = 0.12
     similar_residual_ratio: float = 3.0
     max_unrefined_shift_voxels: float = 0.15
     max_tilt_degrees: float = 0.25  # between scans that are said to be levelled
-    mirror_from_violation_ratio: float = 0.025  # below this, no mirror image could fit far better
+    imperfect_cost: float = 0.015  # below this, no other pose could fit far better
 
 
 @dataclass(frozen=True)

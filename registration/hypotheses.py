@@ -19,6 +19,7 @@ class Hypothesis:
     history: tuple[Step, ...]  # between the scans' local coordinates; the last is the pose
     vote_share: float = 0.0  # its votes in the search, over the winner's
     favoured: bool = False  # verified before any that only look better at first sight
+    clear_winner: bool = False  # no other place came near it in votes
     rival_only: bool = False  # it can make the result ambiguous, but cannot become the result
     explored: bool = False  # its weak direction has been searched
     relief_score: float = 0.0  # against the poses along that direction

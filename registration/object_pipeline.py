@@ -25,7 +25,7 @@ def register_objects(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     for found in stages.search(pair):
         rough += found
         ranked = from_search(pair, found, ranked, stages)
-        if may_have_slipped(pair, ranked, found):
+        if may_have_slipped(pair, ranked):
             ranked = from_weak_direction(pair, ranked, stages)
     verdict = judge(pair, ranked, stages)
     if verdict.status == "ambiguous" and (prior.rules_out or prior.pose is not None):

@@ -16,7 +16,7 @@ from .verify.ranking import by_cost, distinct, not_among, other_than, rank, scre
 from .verify.reflectance_scales import same_at_every_scale
 from .verify.reflectance_score import matched_by_reflectance, most_alike
 from .verify.relief_score import with_relief_scores
-from .verify.verdict import Verdict, decide, fits
+from .verify.verdict import Verdict, could_be_bettered, decide, fits, won_clearly
 
 
 def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
@@ -26,10 +26,10 @@ def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     ranked = by_cost(pair, started)
     for found in stages.search(pair):
         ranked = from_search(pair, found, ranked, stages)
-        if may_have_slipped(pair, ranked, found):
+        if may_have_slipped(pair, ranked):
             ranked = from_weak_direction(pair, ranked, stages)
             ranked = from_reflectance(pair, ranked, stages)
-        if fits(pair, ranked.best):
+        if won_clearly(pair, ranked.best) or not could_be_bettered(pair, ranked.best):
             break
     verdict = judge(pair, ranked, stages)
     if could_be_mirrored(pair, verdict):

@@ -52,6 +52,13 @@ class Pair:
         """Whether the normals' signs are sure, so that a wall's two faces can be told apart."""
         return self.source.sensor_origin is not None and self.target.sensor_origin is not None
 
+    @cached_property
+    def oriented_alike(self) -> "Pair":
+        """For comparing patches. A map's normals may face the wrong way: then so must a scan's."""
+        if self.oriented:
+            return self
+        return replace(self, source=self.source.as_if_moving, target=self.target.as_if_moving)
+
     @property
     def has_intensity(self) -> bool:
         """Whether both scans have it, and the model can use it."""

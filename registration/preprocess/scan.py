@@ -1,7 +1,7 @@
 """One pass over a scan's points, giving everything that the later stages look at."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -9,11 +9,12 @@ import numpy as np
 
 from ...data import Cloud, InputError
 from ..config import DEFAULTS, Config
-from ..geometry.neighbours import Grid, build_grid, nearest, neighbours
+from ..geometry.neighbours import Grid, build_grid, nearest
 from ..geometry.planes import fit_planes
 from ..geometry.range_image import RangeImage
 from ..geometry.voxels import Voxels, middle, sample, voxelise
 from .ignored import Ignored, MaskedRangeImage
+from .orientation import facing_open_space
 from .reflectance import Reflectance, reflectance_of
 from .sensor_origin import locate_sensor
 from .streaming import voxels_of
@@ -66,6 +67,14 @@ class Scan:
             grid, order = build_grid(means[:, :3], 3 * size)
             self._levels[voxels] = Level(grid, means[order, 3:], areas[order])
         return self._levels[voxels]
+
+    @cached_property
+    def as_if_moving(self) -> "Scan":
+        """With its normals oriented as they would be if the sensor's origin were unknown."""
+        if self.sensor_origin is None:
+            return self
+        normals = facing_open_space(self.surface.points, self.surface.normals, None, self.voxel)
+        return replace(self, surface=replace(self.surface, normals=normals))
 
     @cached_property
     def normal_space_weights(self) -> np.ndarray:
@@ -160,12 +169,7 @@ def prepare(
         kept, planes.normals[:] = np.arange(len(centres)), (0, 0, 1)
     grid, order = build_grid(centres[kept], 2 * voxel)
     normals, flat = planes.normals[kept[order]], flat[kept[order]]
-    open_space = (
-        _local_centroids(grid.points, voxel, limits.orientation_radius_voxels * voxel)
-        if sensor_origin is None
-        else sensor_origin
-    )
-    normals[np.einsum("ij,ij->i", open_space - grid.points, normals) < 0] *= -1
+    normals = facing_open_space(grid.points, normals, sensor_origin, voxel)
     surface = Level(grid, normals, np.ones(len(normals)))
     return Scan(
         origin,
@@ -182,12 +186,3 @@ def prepare(
         ignored=ignored,
         intensity=intensity,
     )
-
-
-def _local_centroids(points: np.ndarray, voxel: float, radius: float) -> np.ndarray:
-    """(N, 3) of the surface around each point. It lies inside a tunnel, and above the ground."""
-    grid, _ = build_grid(voxelise(points, 4 * voxel).points, radius / 2)
-    around = neighbours(grid, grid.points, radius, 128)
-    present = (around >= 0)[:, None]
-    middles = (present @ grid.points[around])[:, 0] / present.sum(2)
-    return middles[nearest(grid, points, 7 * voxel)]

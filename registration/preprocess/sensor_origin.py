@@ -4,12 +4,13 @@ A still scanner puts down points in proportion to cos(incidence) / range^2, up t
 ceiling later thinning has set.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...backbones.ops.compiled import kernel
-from ..config import Config
+from ..config import Config, SensorConfig
 from ..geometry.range_image import hidden_share
 from ..geometry.vec3 import dot, row_of
 from ..geometry.voxels import sample
@@ -50,7 +51,8 @@ def locate_sensor(
     if flat.sum() < limits.min_points:
         return None, unknown
     few = sample(np.flatnonzero(flat), 1500)
-    falloff, median_range = _fit(points[few], normals[few], logs[few])
+    seen = points[few], normals[few], logs[few]
+    falloff, median_range = _fit(*seen)
     # Dust has random normals, and must not pass as a surface seen edge on.
     density_shares = np.exp(logs - falloff.predict(points, normals, grazing=0.2)[0])
     solid = density_shares > config.surface.min_density_share
@@ -63,24 +65,47 @@ def locate_sensor(
     miss, share = np.linalg.norm(hint - falloff.sensor) / median_range, hidden(falloff.sensor)
     to_beat = np.inf if miss < limits.max_fit_error_ranges else share - 0.002
     if miss < 2 and hidden(hint) < min(limits.max_hidden_share, to_beat):
-        return hint, density_shares
-    sensor = falloff.sensor
+        sensor = hint
+    else:
+        sensor, share = _least_hidden(hidden, falloff.sensor, share, voxel, limits)
+        if share >= limits.max_fitted_hidden_share:
+            return None, unknown
+    # Nothing is hidden from inside a convex object either, or from a meadow that was flown over.
+    predicted = _fit(*seen, sensor)[0].predict(*seen[:2])[0]
+    explained = 1 - np.var(seen[2] - predicted) / (np.var(seen[2]) + 1e-12)
+    return (sensor, density_shares) if explained > limits.min_explained_share else (None, unknown)
+
+
+def _least_hidden(
+    hidden: Callable[[np.ndarray], float],
+    sensor: np.ndarray,
+    share: float,
+    voxel: float,
+    limits: SensorConfig,
+) -> tuple[np.ndarray, float]:
+    """A (3,) place near `sensor` from which less than `share` is hidden, if there is one."""
     least, most = limits.refine_between_shares
     for step in limits.refine_steps_voxels if least < share < most else ():
         trials = sensor + step * voxel * np.r_[np.eye(3), -np.eye(3)]
         shares = [hidden(trial) for trial in trials]
         if min(shares) < 0.97 * share:
             sensor, share = trials[np.argmin(shares)], min(shares)
-    return (sensor, density_shares) if share < limits.max_fitted_hidden_share else (None, unknown)
+    return sensor, share
 
 
-def _fit(points: np.ndarray, normals: np.ndarray, logs: np.ndarray) -> tuple[Falloff, float]:
-    """The model that best gives (N,) log densities, and the scan's median range."""
+def _fit(
+    points: np.ndarray, normals: np.ndarray, logs: np.ndarray, held: np.ndarray | None = None
+) -> tuple[Falloff, float]:
+    """The model that best gives (N,) log densities, and the scan's median range.
+
+    Its sensor stays at the (3,) place `held`, if there is one.
+    """
     ceiling = np.quantile(logs, 0.97)
-    sensor = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
+    densest = np.average(points, axis=0, weights=np.exp(2 * np.minimum(logs - ceiling, 0)))
+    sensor = densest if held is None else held
     median_range = np.median(np.linalg.norm(points - sensor, axis=1))
     model = Falloff(sensor, np.median(logs) + 2 * np.log(median_range) + 1, ceiling + 0.3)
-    units = np.r_[np.full(3, median_range / 10), 1, 1]
+    units = np.r_[np.full(3, median_range * (0.1 if held is None else 1e-6)), 1, 1]
     for _ in range(ITERATIONS):
         predicted, slopes = model.predict(points, normals)
         misfit = logs - predicted

@@ -1,11 +1,13 @@
 """Pose hypotheses from matched patches, and from moving a pose along its weak direction."""
 
 from .descriptors import Cue, describe
-from .patches import KEYPOINT_SPACING, Keypoints, as_cells, find_keypoints
+from .patches import KEYPOINT_SPACING, TURNS, Frames, Keypoints, as_cells, find_keypoints
 
 __all__ = [
     "KEYPOINT_SPACING",
+    "TURNS",
     "Cue",
+    "Frames",
     "Keypoints",
     "as_cells",
     "describe",

@@ -50,26 +50,27 @@ def consensus(
         if not len(tallies):
             return
         poses, shares = _fitted(ends, members, pair.voxel, pair.levelled), (tallies / most).tolist()
+        won = _won_clearly(pair, poses, tallies) & (place == 0)
         yield Hypotheses.of(
             Hypothesis(
                 (Step("search", pose),),
                 vote_share=share,
-                favoured=n < ranking.favoured and share >= ranking.favoured_vote_share,
+                favoured=place + n < ranking.favoured and share >= ranking.favoured_vote_share,
+                clear_winner=bool(won[n]),
             )
-            for n, (pose, share) in enumerate(zip(poses, shares, strict=True), place)
+            for n, (pose, share) in enumerate(zip(poses, shares, strict=True))
         )
         place += count
 
 
-def rival_share(pair: Pair, found: Hypotheses, pose: np.ndarray) -> float:
-    """The most votes for another place, over those for where a (4, 4) pose is."""
-    shares = np.array([each.vote_share for each in found])
-    distances = pair.apart(found.poses, pose[None])[:, 0]
-    here = distances <= pair.config.search.other_place_voxels * pair.voxel
-    own = shares[here].max(initial=0)
-    if own < 1:  # the winner is elsewhere, perhaps in an earlier tier
-        return 1 / own if own else np.inf
-    return float(shares[~here].max(initial=0))
+def _won_clearly(pair: Pair, poses: np.ndarray, tallies: np.ndarray) -> np.ndarray:
+    """(P,) which of (P, 4, 4) poses are at the first one's place, if no other is near it in votes.
+
+    Whatever repeats splits its votes, so such a lead is beyond chance.
+    """
+    config = pair.config.search
+    here = pair.apart(poses, poses[:1])[:, 0] <= config.other_place_voxels * pair.voxel
+    return here & (tallies[~here].max(initial=0) < config.max_rival_share * tallies[0])
 
 
 def _fitted(

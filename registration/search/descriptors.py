@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,7 +12,15 @@ from ...backbones import Model
 from ...backbones.heads.describer import DESCRIPTOR_WIDTH, Describer
 from ..geometry.threads import tensors_in_parallel
 from ..preprocess.scan import Scan
-from .patches import Keypoints, as_cells, cut_contrast_patches, cut_patches, find_keypoints
+from .patches import (
+    TURNS,
+    Frames,
+    Keypoints,
+    as_cells,
+    cut_contrast_patches,
+    cut_patches,
+    find_keypoints,
+)
 
 GOLDEN = (5**0.5 - 1) / 2  # its multiples order keypoints so that the first few are spread evenly
 BATCH = 400  # patches described at once; few enough to stay in a CPU's cache
@@ -29,7 +36,7 @@ class Cue(NamedTuple):
     """What is described: a network, and what cuts its patches."""
 
     describer: Describer
-    cut: Callable[[Scan, Keypoints, np.ndarray], list[np.ndarray]]
+    cut: Callable[[Scan, Frames], list[np.ndarray]]
 
     @classmethod
     def shape(cls, model: Model) -> "Cue":
@@ -46,40 +53,51 @@ class Cue(NamedTuple):
         return next(self.describer.parameters()).device
 
 
-def describe(cue: Cue, scan: Scan, up: np.ndarray, most: int | None = None) -> Description:
+def describe(cue: Cue, scan: Scan, up: np.ndarray | None, most: int | None = None) -> Description:
     """The keypoints that the (3,) up axis gives a frame, or `most` of them, evenly spread.
 
-    The scan remembers them, and asking for more describes only the rest.
+    With no up axis, each has an arbitrary turn. The scan remembers them, and asking for more
+    describes only the rest.
     """
-    if (key := (cue, tuple(up))) not in scan.memo:
-        keypoints = find_keypoints(scan)
-        rows = np.flatnonzero(keypoints.framed_by(up))
-        keypoints = keypoints.take(rows[(np.arange(len(rows)) * GOLDEN % 1).argsort()])
-        nothing = torch.empty(0, DESCRIPTOR_WIDTH, device=cue.device)
-        scan.memo[key] = Description(keypoints.points, keypoints.frames(up), nothing)
-    points, frames, descriptors = scan.memo[key]
-    missing = Keypoints(points, frames[:, 0]).take(slice(len(descriptors), most))
-    if len(missing.points):
-        descriptors = torch.cat([descriptors, _descriptors(cue, scan, missing, up)])
-        scan.memo[key] = Description(points, frames, descriptors)
-    return Description(points[:most], frames[:most], descriptors[:most])
+    if (key := (cue, None if up is None else tuple(up))) not in scan.memo:
+        scan.memo[key] = _frames(scan, up), torch.empty(0, DESCRIPTOR_WIDTH, device=cue.device)
+    frames, descriptors = scan.memo[key]
+    if len((missing := frames.take(slice(len(descriptors), most))).points):
+        descriptors = torch.cat([descriptors, _described(cue, scan, missing).descriptors])
+        scan.memo[key] = frames, descriptors
+    return Description(frames.points[:most], frames.axes[:most], descriptors[:most])
 
 
-def describe_mirrored(model: Model, scan: Scan, up: np.ndarray, most: int) -> Description:
-    """As `describe`, but in left-handed frames: what the scan's mirror image would give."""
-    points, frames, descriptors = describe(cue := Cue.shape(model), scan, up, most)
-    if len(points):
-        mirrored = cue._replace(cut=partial(cut_patches, mirrored=True))
-        descriptors = _descriptors(mirrored, scan, Keypoints(points, frames[:, 0]), up)
-    return Description(points, frames * [[1], [-1], [1]], descriptors)
+def describe_turns(cue: Cue, scan: Scan, most: int) -> Description:
+    """`most` keypoints, each in a run of `TURNS` rows: one of these suits any arbitrary turn."""
+    keypoints = _spread(find_keypoints(scan)).take(slice(most))
+    rows = np.arange(TURNS * len(keypoints.points))
+    return _described(cue, scan, keypoints.take(rows // TURNS).turned(rows * 2 * np.pi / TURNS))
 
 
-def _descriptors(cue: Cue, scan: Scan, keypoints: Keypoints, up: np.ndarray) -> Tensor:
+def describe_mirrored(cue: Cue, scan: Scan, up: np.ndarray, most: int) -> Description:
+    """As `describe`, but what the scan's mirror image would give."""
+    return _described(cue, scan, _frames(scan, up).take(slice(most)).mirrored())
+
+
+def _frames(scan: Scan, up: np.ndarray | None) -> Frames:
+    keypoints = find_keypoints(scan)
+    if up is None:
+        return _spread(keypoints).turned(np.zeros(len(keypoints.points)))
+    return _spread(keypoints.take(keypoints.framed_by(up))).upright(up)
+
+
+def _spread(keypoints: Keypoints) -> Keypoints:
+    return keypoints.take((np.arange(len(keypoints.points)) * GOLDEN % 1).argsort())
+
+
+def _described(cue: Cue, scan: Scan, frames: Frames) -> Description:
     @torch.no_grad()
     def of_batch(rows: np.ndarray) -> Tensor:
-        return cue.describer(as_cells(cue.cut(scan, keypoints.take(rows), up), cue.device))
+        return cue.describer(as_cells(cue.cut(scan, frames.take(rows)), cue.device))
 
-    count = len(keypoints.points)
-    return torch.cat(
-        tensors_in_parallel(of_batch, np.array_split(np.arange(count), math.ceil(count / BATCH)))
-    )
+    count, descriptors = len(frames.points), torch.empty(0, DESCRIPTOR_WIDTH, device=cue.device)
+    if count:
+        batches = np.array_split(np.arange(count), math.ceil(count / BATCH))
+        descriptors = torch.cat(tensors_in_parallel(of_batch, batches))
+    return Description(frames.points, frames.axes, descriptors)

@@ -12,15 +12,21 @@ GROUPS = 96  # of keypoints, each of which offers a query its best
 
 
 @serial_torch()
-def match(queries: Tensor, others: Tensor, per_query: int) -> np.ndarray:
-    """(2, M) rows of (Q, D) queries and of their likeliest (K, D) others, the surest first."""
+def match(queries: Tensor, others: Tensor, per_query: int, turns: int = 1) -> np.ndarray:
+    """(2, M) rows of (Q, D) queries and of their likeliest (K, D) others, the surest first.
+
+    Each run of `turns` rows is one keypoint's, and counts as one query.
+    """
     batches = tensors_in_parallel(lambda batch: _likeliest(batch, others), queries.split(BATCH))
     scores, columns = map(torch.cat, zip(*batches, strict=True))
+    offered = scores.shape[1]
+    places = torch.arange(scores.numel(), device=scores.device).view(-1, turns * offered)
+    scores, best = scores.reshape(places.shape).topk(offered)
     # A blank wall resembles everything, so a match counts by how far it stands out.
     margins = (scores - scores[:, -1:])[:, :per_query]
     order = margins.flatten().argsort(descending=True, stable=True)
-    rows = torch.stack([order // margins.shape[1], columns[:, :per_query].flatten()[order]])
-    return rows.cpu().numpy()
+    places = places.gather(1, best[:, :per_query]).flatten()[order]
+    return torch.stack([places // offered, columns.flatten()[places]]).cpu().numpy()
 
 
 def _likeliest(queries: Tensor, others: Tensor) -> tuple[Tensor, Tensor]:

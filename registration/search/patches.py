@@ -1,7 +1,8 @@
 """Keypoints, and the patches around them that the descriptor looks at.
 
 A patch's frame is its normal and an up axis. Any direction serves as that, so long as it is the
-same in both scans. The sizes here are the ones that the weights were trained on.
+same in both scans. Without one, a patch is tried at several turns about its normal. The sizes here
+are the ones that the weights were trained on.
 """
 
 from typing import NamedTuple
@@ -12,7 +13,6 @@ import torch
 from ...backbones import Cells
 from ...backbones.heads.describer import PATCH_CHANNELS
 from ...backbones.ops.compiled import helper, kernel
-from ..geometry import se3
 from ..geometry.neighbours import neighbours
 from ..preprocess.reflectance import standardised
 from ..preprocess.scan import Scan
@@ -22,7 +22,24 @@ FACING_RADIUS = 4.0
 SIZES = ((1.5, 8.0, 96), (5.0, 20.0, 64))  # each patch's level, radius and number of points
 CONTRAST_SIZE = 2.0, 10.0, 96
 STEEPEST = 0.9  # the cosine between normal and up beyond which they make no frame
+TURNS = 12  # about the normal, at which a patch with no up axis is tried
+NO_SLOPE = 2.0  # no cosine: it tells the descriptor that the turn is only roughly right
 QUIETEST = 2e-4  # relief below this share of the radius is noise, and is not amplified
+
+
+class Frames(NamedTuple):
+    """Keypoints with their local reference frames."""
+
+    points: np.ndarray  # (K, 3)
+    axes: np.ndarray  # (K, 3, 3) with the rows normal, sideways and upwards
+    slopes: np.ndarray  # (K,) cosines between the normal and the up axis
+
+    def take(self, rows: np.ndarray | slice) -> "Frames":
+        return Frames(self.points[rows], self.axes[rows], self.slopes[rows])
+
+    def mirrored(self) -> "Frames":
+        """Left-handed, so that the patches are those of the scan's mirror image."""
+        return self._replace(axes=self.axes * [[1], [-1], [1]])
 
 
 class Keypoints(NamedTuple):
@@ -36,15 +53,31 @@ class Keypoints(NamedTuple):
         """(K,) whether each has a frame with the (3,) direction `up`."""
         return np.abs(self.normals @ up) < STEEPEST
 
-    def frames(self, up: np.ndarray) -> np.ndarray:
-        """(K, 3, 3) with the rows normal, sideways and upwards."""
-        slopes = (self.normals @ up)[:, None]
-        sines = np.sqrt(1 - slopes**2)
-        sideways = self.normals @ se3.hat(-up) / sines
-        return np.stack([self.normals, sideways, (up - slopes * self.normals) / sines], 1)
+    def upright(self, up: np.ndarray) -> Frames:
+        return Frames(self.points, self._axes(up), self.normals @ up)
+
+    def towards(self, directions: np.ndarray) -> Frames:
+        """With no common up axis: each leans to its own of (K, 3) directions."""
+        return Frames(self.points, self._axes(directions), np.full(len(self.points), NO_SLOPE))
+
+    def turned(self, angles: np.ndarray) -> Frames:
+        """The same at (K,) angles about the normals, from an arbitrary start."""
+        _, sideways, upwards = self._axes(np.eye(3)[np.abs(self.normals).argmin(1)]).swapaxes(0, 1)
+        return self.towards(np.cos(angles)[:, None] * upwards + np.sin(angles)[:, None] * sideways)
+
+    def _axes(self, up: np.ndarray) -> np.ndarray:
+        upwards = up - np.vecdot(self.normals, up)[:, None] * self.normals
+        upwards /= np.linalg.norm(upwards, axis=1, keepdims=True)
+        return np.stack([self.normals, np.cross(upwards, self.normals), upwards], 1)
 
 
 def find_keypoints(scan: Scan) -> Keypoints:
+    if "keypoints" not in scan.memo:
+        scan.memo["keypoints"] = _keypoints(scan)
+    return scan.memo["keypoints"]
+
+
+def _keypoints(scan: Scan) -> Keypoints:
     level = scan.level(KEYPOINT_SPACING)
     points = level.points[level.areas > 1]
     around = neighbours(level.grid, points, FACING_RADIUS * scan.voxel, 32)
@@ -54,42 +87,28 @@ def find_keypoints(scan: Scan) -> Keypoints:
     return Keypoints(points, facing / (lengths[:, None] + 1e-30)).take(lengths > 0)
 
 
-def cut_patches(
-    scan: Scan, keypoints: Keypoints, up: np.ndarray, mirrored: bool = False
-) -> list[np.ndarray]:
+def cut_patches(scan: Scan, frames: Frames) -> list[np.ndarray]:
     """For each size, (K, N, PATCH_CHANNELS) float32. Padding lies outside the unit ball."""
-    frames, slopes, patches = keypoints.frames(up), keypoints.normals @ up, []
-    if mirrored:
-        frames[:, 1] *= -1
+    patches = []
     for voxels, radius, count in SIZES:
         level, reach = scan.level(voxels), radius * scan.voxel
-        around = neighbours(level.grid, keypoints.points, reach, count)
+        around = neighbours(level.grid, frames.points, reach, count)
         patch = np.empty((*around.shape, PATCH_CHANNELS), np.float32)
         rows = np.empty((PATCH_CHANNELS + 7, count), np.float32)
-        _fill(
-            level.points,
-            level.normals,
-            around,
-            keypoints.points,
-            frames,
-            slopes,
-            reach,
-            rows,
-            patch,
-        )
+        _fill(level.points, level.normals, around, *frames, reach, rows, patch)
         patches.append(patch)
     return patches
 
 
-def cut_contrast_patches(scan: Scan, keypoints: Keypoints, up: np.ndarray) -> list[np.ndarray]:
+def cut_contrast_patches(scan: Scan, frames: Frames) -> list[np.ndarray]:
     """The same for reflectance, in one size: (K, N, 4) positions and contrast."""
     assert scan.reflectance is not None
     voxels, radius, count = CONTRAST_SIZE
     (grid, values), reach = scan.reflectance.level(voxels), radius * scan.voxel
-    around = neighbours(grid, keypoints.points, reach, count)
-    offsets = grid.points.take(around, axis=0) - keypoints.points[:, None]
+    around = neighbours(grid, frames.points, reach, count)
+    offsets = grid.points.take(around, axis=0) - frames.points[:, None]
     patch = np.empty((*around.shape, 4), np.float32)
-    patch[..., :3] = offsets @ (keypoints.frames(up).mT / reach)
+    patch[..., :3] = offsets @ (frames.axes.mT / reach)
     patch[..., 3] = standardised(values.take(around), around >= 0)[0]
     patch[around < 0] = 1
     return [patch]

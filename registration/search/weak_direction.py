@@ -14,20 +14,21 @@ from ..preprocess.pair import Pair
 from ..preprocess.up_axis import up_axis_pairs
 from ..verify.free_space import check_free_space
 from ..verify.reflectance_score import likeness
-from ..verify.verdict import fits
-from .consensus import rival_share
+from ..verify.verdict import fits, outweighs, won_clearly
 
 Allows = Callable[[np.ndarray], np.ndarray] | None  # which of (P, 4, 4) poses may be found
 
 
-def may_have_slipped(pair: Pair, ranked: Hypotheses, found: Hypotheses) -> bool:
-    """Whether the best pose needs this search. `found` carry the global search's votes."""
+def may_have_slipped(pair: Pair, ranked: Hypotheses) -> bool:
+    """Whether the best pose needs this search."""
     best = ranked.best
     config, evidence = pair.config.weak_direction, best.evidence
     if best.explored or (degeneracy := evidence.degeneracy) is None:
         return False
     close = pair.config.ranking.rival_cost_ratio * evidence.cost
-    rivalled = any(each.evidence.cost < close for each in ranked[1:])
+    rivalled = any(
+        each.evidence.cost < close and not outweighs(pair, best, each) for each in ranked[1:]
+    )
     # Only distinctive relief vouches for a pose that fits once a stretch is left out.
     ratio = evidence.violation_ratio if degeneracy.distinctive else evidence.whole_violation_ratio
     doubtful = ratio > config.max_violation_ratio or not fits(pair, best)
@@ -39,9 +40,8 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses, found: Hypotheses) -> bool:
     long = along > config.long_variance_ratio * across
     if long and (rough or evidence.ground[0] < config.min_stable_share):
         return True
-    clear_winner = rival_share(pair, found, best.pose) < config.max_rival_share
     weak = degeneracy.smallest_eigenvalue < config.max_eigenvalue_share
-    return weak and not (clear_winner and degeneracy.distinctive)
+    return weak and not won_clearly(pair, best)
 
 
 def along_weak_direction(pair: Pair, hypothesis: Hypothesis, allows: Allows) -> Hypotheses:

@@ -10,7 +10,7 @@ from ...backbones import Model
 from ...data import Cloud
 from ..geometry import middle, sample, se3
 from ..preprocess import Scan, voxels_of
-from ..preprocess.up_axis import common_normals
+from ..preprocess.up_axis import floor_normal
 from ..search import Cue, describe
 
 OUTLINE = 3000
@@ -30,9 +30,7 @@ class ScanSummary(NamedTuple):
 
     @classmethod
     def of(cls, scan: Scan, model: Model) -> "ScanSummary":
-        descriptors = (
-            describe(Cue.shape(model), scan, common_normals(scan)[0]).descriptors.cpu().numpy()
-        )
+        descriptors = describe(Cue.shape(model), scan, floor_normal(scan)).descriptors.cpu().numpy()
         descriptors = sample(descriptors, DESCRIPTORS)
         cosines = np.sort(_cosines(descriptors, descriptors).numpy())[:, -OWN_MATCHES:]
         return cls(

@@ -9,7 +9,7 @@ from ..hypotheses import Hypotheses
 from ..preprocess.pair import Pair
 from ..preprocess.scan import Scan
 from ..reasons import Finding, Reason
-from .verdict import Verdict, decide
+from .verdict import Verdict, could_be_bettered, decide
 
 OTHER_UNIT = 30  # times the size: more than one site's scans differ by, and less than cm to m
 FLAT = 0.01  # thickness over width
@@ -17,9 +17,7 @@ FLAT = 0.01  # thickness over width
 
 def could_be_mirrored(pair: Pair, verdict: Verdict) -> bool:
     """A site that is nearly symmetric fits its own mirror image, but not perfectly."""
-    limit = pair.config.verdict.mirror_from_violation_ratio
-    imperfect = verdict.status == "failed" or verdict.best.evidence.whole_violation_ratio > limit
-    return imperfect and not verdict.best.singled_out
+    return verdict.status == "failed" or could_be_bettered(pair, verdict.best)
 
 
 def unless_mirrored(pair: Pair, verdict: Verdict, reflections: Hypotheses) -> Verdict:

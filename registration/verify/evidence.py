@@ -12,7 +12,7 @@ from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.plane_pairs import PlanePairs, find_plane_pairs
 from ..icp.refine import planes_to_fit
 from ..preprocess.pair import Pair
-from .degeneracy import Degeneracy, Settled
+from .degeneracy import Degeneracy
 from .free_space import check_free_space
 from .relief import Relief
 
@@ -32,6 +32,15 @@ class Evidence:
     @property
     def normalised_residual(self) -> float:
         return self.planes.normalised_residual
+
+    @property
+    def confirmed_share(self) -> float:
+        """Of the samples of the scan that has more of them on the other's surface."""
+        return float(self.confirmed.mean(1).max())
+
+    @property
+    def distinctive(self) -> bool:
+        return self.degeneracy is not None and self.degeneracy.distinctive
 
     @property
     def relief_agrees(self) -> bool:
@@ -71,26 +80,25 @@ def verify(pair: Pair, hypotheses: Hypotheses, schedule: Schedule) -> Hypotheses
         pose, planes = hypothesis.pose, hypothesis.planes
         if planes is None:
             planes = find_plane_pairs(pair, pose, planes_to_fit(pair, schedule))
-        evidence = _evidence(pair, pose, planes, hypothesis.settled)
+        evidence = _evidence(pair, hypothesis, planes)
         return replace(hypothesis, planes=None, verified=evidence)
 
     return Hypotheses.of(in_parallel(verified, hypotheses.items))
 
 
-def _evidence(
-    pair: Pair, pose: np.ndarray, planes: PlanePairs, settled: Settled | None
-) -> Evidence:
-    config = pair.config
+def _evidence(pair: Pair, hypothesis: Hypothesis, planes: PlanePairs) -> Evidence:
+    config, pose, settled = pair.config, hypothesis.pose, hypothesis.settled
     samples = min(config.free_space.samples, max(len(pair.source.flat), len(pair.target.flat)))
-    checked = check_free_space(pair, pose[None], samples)
+    degeneracy = Degeneracy.of(planes, pair.levelled, settled) if planes.touching else None
+    # Where the votes and the relief both say that the surfaces are the same, gaps are the sensors'.
+    same = hypothesis.clear_winner and degeneracy is not None and degeneracy.distinctive
+    distortion = float(np.median(np.abs(planes.residuals))) if same else 0.0
+    checked = check_free_space(pair, pose[None], samples, distortion)
     # Where all else agrees to within the noise, one stretch may have changed between the scans.
     agrees = planes.normalised_residual < config.verdict.max_noise_residual
     whole = float(checked.violation_ratio[0])
     ratio = float(checked.ratio_if_changed[0]) if agrees else whole
-    degeneracy, total = None, np.inf
-    if planes.touching:
-        degeneracy = Degeneracy.of(planes, pair.levelled, settled)
-        total = cost(ratio, planes.normalised_residual, config.ranking)
+    total = cost(ratio, planes.normalised_residual, config.ranking) if degeneracy else np.inf
     everywhere = planes
     if pair.stable:
         everywhere = find_plane_pairs(

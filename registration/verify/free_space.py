@@ -22,10 +22,17 @@ class FreeSpace(NamedTuple):
     nearest: NearestPoints  # of the source's samples
 
 
-def check_free_space(pair: Pair, poses: np.ndarray, samples: int) -> FreeSpace:
-    """Of (P, 4, 4) poses, on that many samples of each scan."""
-    nearest, *ours = _one_way(pair, poses, samples)
-    _, *theirs = _one_way(pair.reversed(), np.linalg.inv(poses), samples)
+def check_free_space(
+    pair: Pair, poses: np.ndarray, samples: int, distortion: float = 0.0
+) -> FreeSpace:
+    """Of (P, 4, 4) poses, on that many samples of each scan.
+
+    The tolerances grow with `distortion`: the typical gap between two scans of one surface.
+    """
+    config = pair.config.free_space
+    tolerance = max(config.on_surface_voxels * pair.voxel, config.on_surface_gaps * distortion)
+    nearest, *ours = _one_way(pair, poses, samples, tolerance)
+    _, *theirs = _one_way(pair.reversed(), np.linalg.inv(poses), samples, tolerance)
     overlap, confirmed, violated, shares = map(np.array, zip(ours, theirs, strict=True))
     on_surface, in_free_space = shares.sum(0)
     ratios = (in_free_space + pair.config.free_space.presumed_share) / (on_surface + 1e-9)
@@ -34,13 +41,13 @@ def check_free_space(pair: Pair, poses: np.ndarray, samples: int) -> FreeSpace:
     return FreeSpace(overlap, confirmed, violated, ratios[0], if_changed, nearest)
 
 
-def _one_way(pair: Pair, poses: np.ndarray, samples: int) -> tuple:
+def _one_way(pair: Pair, poses: np.ndarray, samples: int, tolerance: float) -> tuple:
     source, voxel, config = pair.source, pair.voxel, pair.config.free_space
     image, rows = pair.target.range_image, source.samples(samples)
     found = find_nearest_points(pair, poses, rows, 1.0 if image else 2.5)
     near, heights = found.distances < voxel, np.abs(found.residuals)
-    confirmed = near & found.matched & (heights < config.on_surface_voxels * voxel)
-    margin = config.margin_voxels * voxel
+    confirmed = near & found.matched & (heights < tolerance)
+    margin = config.margin_tolerances * tolerance
     if image:
         flattened = found.points.reshape(-1, 3), found.source_normals.reshape(-1, 3)
         violated = image.sees_through(*flattened, margin).reshape(near.shape)

@@ -11,6 +11,7 @@ from ..icp.plane_pairs import find_plane_pairs
 from ..preprocess.pair import Pair
 from .evidence import cost
 from .free_space import check_free_space
+from .verdict import outweighs
 
 AT_ONCE = 2  # finalists: each that is verified may spare the work on the rest
 
@@ -23,9 +24,16 @@ def distinct(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
 
 def by_cost(pair: Pair, verified: Hypotheses) -> Hypotheses:
     """The distinct ones, the best first. Any that are only rivals come last."""
+    # Of several at one pose only the cheapest stays, and the votes must stay with it.
+    distances = pair.apart(verified.poses, verified.where(lambda each: each.clear_winner).poses)
+    won = (distances < pair.config.ranking.same_pose_voxels * pair.voxel).any(1).tolist()
+    verified = Hypotheses.of(
+        replace(each, clear_winner=flag) for each, flag in zip(verified, won, strict=True)
+    )
 
     def order(each: Hypothesis) -> tuple:
-        doubts = not each.reflectance_matches, not each.singled_out
+        outweighed = any(outweighs(pair, other, each) for other in verified)
+        doubts = not each.reflectance_matches, not each.singled_out, outweighed
         return each.rival_only, *doubts, each.evidence.cost
 
     return distinct(pair, Hypotheses.of(sorted(verified, key=order)))

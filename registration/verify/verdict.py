@@ -55,6 +55,36 @@ def fits(pair: Pair, hypothesis: Hypothesis) -> bool:
     return find_objection(pair, hypothesis) is None
 
 
+def won_clearly(pair: Pair, hypothesis: Hypothesis) -> bool:
+    """Whether it has far more votes than any other place, and fits on distinctive relief."""
+    return hypothesis.clear_winner and hypothesis.evidence.distinctive and fits(pair, hypothesis)
+
+
+def outweighs(pair: Pair, ours: Hypothesis, other: Hypothesis) -> bool:
+    """Whether so much more speaks for a pose than for another that their costs do not matter.
+
+    Two rooms can always be joined at a corner, and two hills at a slope, where little is left to
+    contradict the pose. With a poor sensor, that can cost less than the true pose.
+    """
+    evidence, share = ours.evidence, pair.config.verdict.outweighed_share
+    if evidence.degeneracy is None or evidence.degeneracy.rests_on_one_stretch:
+        return False
+    signs = (
+        ours.clear_winner and not other.clear_winner,
+        other.evidence.confirmed_share < share * evidence.confirmed_share,
+        not other.evidence.distinctive,
+    )
+    return sum(signs) >= 2 and evidence.distinctive and fits(pair, ours)
+
+
+def could_be_bettered(pair: Pair, hypothesis: Hypothesis) -> bool:
+    """Whether a pose leaves room for one that fits far better."""
+    evidence, config = hypothesis.evidence, pair.config
+    whole = cost(evidence.whole_violation_ratio, evidence.normalised_residual, config.ranking)
+    imperfect = whole > config.verdict.imperfect_cost or not fits(pair, hypothesis)
+    return imperfect and not hypothesis.singled_out
+
+
 def find_objection(pair: Pair, hypothesis: Hypothesis) -> Finding | None:
     evidence, config = hypothesis.evidence, pair.config.verdict
     if hypothesis.singled_out:
@@ -95,6 +125,8 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
     if other.relief_score > best.relief_score + least:
         return True
     if best.relief_score > max(least / 2, other.relief_score + least):
+        return False
+    if outweighs(pair, best, other):
         return False
     if (
         _cost_beside(other.evidence, best.evidence, config)
@@ -142,8 +174,7 @@ def _barely_touches(evidence: Evidence, config: VerdictConfig) -> bool:
     if evidence.degeneracy is None:
         return True
     on_one_plane = evidence.degeneracy.degenerate.shape[1] > 1
-    confirmed = evidence.confirmed.mean(1).max()
-    return confirmed < config.min_confirmed_share * (4 if on_one_plane else 1)
+    return evidence.confirmed_share < config.min_confirmed_share * (4 if on_one_plane else 1)
 
 
 def _separation(pair: Pair, first: Hypothesis, second: Hypothesis) -> str:

@@ -19,6 +19,7 @@ def right_matches(model: Model, pair: Pair, truth: np.ndarray) -> float:
 
     All of the target's keypoints compete. The (4, 4) `truth` is between local coordinates.
     """
+    pair = pair.oriented_alike
     source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
     source = describe(Cue.shape(model), pair.source, source_up, pair.config.search.queries)
     target = describe(Cue.shape(model), pair.target, target_up)

@@ -60,7 +60,6 @@ class View:
     """A cloud, turned and then prepared."""
 
     scan: Scan
-    keypoints: Keypoints
     file_from_local: np.ndarray  # (4, 4)
 
     @classmethod
@@ -69,12 +68,13 @@ class View:
         scanner = None if cloud.scanner is None else move_points(turn, cloud.scanner)
         turned = Cloud(move_points(turn, cloud.points), scanner, intensity=cloud.intensity)
         scan = prepare(turned, voxel)
-        return cls(scan, find_keypoints(scan), np.linalg.inv(turn) @ se3.translation(scan.origin))
+        return cls(scan, np.linalg.inv(turn) @ se3.translation(scan.origin))
 
     def paired_with(self, target: "View", truth: np.ndarray) -> ScanPair:
         """`truth` is the (4, 4) pose between the clouds as they were given."""
         local = np.linalg.inv(target.file_from_local) @ truth @ self.file_from_local
-        ours, theirs, voxel = self.keypoints, target.keypoints, target.scan.voxel
+        scans, voxel = Pair(self.scan, target.scan).oriented_alike, target.scan.voxel
+        ours, theirs = find_keypoints(scans.source), find_keypoints(scans.target)
         matches = np.empty((0, 2), int)
         if len(ours.points) and len(theirs.points):
             grid, order = build_grid(theirs.points, KEYPOINT_SPACING * voxel)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from ....backbones.heads.describer import Describer
-from ....registration.search import Cue, as_cells
+from ....registration.search import TURNS, Cue, Frames, Keypoints, as_cells
 from ..data.scan_pairs import ScanPair
 from ..muon import Muon
 
@@ -28,6 +28,7 @@ class PatchTask:
     metric: str = "matched"
     learning_rate: float = 5e-2
     mixed_precision: bool = True
+    upright_share: float = 0.65  # of the pairs, that have an up axis
 
     @property
     def network(self) -> Describer:
@@ -50,7 +51,7 @@ class PatchTask:
     def _similarities(self, pairs: list[ScanPair], rng: np.random.Generator) -> Tensor:
         """(K, K) between source and target patches. The true matches are on the diagonal."""
         device, chosen = self.cue.device, rng.integers(len(pairs), size=PAIRS)
-        drawn = [_draw(self.cue, pairs[index], rng) for index in chosen]
+        drawn = [self._draw(pairs[index], rng) for index in chosen]
         sources, targets, nearby = zip(*drawn, strict=True)
         patches = [np.concatenate(size) for size in zip(*sources, *targets, strict=True)]
         source, target = self.network(as_cells(patches, device)).float().chunk(2)
@@ -58,35 +59,49 @@ class PatchTask:
         with torch.autocast("cuda", enabled=False):  # the temperature would magnify its rounding
             return (source @ target.T).masked_fill(excused, -2)
 
+    def _draw(
+        self, pair: ScanPair, rng: np.random.Generator
+    ) -> tuple[list[np.ndarray], list[np.ndarray], Tensor]:
+        """Matching patches of both scans, and (K, K) which of them nearly coincide."""
+        matches = rng.permutation(pair.matches)
+        ends = pair.source_keypoints.take(matches[:, 0]), pair.target_keypoints.take(matches[:, 1])
+        framed = _upright if rng.random() < self.upright_share else _at_any_turn
+        source, target = framed(*ends, pair.truth[:3, :3], rng)
+        if rng.random() < 0.5:  # the site's mirror image
+            source, target = source.mirrored(), target.mirrored()
+        places = torch.from_numpy(target.points)
+        nearby = torch.cdist(places, places) < SAME_PLACE * pair.target.voxel
+        scans = pair.scans.oriented_alike
+        return self.cue.cut(scans.source, source), self.cue.cut(scans.target, target), nearby
+
 
 @dataclass
 class ReflectancePatchTask(PatchTask):
     name: str = "reflectance descriptor"
     learning_rate: float = 2e-2
+    upright_share: float = 1.0
 
 
-def _draw(
-    cue: Cue, pair: ScanPair, rng: np.random.Generator
-) -> tuple[list[np.ndarray], list[np.ndarray], Tensor]:
-    """Matching patches of both scans, and (K, K) which of them nearly coincide."""
-    source = pair.source_keypoints.take(pair.matches[:, 0])
-    target = pair.target_keypoints.take(pair.matches[:, 1])
-    framed = np.empty(0, int)
-    while len(framed) < 2:
-        # Mostly the vertical, sometimes any direction, and never quite the same in both scans.
+def _upright(
+    source: Keypoints, target: Keypoints, rotation: np.ndarray, rng: np.random.Generator
+) -> tuple[Frames, Frames]:
+    """The up axis is mostly the vertical, and never quite the same in both scans."""
+    rows = np.empty(0, int)
+    while len(rows) < 2:
         up = _unit(rng.normal((0, 0, 1), rng.choice([0.05, 3], p=[0.85, 0.15])))
-        source_up = _unit(rng.normal(up @ pair.truth[:3, :3], rng.choice([0.005, 0.05])))
-        framed = np.flatnonzero(source.framed_by(source_up) & target.framed_by(up))
-    rows = rng.permutation(framed)[:MATCHES]
-    sides = (
-        cue.cut(pair.source, source.take(rows), source_up),
-        cue.cut(pair.target, target.take(rows), up),
-    )
-    if rng.random() < 0.5:  # the site's mirror image
-        for patch in (*sides[0], *sides[1]):
-            patch[..., 1:5:3] *= -1
-    places = torch.from_numpy(target.points[rows])
-    return *sides, torch.cdist(places, places) < SAME_PLACE * pair.target.voxel
+        source_up = _unit(rng.normal(up @ rotation, rng.choice([0.005, 0.05])))
+        rows = np.flatnonzero(source.framed_by(source_up) & target.framed_by(up))[:MATCHES]
+    return source.take(rows).upright(source_up), target.take(rows).upright(up)
+
+
+def _at_any_turn(
+    source: Keypoints, target: Keypoints, rotation: np.ndarray, rng: np.random.Generator
+) -> tuple[Frames, Frames]:
+    """The source's frames are as far from the target's as the nearest of the search's turns."""
+    source, target = source.take(slice(MATCHES)), target.take(slice(MATCHES))
+    angles = rng.uniform(0, 2 * np.pi, len(target.points))
+    nearest = target.turned(angles + rng.uniform(-1, 1, len(angles)) * np.pi / TURNS)
+    return source.towards(nearest.axes[:, 2] @ rotation), target.turned(angles)
 
 
 def _unit(vector: np.ndarray) -> np.ndarray:
