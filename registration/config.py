@@ -276,7 +276,7 @@ class VerdictConfig:
     similar_residual_ratio: float = 3.0
     max_unrefined_shift_voxels: float = 0.15
     max_tilt_degrees: float = 0.25  # between scans that are said to be levelled
-    imperfect_cost: float = 0.015  # below this, no other pose could fit far better
+    imperfect_cost: float = 0.012  # below this, no other pose could fit far better
 
 
 @dataclass(frozen=True)
