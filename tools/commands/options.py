@@ -43,6 +43,7 @@ Steps = Annotated[
     int | None, Option("--steps", min=1, help="For each part, instead of --minutes: repeatable.")
 ]
 Up = Annotated[str, Option("--up", help="ModelNet's up axis: x, y, z, or auto to measure it.")]
+Terms = Annotated[str | None, Option(help="The data's terms of use, for the model's card.")]
 Seed = Annotated[int, Option("--seed", min=0)]
 Resume = Annotated[bool, Option("--resume", help="Take up a run that was stopped.")]
 

@@ -6,7 +6,7 @@ from typing import Annotated
 from typer import Argument, Option
 
 from ...data import InputError
-from .options import Checkpoint, Device, Resume, Seed, Steps
+from .options import Checkpoint, Device, Resume, Seed, Steps, Terms
 
 
 def train(
@@ -23,6 +23,7 @@ def train(
     ] = "lk,patches",
     minutes: Annotated[float, Option(min=0.01, help="For each part.")] = 10.0,
     steps: Steps = None,
+    terms: Terms = None,
     seed: Seed = 0,
     resume: Resume = False,
     device: Device = None,
@@ -37,7 +38,8 @@ def train(
     from ..terminal.progress import progress_display
     from ..training import distributed, recipes
 
-    settings = recipes.Settings(parts.replace(",", " ").split(), minutes, steps, seed, backbone)
+    names = parts.replace(",", " ").split()
+    settings = recipes.Settings(names, minutes, steps, seed, backbone, terms)
     with progress_display() as report:
         outcomes = recipes.train(data, output, settings, start, device, report, resume)
     if not distributed.is_first():

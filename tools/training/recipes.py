@@ -49,6 +49,7 @@ class Settings:
     steps: int | None = None  # for each part, instead of `minutes`; this makes a run repeatable
     seed: int = 0
     backbone: str | None = None  # to train from nothing; by default PointNet
+    terms: str | None = None  # of the data, for the model's card
 
 
 def train(
@@ -83,7 +84,7 @@ def train(
             gathered = gather(sites, Reading(), output, None, Budget(), rng, progress)
             tasks = scan_tasks(model, gathered.training, gathered.validation)
             record = gathered.record
-        add_terms(model, MODELNET_TERMS if on_objects else SCAN_TERMS)
+        add_terms(model, settings.terms or (MODELNET_TERMS if on_objects else SCAN_TERMS))
         minutes = None if settings.steps else settings.minutes
         run = open_run(
             model, "train", start, data=names, **record, minutes=minutes, seed=settings.seed
