@@ -43,6 +43,12 @@ class Evidence:
         return self.degeneracy is not None and self.degeneracy.distinctive
 
     @property
+    def firmly_held(self) -> bool:
+        """By distinctive relief, in more than one stretch."""
+        found = self.degeneracy
+        return found is not None and found.distinctive and not found.rests_on_one_stretch
+
+    @property
     def relief_agrees(self) -> bool:
         """Whether the two scans' slopes correlate, in every direction of motion."""
         least = self.planes.config.verdict.min_relief_correlation

@@ -66,15 +66,13 @@ def outweighs(pair: Pair, ours: Hypothesis, other: Hypothesis) -> bool:
     Two rooms can always be joined at a corner, and two hills at a slope, where little is left to
     contradict the pose. With a poor sensor, that can cost less than the true pose.
     """
-    evidence, share = ours.evidence, pair.config.verdict.outweighed_share
-    if evidence.degeneracy is None or evidence.degeneracy.rests_on_one_stretch:
-        return False
+    share = pair.config.verdict.outweighed_share
     signs = (
-        ours.clear_winner and not other.clear_winner,
-        other.evidence.confirmed_share < share * evidence.confirmed_share,
-        not other.evidence.distinctive,
+        ours.clear_winner,
+        other.evidence.confirmed_share < share * ours.evidence.confirmed_share,
+        not other.evidence.firmly_held,
     )
-    return sum(signs) >= 2 and evidence.distinctive and fits(pair, ours)
+    return sum(signs) >= 2 and ours.evidence.firmly_held and fits(pair, ours)
 
 
 def could_be_bettered(pair: Pair, hypothesis: Hypothesis) -> bool:
@@ -121,10 +119,9 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
     if best.singled_out:  # a coat can spoil the true pose's relief, but not its landmarks
         lost = landmarks_against(pair, other, best) - landmarks_against(pair, best, other)
         return other.singled_out or lost >= config.change.min_landmarks
-    least = config.change.min_relief_score
-    if other.relief_score > best.relief_score + least:
+    if _leads_in_relief(other, best, config):
         return True
-    if best.relief_score > max(least / 2, other.relief_score + least):
+    if _leads_in_relief(best, other, config) and 2 * best.relief_score > config.change.min_relief_score:
         return False
     if outweighs(pair, best, other):
         return False
@@ -139,6 +136,14 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
     if not other.evidence.relief_agrees or degenerate_motion(other.evidence):  # on bare walls
         won = max(won, own_landmarks(pair, best, verified))
     return won < max(config.change.min_landmarks, 2 * lost)
+
+
+def _leads_in_relief(ours: Hypothesis, other: Hypothesis, config: Config) -> bool:
+    """Where gaps are more than noise, a cell's fit says more of the sensor than of the pose."""
+    evidence = ours.evidence
+    sharp = evidence.normalised_residual <= config.verdict.max_noise_residual
+    lead = ours.relief_score - other.relief_score
+    return sharp and evidence.relief_agrees and lead > config.change.min_relief_score
 
 
 def _cost_beside(other: Evidence, best: Evidence, config: Config) -> float:
