@@ -91,8 +91,13 @@ def find_objection(pair: Pair, hypothesis: Hypothesis) -> Finding | None:
         return Finding(Reason.NO_OVERLAP)
     if evidence.violation_ratio > config.max_violation_ratio:
         return Finding(Reason.FREE_SPACE_VIOLATED)
-    limit = config.max_normalised_residual if evidence.relief_agrees else config.max_noise_residual
-    if evidence.normalised_residual > limit or evidence.cost > config.max_cost:
+    # Gaps beyond noise can be a poor sensor's, if the relief agrees and much surface confirms it.
+    sensors = (
+        evidence.relief_agrees
+        and evidence.normalised_residual <= config.max_normalised_residual
+        and evidence.cost <= config.max_cost_per_confirmed * evidence.confirmed_share
+    )
+    if evidence.normalised_residual > config.max_noise_residual and not sensors:
         millimetres = 1000 * pair.unit * np.median(np.abs(evidence.planes.residuals))
         return Finding(Reason.SHAPES_DIFFER, (millimetres,))
     return None
@@ -121,7 +126,10 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
         return other.singled_out or lost >= config.change.min_landmarks
     if _leads_in_relief(other, best, config):
         return True
-    if _leads_in_relief(best, other, config) and 2 * best.relief_score > config.change.min_relief_score:
+    if (
+        _leads_in_relief(best, other, config)
+        and 2 * best.relief_score > config.change.min_relief_score
+    ):
         return False
     if outweighs(pair, best, other):
         return False

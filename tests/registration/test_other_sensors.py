@@ -62,7 +62,7 @@ def test_the_default_model_has_seen_only_the_simulator():
     assert {name for run in card["training"] for name in run["data"]} <= {
         "tunnels",
         "sensors",
-        "stained",
+        "sites",
     }
     assert "ModelNet" not in card["terms"]
 
