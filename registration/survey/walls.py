@@ -11,7 +11,7 @@ from scipy import fft, ndimage
 
 from ..geometry import nearest
 from ..preprocess import Scan
-from ..preprocess.up_axis import KERNEL, VERTICAL, common_normals
+from ..preprocess.up_axis import KERNEL, VERTICAL, floor_normal
 
 ROWS, COLUMNS = 160, 64  # along the tunnel and around it
 ROW_VOXELS = 1.5
@@ -28,7 +28,7 @@ CLEAR = 7.5  # deviations, which unrelated walls seldom reach
 def unrolled(scan: Scan) -> np.ndarray:
     """(2, ROWS, COLUMNS) float16 relief and contrast, centred on the scanner; 0 where unseen."""
     axis = np.linalg.eigh(np.cov(scan.surface.points.T)).eigenvectors[:, -1]
-    floor = common_normals(scan)[0]
+    floor = floor_normal(scan)
     up = floor if (scan.surface.normals @ floor > KERNEL).mean() > LEAST_FLOOR_SHARE else VERTICAL
     picture, side = np.zeros((2, ROWS, COLUMNS), np.float16), np.cross(up, axis)
     if np.linalg.norm(side) < 0.5:  # a shaft has no floor to count the angles from
