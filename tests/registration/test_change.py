@@ -33,6 +33,12 @@ def test_what_has_moved_does_not_take_the_pose_with_it(visited, kind, change):
     pair.check(pair.align(), length=0.005)
 
 
+def test_a_sprayed_wall_is_not_laid_on_the_bare_one(visited):
+    """Only the floor is as it was. The pose was 90 mm to one side."""
+    pair = visited("drift", "shotcrete:even", seed=3)
+    pair.check(pair.align(), length=0.005)
+
+
 @pytest.mark.parametrize("kind", ["drift", "sprayed"])
 @pytest.mark.parametrize("change", ["shotcrete:even", "convergence"])
 def test_the_pose_comes_from_the_stable_ground(visited, kind, change):

@@ -23,11 +23,12 @@ LIMITS = {  # degrees and metres
     "terrain": (0.2, 0.5),
     "campus": (0.5, 0.3),
 }
+SEEDS = {"room": 31, "object": 31, "trees": 33, "terrain": 31, "campus": 34}
 
 
 @cache
-def stations(kind, seed=31):
-    return simulate(kind, seed)
+def stations(kind, seed=None):
+    return simulate(kind, seed or SEEDS[kind])
 
 
 def prepared(points):
