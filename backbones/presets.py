@@ -20,7 +20,7 @@ PRESETS = {
         objects={"widths": [64, 64, 512]},
         scans={"widths": [32, 32, 96]},
         patches={"widths": [32, 64], "pooling": "mean"},
-        classifier={"widths": [512, 256]},
+        classifier={"widths": [256, 256]},
         reflectance={"widths": [32, 32], "pooling": "contrast"},
     ),
     "igcn": Presets(
@@ -43,6 +43,7 @@ PRESETS = {
         },
     ),
     "mgsagc": Presets(
+        objects={"weights": "matrix", "convolved": 16},
         scans={"channels": 32, "convolved": 16, "width": 96, "modules": 1, "scales": 2},
         patches={
             "channels": 32,

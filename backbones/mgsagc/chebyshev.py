@@ -25,13 +25,12 @@ class ChebyshevKernel(nn.Module):
         super().__init__()
         self.distance = nn.Parameter(torch.randn(order + 1) * 0.5 ** torch.arange(order + 1))
         self.azimuth = nn.Parameter(torch.randn(order + 1))
-        # High orders count for less, or every step of training would roughen the table.
-        table = chebvander(np.linspace(-1, 1, DISTANCE_STEPS + 1), order) / np.arange(1, order + 2)
         angles = np.pi * ((np.arange(AZIMUTH_SAMPLES) + 0.5) * 2 / AZIMUTH_SAMPLES - 1)
         waves = [2 * wave(m * angles) for m in range(1, harmonics + 1) for wave in (np.cos, np.sin)]
         projection = np.stack([np.ones_like(angles), *waves]) @ chebvander(angles / np.pi, order)
-        for name, matrix in ("to_table", table), ("to_harmonics", projection / AZIMUTH_SAMPLES):
-            self.register_buffer(name, torch.tensor(matrix, dtype=torch.float32), persistent=False)
+        to_harmonics = torch.tensor(projection / AZIMUTH_SAMPLES, dtype=torch.float32)
+        self.register_buffer("to_table", distance_terms(order), persistent=False)
+        self.register_buffer("to_harmonics", to_harmonics, persistent=False)
 
     def forward(self, edges: Edges, waves: Jet) -> Jet:
         """(E,) weights, from the edges' `azimuth_waves`."""
@@ -39,6 +38,13 @@ class ChebyshevKernel(nn.Module):
         amplitudes = self.to_harmonics @ self.azimuth
         by_azimuth = waves.map(lambda part: (amplitudes[None, 1:] @ part).squeeze(-2))
         return (by_azimuth + amplitudes[0]) * by_distance
+
+
+def distance_terms(order: int) -> Tensor:
+    """(DISTANCE_STEPS + 1, order + 1) the series' terms at each step from 0 to the radius."""
+    # High orders count for less, or every step of training would roughen the table.
+    terms = chebvander(np.linspace(-1, 1, DISTANCE_STEPS + 1), order) / np.arange(1, order + 2)
+    return torch.tensor(terms, dtype=torch.float32)
 
 
 def azimuth_waves(xyz: Tensor, edges: Edges, harmonics: int, turning: bool) -> Jet:

@@ -27,6 +27,8 @@ def pointwise(points: Tensor, weight: Tensor, bias: Tensor | None = None) -> Ten
 
 def through_layers(points: Tensor, layers: Iterable[Any]) -> Tensor:
     """Linear layers with a ReLU after each, in the points' own precision and without gradients."""
+    if points.is_cpu and torch.is_autocast_enabled("cpu"):  # which does not reach the fused layer
+        points = points.to(torch.get_autocast_dtype("cpu"))
     fused = points.is_cpu and points.dtype != torch.float64 and _can_fuse()
     for layer in layers:
         # Detached, or autocast in older PyTorch would reuse these casts where gradients are wanted.

@@ -57,6 +57,20 @@ def igcn(network, cells, graph):
     return pooled(features, weights, network.pooling)
 
 
+def with_matrices(module, features, weights, scales, graph):
+    """What one such module of MG-SAGC adds to the features."""
+    sent, means = module.narrow(features), []
+    for distance, azimuth, scale, edges in zip(
+        module.distance, module.azimuth, scales, graph, strict=True
+    ):
+        centres, neighbours, steps, waves, counts = scale
+        by_distance = ((module.to_table @ distance)[steps] * edges.closeness)[:, None]
+        messages = (sent[neighbours] - sent[centres]) * weights[neighbours] * by_distance
+        messages = azimuth((waves[:, :, None] * messages[:, None]).flatten(1))
+        means.append(torch.zeros_like(features).index_add(0, centres, messages) / counts)
+    return module.norm(torch.stack(means).max(0).values + module.loop(features)).relu()
+
+
 def mgsagc(network, cells, graph):
     """Its kernels are read from tables too. Summing 121 terms an edge would be slower still."""
     xyz, weights = cells.points[..., :3].flatten(0, 1), cells.weights().reshape(-1, 1)
@@ -73,6 +87,9 @@ def mgsagc(network, cells, graph):
         counts = torch.ones_like(weights).index_add(0, centres, weights[neighbours])
         scales.append((centres, neighbours, edges.steps, waves, counts))
     for module in network.multiscale:
+        if hasattr(module, "loop"):
+            features = features + with_matrices(module, features, weights, scales, graph)
+            continue
         sent, means = module.narrow(features) * weights, []
         for kernel, scale in zip(module.kernels, scales, strict=True):
             centres, neighbours, steps, waves, counts = scale

@@ -15,11 +15,13 @@ from pointlk.backbones.presets import presets
 
 SMALL = {"depths": [2, 1], "growth": 8, "width": 24, "neighbours": 7, "radius": 0.4}
 ABLATIONS = [{"fusion": "pre"}, {"aggregation": "sum"}, {"aggregation": "mean"}, {"width": None}]
+MATRICES = presets("mgsagc").objects
 VARIANTS = [
     *(("igcn", SMALL | ablation) for ablation in ABLATIONS),
     *((name, {}) for name in ("igcn", "mgsagc")),
     *((name, presets(name).patches) for name in ("igcn", "mgsagc")),
     ("mgsagc", {"modules": 1, "scales": 1, "order": 8, "harmonics": 3}),
+    ("mgsagc", MATRICES),
 ]
 
 
@@ -36,10 +38,20 @@ def test_outputs_and_gradients_match_the_plain_form(name, settings, faded, plain
     assert_close(ours, theirs, atol=1e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("name", ["igcn", "mgsagc"])
-def test_gradients_for_a_rigid_motion_match_the_plain_form(name, plain, make_cells):
+def test_the_compiled_differences_match_the_plain_form(plain, make_cells):
+    """Only single precision, in cells with no rim, takes that route."""
+    backbone, cells = create_backbone("mgsagc", **MATRICES).eval(), make_cells(dtype=torch.float32)
+    graph, pull = backbone.build_graph(cells), torch.randn(3, backbone.width)
+    fast, slow = backbone.encode(cells, graph), plain["mgsagc"](backbone, cells, graph)
+    assert_close(fast, slow, atol=1e-4, rtol=1e-4)
+    ours, theirs = (torch.autograd.grad(each, backbone.parameters(), pull) for each in (fast, slow))
+    assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
+
+
+@pytest.mark.parametrize(("name", "settings"), [("igcn", {}), ("mgsagc", {}), ("mgsagc", MATRICES)])
+def test_gradients_for_a_rigid_motion_match_the_plain_form(name, settings, plain, make_cells):
     """Only for those: the fast forms take the lengths of edges from the graph."""
-    backbone, cells = create_backbone(name).double().eval(), make_cells(faded=True)
+    backbone, cells = create_backbone(name, **settings).double().eval(), make_cells(faded=True)
     graph, twists = backbone.build_graph(cells), torch.zeros(3, 6).double().requires_grad_()
     moved = cells.nudged(twists)
     outputs = backbone.encode(moved, graph), plain[name](backbone, moved, graph)
@@ -56,9 +68,9 @@ def test_a_classifier_normalises_by_its_batch_as_the_plain_form_does(plain, make
     assert not torch.allclose(backbone(cells), frozen)
 
 
-@pytest.mark.parametrize("ablation", ABLATIONS, ids=str)
-def test_ablations_have_exact_jacobians_too(ablation, make_cells):
-    backbone, cells = create_backbone("igcn", **SMALL | ablation).double(), make_cells(faded=True)
+@pytest.mark.parametrize(("name", "settings"), [*VARIANTS[: len(ABLATIONS)], VARIANTS[-1]], ids=str)
+def test_other_settings_have_exact_jacobians_too(name, settings, make_cells):
+    backbone, cells = create_backbone(name, **settings).double(), make_cells(faded=True)
     graph = backbone.build_graph(cells)
     expected = finite_difference_jacobian(backbone, cells, graph, 1e-8)
     assert_close(backbone.linearise(cells, graph)[1], expected, atol=1e-4, rtol=1e-5)

@@ -250,7 +250,8 @@ def test_mgsagc_starts_from_pointnets_layers_and_inherits_its_history(packs, poi
     options = "--backbone=mgsagc", "--model=pointnet-classifier", "--steps=1"
     assert pointlk("pretrain", packs, "-o", tmp_path / "a", *options)[0] == 0
     model, start = load_model(tmp_path / "a"), load_model("pointnet-classifier")
-    assert_close(model.features.last.weight, start.features.last.weight, atol=0.01, rtol=0)
+    ours, theirs = (each.features.hidden[1].weight for each in (model, start))
+    assert_close(ours, theirs, atol=0.01, rtol=0)
     assert [run["from"] for run in model.card["training"]] == [None, "pointnet-classifier"]
     assert "measured" not in model.card
 

@@ -11,6 +11,7 @@ from pointlk.data.datasets.shapenet_part import PART_COUNTS, PartShapes
 from pointlk.data.modelnet import Shapes
 from pointlk.registration.search import Cue
 from pointlk.tools.benchmark.device_check import Sample
+from pointlk.tools.training.tasks import classification
 from pointlk.tools.training.tasks.classification import ClassTask
 from pointlk.tools.training.tasks.descriptor import PatchTask
 from pointlk.tools.training.tasks.segmentation import PartTask
@@ -57,7 +58,10 @@ def gradients(backbone, kind, pair, device, context):
 
 @pytest.mark.parametrize("way", ["switch", "cpu", pytest.param("cuda", marks=NEEDS_GPU)])
 @pytest.mark.parametrize(("backbone", "kind"), TASKS)
-def test_a_step_under_autocast_reaches_every_weight_with_the_same_loss(backbone, kind, way, pair):
+def test_a_step_under_autocast_reaches_every_weight_with_the_same_loss(
+    backbone, kind, way, pair, monkeypatch
+):
+    monkeypatch.setattr(classification, "quick_dtype", lambda device: torch.float32)
     device = "cuda" if way == "cuda" else "cpu"
     context = cuda_switch() if way == "switch" else torch.autocast(device, torch.bfloat16)
     expected, exact = gradients(backbone, kind, pair, device, nullcontext())

@@ -1,5 +1,6 @@
 """Teaching a backbone, with a classification head, to name shapes."""
 
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from ....backbones import Cells, Model
+from ....backbones.ops.precision import quick_dtype
 from ....backbones.shapes import whole_shapes
 from ....data.modelnet import Shapes
 from ...evaluation.classes import classify, features_of
@@ -18,7 +20,7 @@ STRETCH = 0.2  # the most, as a logarithm
 SHIFT = 0.02  # cell radii
 TURNED = 0.3  # ModelNet's shapes are upright, but only some classes face one way
 SMOOTHING = 0.2
-CLUSTERING = 1.0  # the weight of the loss that draws a class's embeddings together
+CLUSTERING = 3.0  # the weight of the loss that draws a class's embeddings together
 WEIGHT_DECAY = 0.15
 CALIBRATION_SHAPES = 768
 
@@ -32,6 +34,7 @@ class ClassTask:
     metric: str = "accuracy"
     learning_rate: float = 3e-3
     mixed_precision: bool = True
+    slack: float = 0.03  # a few hundred held-out shapes cannot rank the last checkpoints
 
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
@@ -41,7 +44,11 @@ class ClassTask:
         assert model.classifier is not None
         chosen = rng.integers(len(self.training.labels), size=BATCH)
         cells = _augmented(self.training.points[chosen], rng, model.device)
-        scores, embeddings = model.classifier(model.features(cells))
+        quick = cells.points.is_cpu and quick_dtype(model.device) == torch.bfloat16
+        # The loop sees to a GPU's mixed precision.
+        with torch.autocast("cpu", cache_enabled=False) if quick else nullcontext():
+            features = model.features(cells)
+        scores, embeddings = model.classifier(features.float())
         labels = torch.from_numpy(self.training.labels[chosen]).to(model.device)
         naming = nn.functional.cross_entropy(scores, labels, label_smoothing=SMOOTHING)
         return naming + CLUSTERING * _scatter(embeddings, labels)
