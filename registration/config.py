@@ -75,7 +75,7 @@ class WeakDirectionConfig:
 class RestartConfig:
     """For LK on whole clouds. Agreement is the share of the channels that are the same in both."""
 
-    max_rounds: int = 6
+    max_rounds: int = 10
     starts: int = 14  # in each round, run for...
     first_steps: int = 4
     survivors: int = 3  # ...and the best of them go on for...

@@ -26,7 +26,7 @@ class PointNetLK(nn.Module):
         iterations: at most so many. On a CPU it stops sooner once every pose has converged.
         levelled: turn about z alone.
         restarts: also try perturbed starts unless the features agree exactly, as `align` does.
-            This helps where the clouds overlap in part, and takes up to 30 times as long.
+            This helps where the clouds overlap in part, and takes up to 50 times as long.
         weighting: how the channels that disagree are weighted down.
     """
 
