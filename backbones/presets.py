@@ -43,7 +43,6 @@ PRESETS = {
         },
     ),
     "mgsagc": Presets(
-        objects={"weights": "matrix", "convolved": 16},
         scans={"channels": 32, "convolved": 16, "width": 96, "modules": 1, "scales": 2},
         patches={
             "channels": 32,

@@ -15,7 +15,7 @@ from pointlk.backbones.presets import presets
 
 SMALL = {"depths": [2, 1], "growth": 8, "width": 24, "neighbours": 7, "radius": 0.4}
 ABLATIONS = [{"fusion": "pre"}, {"aggregation": "sum"}, {"aggregation": "mean"}, {"width": None}]
-MATRICES = presets("mgsagc").objects
+MATRICES = {"weights": "matrix", "convolved": 16}
 VARIANTS = [
     *(("igcn", SMALL | ablation) for ablation in ABLATIONS),
     *((name, {}) for name in ("igcn", "mgsagc")),
