@@ -3,6 +3,7 @@
 A kernel whose weights in azimuth are matrices is a linear map of these.
 """
 
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -51,10 +52,8 @@ def _term_by_term(
     """For any form, with slopes, and on any device."""
     by_distance = table.index_select(0, edges.steps) * edges.closeness
     waves = azimuth_waves(points.xyz.value, edges, harmonics, features.slopes is not None)
-    weights = [Jet(by_distance)]
-    weights += [
-        waves.map(lambda part, n=n: part[..., n, :] * by_distance) for n in range(2 * harmonics)
-    ]
+    rows = (waves.map(partial(torch.select, dim=-2, index=n)) for n in range(2 * harmonics))
+    weights = [Jet(by_distance), *(wave * by_distance for wave in rows)]
     # A channel of ones gives the weights' total, by which a point's own features are taken off.
     ones = features.map(lambda part: torch.zeros_like(part[..., :1])) + 1
     sent = Jet.cat([features, ones])

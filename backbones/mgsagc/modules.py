@@ -5,6 +5,7 @@ The paper does not say whether the weights of its kernel are scalars or matrices
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -84,7 +85,7 @@ class MatrixModule(nn.Module):
         super().__init__()
         self.narrow = nn.Linear(channels, convolved, bias=False)  # a difference would cancel it
         self.distance = nn.ParameterList(torch.eye(order + 1)[0] for _ in range(scales))
-        self.azimuth = nn.ModuleList(
+        self.azimuth: Any = nn.ModuleList(
             nn.Linear((1 + 2 * harmonics) * convolved, channels, bias=False) for _ in range(scales)
         )
         self.loop, self.norm = nn.Linear(channels, channels, bias=False), nn.BatchNorm1d(channels)

@@ -13,6 +13,7 @@ from numba.extending import intrinsic, models, register_model
 from .compiled import helper
 
 LANES = 16
+_intrinsic: Callable[[Callable], Any] = intrinsic  # kernels leave out the first argument
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 
 
@@ -35,12 +36,12 @@ def _typed(signature: Any, build: Callable) -> tuple[Any, Callable]:
     return signature, lambda context, builder, _, arguments: build(context, builder, *arguments)
 
 
-@intrinsic
+@_intrinsic
 def zeros(typing_context: Any) -> Any:
     return _typed(_lanes(), lambda context, builder: _VECTOR(None))
 
 
-@intrinsic
+@_intrinsic
 def load(typing_context: Any, array: Any, row: Any) -> Any:
     """That run of LANES values of a flat float32 array."""
 
@@ -50,7 +51,7 @@ def load(typing_context: Any, array: Any, row: Any) -> Any:
     return _typed(_lanes(_floats, types.intp), build)
 
 
-@intrinsic
+@_intrinsic
 def store(typing_context: Any, array: Any, row: Any, values: Any) -> Any:
     def build(context: Any, builder: Any, array: Any, row: Any, values: Any) -> Any:
         builder.store(values, _address(context, builder, array, row), align=4)
@@ -58,7 +59,7 @@ def store(typing_context: Any, array: Any, row: Any, values: Any) -> Any:
     return _typed(types.void(_floats, types.intp, _lanes), build)
 
 
-@intrinsic
+@_intrinsic
 def add_product(typing_context: Any, total: Any, factor: Any, values: Any) -> Any:
     """total + factor * values, where the factor is a number or has lanes too."""
     number = factor != _lanes

@@ -39,7 +39,7 @@ class PointFit:
         """(P, 4, 4) poses after ICP both ways, with a Gaussian weight on each pair of points."""
         for deviation in schedule.deviations_spacings:
             ours, theirs, weights = self._matches(poses, schedule.samples, deviation)
-            touching = weights.any(1)[:, None, None]
+            touching = weights.sum(1)[:, None, None] > 0
             poses = np.where(
                 touching, se3.kabsch(ours, theirs, weights + 1e-12, self.levelled), poses
             )
