@@ -128,7 +128,7 @@ def _by_position(
     near = sum(gap < GATE_METRES for gap in gaps) if control.order_stated else 0
     if not frame.held and near < 2:
         return nowhere
-    if not near and frame.datum != "control":
+    if not near and settings.new_control:
         advice = "; --readjust moves the job onto it" * (frame.datum != "map")
         raise InputError(f"no point of the control is on a target in the job's frame{advice}")
     return replace(placement, control=control, matched=matched)

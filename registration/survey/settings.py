@@ -20,7 +20,9 @@ class Settings:
     tolerance_mm: float | None
     crs_code: str | None
     grid_scale: float | None
-    control: ControlList | None
+    control_units: str | None
+    control: ControlList | None = None
+    new_control: bool = False  # whether this run brings a list
 
     @classmethod
     def of(
@@ -38,14 +40,17 @@ class Settings:
         check_positive(values["level_arcsec"] or None, "--level-arcsec", "arc seconds")
         if values["grid_scale"] is not None and not 0.999 <= values["grid_scale"] <= 1.001:
             raise InputError("--grid-scale must be from 0.999 to 1.001")
-        settings = cls(earlier, control=None, **values)
+        settings = cls(
+            earlier, control_units=control_units or earlier.get("control_units"), **values
+        )
         if control is None:
             if control_units:
                 raise InputError("--control-units needs --control")
             return replace(settings, control=settings._earlier_list())
         listed = control if isinstance(control, ControlList) else read_control(control)
-        unit = _unit_of(listed, control_units, settings.crs)
-        return replace(settings, control=replace(listed, metres_per_unit=unit))
+        named = control_units if listed.metres_per_unit else settings.control_units
+        listed = replace(listed, metres_per_unit=_unit_of(listed, named, settings.crs))
+        return replace(settings, control=listed, new_control=True)
 
     @property
     def crs(self) -> Crs | None:
@@ -72,7 +77,7 @@ class Settings:
         return replace(control, points=tuple(points.values()))
 
     def saved(self, control: ControlList | None) -> dict[str, Any]:
-        names = "units", "levelled", "level_arcsec", "tolerance_mm", "grid_scale"
+        names = "units", "levelled", "level_arcsec", "tolerance_mm", "grid_scale", "control_units"
         points = [asdict(each) for each in control.points] if control else []
         return {name: getattr(self, name) for name in names} | {
             "crs": self.crs_code,

@@ -86,11 +86,14 @@ def test_geometry_tells_whether_northings_come_first(site):
         site.survey(control=site.control(swapped))
 
 
-def test_control_in_feet_is_converted_once_it_says_so(site):
+def test_control_in_feet_is_converted_once_it_says_so(site, tmp_path):
     feet = site.control(site.listed * 3937 / 1200)
     with pytest.raises(InputError, match="--control-units ft or us-ft"):
         site.survey(control=feet)
-    assert site.worst_mm(site.survey(control=feet, control_units="us-ft")) < 4
+    assert site.worst_mm(site.survey(control=feet, control_units="us-ft", job=tmp_path)) < 4
+    assert not outcomes(site.survey([], control=feet, job=tmp_path))
+    with pytest.raises(InputError, match="no point of the control is on a target"):
+        site.survey([], control=feet, control_units="ft", job=tmp_path)
 
 
 def test_a_projection_shortens_the_distances_between_scanners(site):
