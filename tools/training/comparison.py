@@ -19,6 +19,7 @@ from .plan import Plan
 MOST_PAIRS = 24
 MEASURING = 0.5  # of the time, for the parts; aligning gets the rest
 MOST_FORGOTTEN = 0.1  # of a part's score on other ground
+MOST_LOST = 0.1  # of the pairs: one at the verdict's edge goes either way with any new weights
 BLENDS = 1.0, 0.5, 0.25, 0.125  # how far from the starting weights to the trained ones
 NETWORKS = {
     "patches": "describer",
@@ -68,7 +69,8 @@ class Comparison:
 
     @property
     def aligns_worse(self) -> bool:
-        return self.after.right < self.before.right or self.after.wrong > self.before.wrong
+        lost = self.before.right - self.after.right
+        return lost > MOST_LOST * self.before.pairs or self.after.wrong > self.before.wrong
 
     @property
     def improved(self) -> bool:

@@ -124,7 +124,7 @@ def in_common_frames(pairs: list[ScanPair]) -> Iterator[list[tuple[ScanPair, np.
 
 def _matches(cue: Cue, each: ScanPair) -> tuple[np.ndarray, np.ndarray]:
     """(K, 3) keypoints in the overlap, and (K,) whether the likeliest match of each is right."""
-    pair = Pair(each.source, each.target)
+    pair = Pair(each.source, each.target).oriented_alike
     source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
     source = describe(cue, pair.source, source_up, pair.config.search.queries)
     target = describe(cue, pair.target, target_up)

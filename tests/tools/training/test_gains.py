@@ -94,13 +94,14 @@ def test_a_part_that_forgot_is_drawn_back_towards_its_start(start, spoilt, drift
 @pytest.mark.parametrize(
     ("own", "elsewhere", "after", "improved"),
     [
-        (0.60, 0.48, (3, 0), True),
-        (0.53, 0.50, (4, 0), False),  # within the noise, though one more pair aligned
-        (0.60, 0.40, (3, 0), False),
-        (0.60, 0.50, (2, 0), False),
-        (0.60, 0.50, (3, 1), False),
+        (0.60, 0.48, (8, 0), True),
+        (0.60, 0.48, (7, 0), True),
+        (0.53, 0.50, (9, 0), False),  # within the noise, though one more pair aligned
+        (0.60, 0.40, (8, 0), False),
+        (0.60, 0.50, (6, 0), False),
+        (0.60, 0.50, (8, 1), False),
     ],
 )
 def test_better_takes_a_clear_gain_and_no_loss(own, elsewhere, after, improved):
     gains = {"patches": PartGains(1, Gain(0.5, own, 0.04), Gain(0.5, elsewhere, 0.02))}
-    assert Comparison(gains, Score(4, 3, 0, 0.5), Score(4, *after, own)).improved == improved
+    assert Comparison(gains, Score(12, 8, 0, 0.5), Score(12, *after, own)).improved == improved
