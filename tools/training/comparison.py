@@ -1,5 +1,6 @@
 """A trained model against its start: which parts to keep, and whether the whole is better."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
@@ -129,7 +130,11 @@ def _without_forgetting(
 
 
 def _forgot(gain: Gain | None) -> bool:
-    return gain is not None and gain.after < (1 - MOST_FORGOTTEN) * gain.before
+    """A loss that is large and beyond the noise. With no interval, a large one is enough."""
+    if gain is None:
+        return False
+    noise = gain.margin if math.isfinite(gain.margin) else 0
+    return gain.before - gain.after > max(MOST_FORGOTTEN * gain.before, noise)
 
 
 def score(

@@ -25,6 +25,7 @@ from .tasks.lk import LKTask
 STRETCHES = 8  # of the ground that a group of pairs shows
 LOTS = 6  # of LK's disturbed starts
 FEWEST_UNITS = 3  # two agree exactly too often to show a spread
+LEAST_GAIN = 0.01  # batch statistics alone, with no learning, give up to about this
 
 Ground = Sequence[tuple[str, ScanPair]]  # pairs, each with its site's name
 
@@ -39,7 +40,7 @@ class Gain:
 
     @property
     def is_clear(self) -> bool:
-        return self.after - self.before > self.margin
+        return self.after - self.before > max(self.margin, LEAST_GAIN)
 
     @classmethod
     def paired(cls, units: ArrayLike) -> "Gain":

@@ -88,7 +88,8 @@ def test_a_part_that_forgot_is_drawn_back_towards_its_start(start, spoilt, drift
     plan = Plan(start, {"patches": 1}, on_copies=False, steps=1, seed=0)
     gains = _without_forgetting(plan, spoilt, "patches", drift, drift, Budget())
     assert gains.blend < 1
-    assert whole.after < 0.9 * whole.before <= gains.other_ground.after
+    assert whole.after < gains.other_ground.after
+    assert not gains.forgot
 
 
 @pytest.mark.parametrize(
