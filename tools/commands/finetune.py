@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from .options import Checkpoint, Device, Protocol, Resume, Scenes, Seed, Steps, Units
+from .options import Checkpoint, Device, Protocol, Resume, Scenes, Seed, Steps, Terms, Units
 
 if TYPE_CHECKING:
     from ..training.finetune import Finetuned
@@ -40,7 +40,7 @@ def finetune(
     cache: Annotated[
         Path | None, Option(help="For reduced scans. Default: .pointlk-cache beside the output.")
     ] = None,
-    terms: Annotated[str | None, Option(help="The scans' terms, for the model's card.")] = None,
+    terms: Terms = None,
     units: Units = None,
     seed: Seed = 0,
     resume: Resume = False,

@@ -15,18 +15,24 @@ def prepared(source: Cloud, target: Cloud) -> Pair:
 
 
 def right_matches(model: Model, pair: Pair, truth: np.ndarray) -> float:
-    """The share of the source's keypoints in the overlap whose likeliest match is right.
+    """The share of the source's keypoints in the overlap whose likeliest match is right."""
+    right = match_trials(Cue.shape(model), pair, truth)[1]
+    return float(right.mean()) if len(right) else 0.0
+
+
+def match_trials(cue: Cue, pair: Pair, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """(K, 3) keypoints in the overlap, and (K,) whether the likeliest match of each is right.
 
     All of the target's keypoints compete. The (4, 4) `truth` is between local coordinates.
     """
     pair = pair.oriented_alike
     source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
-    source = describe(Cue.shape(model), pair.source, source_up, pair.config.search.queries)
-    target = describe(Cue.shape(model), pair.target, target_up)
+    source = describe(cue, pair.source, source_up, pair.config.search.queries)
+    target = describe(cue, pair.target, target_up)
     if not (len(source.points) and len(target.points)):
-        return 0.0
+        return np.empty((0, 3)), np.empty(0, bool)
     places, reach = se3.apply(truth, source.points), KEYPOINT_SPACING * pair.voxel
     likeliest = (source.descriptors @ target.descriptors.T).argmax(1).cpu().numpy()
     right = np.linalg.norm(target.points[likeliest] - places, axis=1) < reach
-    possible = KDTree(target.points).query(places)[0] < reach
-    return float(right.sum() / max(1, possible.sum()))
+    shared = KDTree(target.points).query(places)[0] < reach
+    return places[shared], right[shared]

@@ -10,12 +10,11 @@ import numpy as np
 import torch
 from numpy.typing import ArrayLike
 from scipy import stats
-from scipy.spatial import KDTree
 
 from ...backbones import Model
 from ...registration.geometry import se3
-from ...registration.preprocess import Pair, up_axis_pairs
-from ...registration.search import KEYPOINT_SPACING, Cue, describe
+from ...registration.search import Cue
+from ..evaluation.matches import match_trials
 from .budget import Budget
 from .data.scan_pairs import ScanPair
 from .loop import Task
@@ -86,7 +85,7 @@ def _in_matches(cues: list[Cue], ground: Ground, budget: Budget) -> Gain | None:
     """
     sites, trials = defaultdict[str, list[ScanPair]](list), {}
     for site, pair in budget.within(ground):
-        (places, before), (_, after) = (_matches(cue, pair) for cue in cues)
+        (places, before), (_, after) = (match_trials(cue, pair.scans, pair.truth) for cue in cues)
         if len(places) >= STRETCHES:
             sites[site].append(pair)
             trials[id(pair)] = places, np.c_[before, after]
@@ -121,21 +120,6 @@ def in_common_frames(pairs: list[ScanPair]) -> Iterator[list[tuple[ScanPair, np.
                 poses.setdefault(source, poses[target] @ pair.truth)
                 group.append((left.pop(id(pair)), poses[target]))
         yield group
-
-
-def _matches(cue: Cue, each: ScanPair) -> tuple[np.ndarray, np.ndarray]:
-    """(K, 3) keypoints in the overlap, and (K,) whether the likeliest match of each is right."""
-    pair = Pair(each.source, each.target).oriented_alike
-    source_up, target_up = up_axis_pairs(pair.source, pair.target, pair.levelled)[0]
-    source = describe(cue, pair.source, source_up, pair.config.search.queries)
-    target = describe(cue, pair.target, target_up)
-    if not (len(source.points) and len(target.points)):
-        return np.empty((0, 3)), np.empty(0, bool)
-    places, reach = se3.apply(each.truth, source.points), KEYPOINT_SPACING * pair.voxel
-    likeliest = (source.descriptors @ target.descriptors.T).argmax(1).cpu().numpy()
-    right = np.linalg.norm(target.points[likeliest] - places, axis=1) < reach
-    shared = KDTree(target.points).query(places)[0] < reach
-    return places[shared], right[shared]
 
 
 @torch.no_grad()

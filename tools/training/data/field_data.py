@@ -26,7 +26,7 @@ ROUNDS = 16  # through the training sites, at most
 HELD_OUT_PAIRS = 12  # are made, by more rounds if need be
 HELD_OUT_ROUNDS = 4
 MOST_HELD_OUT = 48  # pairs: each keeps its prepared scans in memory
-MOST_VOXELS = 50_000_000  # in all the prepared scans: about 2 GB
+MOST_VOXELS = 50_000_000  # in all the prepared scans: up to 7 GB, with what is made of them
 
 PairMaker = Callable[[FieldSite, bool], Iterator[ScanPair]]  # of a site, varied or not
 
