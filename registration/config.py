@@ -272,6 +272,7 @@ class VerdictConfig:
     max_noise_residual: float = 1.0  # the normalised residual up to which gaps are noise
     min_relief_correlation: float = 0.5  # that a pose with larger gaps must show
     max_cost_per_confirmed: float = 0.37  # for such a pose: its cost over its confirmed share
+    sure_cost_per_confirmed: float = 0.15  # the same for any pose, below which the search ends
     outweighed_share: float = 0.6  # of what one pose confirms, below which another is far behind
     similar_residual_ratio: float = 3.0
     max_unrefined_shift_voxels: float = 0.15

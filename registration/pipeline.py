@@ -16,11 +16,11 @@ from .verify.ranking import by_cost, distinct, not_among, other_than, rank, scre
 from .verify.reflectance_scales import same_at_every_scale
 from .verify.reflectance_score import matched_by_reflectance, most_alike
 from .verify.relief_score import with_relief_scores
-from .verify.verdict import Verdict, could_be_bettered, decide, fits, won_clearly
+from .verify.verdict import Verdict, decide, ends_search, fits
 
 
 def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
-    """Gather verified poses until one fits, then judge it against the others."""
+    """Gather verified poses until one is convincing, then judge it against the others."""
     start = stages.default_start(pair) if prior.pose is None else prior.pose
     started = from_start(pair, start, stages)
     ranked = by_cost(pair, started)
@@ -29,7 +29,7 @@ def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
         if may_have_slipped(pair, ranked):
             ranked = from_weak_direction(pair, ranked, stages)
             ranked = from_reflectance(pair, ranked, stages)
-        if won_clearly(pair, ranked.best) or not could_be_bettered(pair, ranked.best):
+        if ends_search(pair, ranked.best):
             break
     verdict = judge(pair, ranked, stages)
     if could_be_mirrored(pair, verdict):

@@ -83,6 +83,13 @@ def could_be_bettered(pair: Pair, hypothesis: Hypothesis) -> bool:
     return imperfect and not hypothesis.singled_out
 
 
+def ends_search(pair: Pair, hypothesis: Hypothesis) -> bool:
+    """Whether a pose is too good, or too well confirmed for its cost, to look for another."""
+    evidence, limit = hypothesis.evidence, pair.config.verdict.sure_cost_per_confirmed
+    sure = evidence.firmly_held and evidence.cost <= limit * evidence.confirmed_share
+    return (sure and fits(pair, hypothesis)) or not could_be_bettered(pair, hypothesis)
+
+
 def find_objection(pair: Pair, hypothesis: Hypothesis) -> Finding | None:
     evidence, config = hypothesis.evidence, pair.config.verdict
     if hypothesis.singled_out:
