@@ -206,7 +206,9 @@ def test_points_picked_in_one_cloud_are_added_to_a_table(pointlk, files, scenes,
 def test_a_surveys_folder_opens_with_its_scans_in_place(pointlk, scenes):
     for number, station in enumerate(stations := simulate("drift", 7, spacing=6.0, step=1.0)):
         write_points(f"{number}.laz", station.points)
-    assert pointlk("survey", "0.laz", "1.laz", "-o", "job")[0] == 0
+    assert pointlk("survey", "0.laz", "1.laz", "-o", "job", "--title", "West")[0] == 0
+    page = Path("job/report.html").read_text()
+    assert "<h1>West</h1>" in page and "A long section" in page and "Coordinate system" in page
     assert pointlk("view", "job")[0] == 0
     first, second = scenes[0].after.poses
     assert np.abs(np.linalg.inv(first) @ second - stations[1].pose_in(stations[0])).max() < 0.02

@@ -9,7 +9,7 @@ from typer import Argument, Exit, Option
 from ...data import InputError, read_pair_list
 from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
-from .drawing_options import TOLERANCE_MM, check_png, check_report
+from .drawing_options import Details, Title, check_png, check_report, parse_details
 from .options import (
     NOT_ALIGNED,
     AsJson,
@@ -84,6 +84,8 @@ def survey(
         bool, Option("--overwrite", help="Also replace files that this survey did not write.")
     ] = False,
     report: Annotated[Path | None, Option(help="Default: JOB/report.html.")] = None,
+    title: Title = None,
+    details: Details = None,
     png: Annotated[Path | None, Option(help="Save a picture; needs no display.")] = None,
     view: Annotated[bool, Option("--view", help="Then show the stations in a window.")] = False,
     colour_blind: ColourBlind = False,
@@ -116,6 +118,7 @@ def survey(
       pointlk survey --links links.csv -o job --view
     """
     scans, report = scans or [], report or output / "report.html"
+    named = parse_details(details)
     has_job = (output / "survey.json").is_file()
     if not links and len(scans) == 1 and is_pair_list(scans[0], has_job or control or base_map):
         scans, links = [], scans[0]
@@ -143,7 +146,7 @@ def survey(
         inputs = [*dict.fromkeys(paths), *tables, Path(model)]
         outputs = SurveyClouds(job, names, clouds, merged, spacing)
         outputs.check(inputs, [report, png], overwrite)
-        check_report(report, inputs, TOLERANCE_MM)
+        check_report(report, inputs)
         if png:
             check_png(png, inputs)
 
@@ -176,7 +179,7 @@ def survey(
                 **which,
             )
         say("saving")
-        write_survey_report(result, report, colour_blind=colour_blind)
+        write_survey_report(result, report, colour_blind=colour_blind, title=title, details=named)
         losses = {}
         for path, lost in outputs.write(result):
             losses[path] = lost
@@ -197,23 +200,12 @@ def survey(
 
 def _show(result: "Survey", png: Path | None, window: bool, colour_blind: bool) -> None:
     """The survey stands even if Open3D cannot draw."""
-    from ...registration.preprocess import load
-    from ..viewing import view_clouds
-    from ..viewing.thinning import thin
-    from ..viewing.viewer import SHOWN
+    from ..viewing import view_survey
 
-    poses, unit = result.poses, result.settings["metres_per_unit"]
-    clouds = {
-        each.name: thin(
-            load(each.path, each.scan, each.columns, intensity=False), 2 * SHOWN // len(poses)
-        )
-        for each in result.stations
-        if each.path and each.readable and each.name in poses
-    }
     try:
         if png:
-            view_clouds(clouds, poses, png=png, colour_blind=colour_blind, unit=unit)
+            view_survey(result, png=png, colour_blind=colour_blind)
         if window:
-            view_clouds(clouds, poses, colour_blind=colour_blind, unit=unit)
+            view_survey(result, colour_blind=colour_blind)
     except ViewerError as error:
         note(str(error))

@@ -55,7 +55,7 @@ def write_page(
     rows = [*(details or {}).items(), *[("Coordinate system", crs)] * bool(crs)]
     made = f"{date.today():%d %B %Y}, with pointlk {version('pointlk')}".lstrip("0")
     job = {"title": title, "rows": [*rows, ("Made on", made)]}
-    page = _TEMPLATES.get_template(template).render(values, job=job, version=version("pointlk"))
+    page = _TEMPLATES.get_template(template).render(values, job=job)
     with atomic_output(path) as temporary:
         # A file name need not be valid Unicode.
         temporary.write_text(page, encoding="utf-8", errors="replace")
