@@ -11,6 +11,7 @@ import numpy as np
 from ...data import InputError, atomic_output, check_outputs, common_unit
 from ...data.change_cloud import is_change_cloud
 from ...data.formats.text import FORMULA
+from ...data.reading import reading
 from ..terminal.progress import progress_display
 from .drawing_options import check_png
 from .scan_arguments import ScanFile, check_scans
@@ -67,7 +68,10 @@ def view_one(
 
 def _rows_in(path: Path) -> list[str]:
     """The picks from other scans that the file holds already, which stay."""
-    lines = path.read_text("utf-8-sig", "replace").splitlines() if path.exists() else []
+    if not path.exists() or not path.stat().st_size:
+        return []
+    with reading(path):
+        lines = path.read_text("utf-8-sig").splitlines()
     if lines and lines[0] != POINTS_HEADING:
         raise InputError(f"{path}: does not start with {POINTS_HEADING}; name another file")
     return lines[1:]
