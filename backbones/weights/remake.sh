@@ -2,7 +2,7 @@
 # Remakes the shipped models in the current folder: sh remake.sh [ModelNet40]
 # Without ModelNet it makes only the default model. docs/training.md has the times and the memory.
 set -eu
-TERMS="Trained on pointlk's simulator, under the MIT licence."
+TERMS="Trained on pointlk's simulator, which adds no terms to the project's licence."
 
 # Tunnels and halls, for shape.
 pointlk simulate tunnels --stations 4 --errors --kinds drift,bolted,shaft,sprayed,workings,hall,street --sites 3 --seed 140 --step 0.45 --people 1 --vehicles 1

@@ -11,7 +11,6 @@ import numpy as np
 from ...data import InputError, atomic_output, check_outputs, common_unit
 from ...data.change_cloud import is_change_cloud
 from ...data.formats.text import FORMULA
-from ...data.reading import reading
 from ..terminal.progress import progress_display
 from .drawing_options import check_png
 from .scan_arguments import ScanFile, check_scans
@@ -57,7 +56,7 @@ def view_one(
     if picked and save_points:
         with (
             atomic_output(save_points) as temporary,
-            temporary.open("w", encoding="utf-8", errors="replace", newline="") as table,
+            temporary.open("w", encoding="utf-8", errors="surrogateescape", newline="") as table,
         ):
             _write_rows(table, earlier, picked)
     elif picked:
@@ -68,10 +67,7 @@ def view_one(
 
 def _rows_in(path: Path) -> list[str]:
     """The picks from other scans that the file holds already, which stay."""
-    if not path.exists() or not path.stat().st_size:
-        return []
-    with reading(path):
-        lines = path.read_text("utf-8-sig").splitlines()
+    lines = path.read_text("utf-8-sig", "surrogateescape").splitlines() if path.exists() else []
     if lines and lines[0] != POINTS_HEADING:
         raise InputError(f"{path}: does not start with {POINTS_HEADING}; name another file")
     return lines[1:]
