@@ -125,7 +125,7 @@ def _surveyed_scans(path: Path) -> dict[str, Path]:
     for start in (*path.absolute().parents, Path.cwd()):
         for name, scan in given:
             if (start / scan).is_file():
-                found.setdefault(name, start / scan)
+                found.setdefault(name, Path(os.path.normpath(start / scan)))
     return found
 
 

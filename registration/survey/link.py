@@ -106,7 +106,7 @@ class Link:
     def refutes_start(self, voxel: float) -> bool:
         """Whether the scans overlap well, yet do not fit at the starting pose."""
         if self.status == "failed" or self.observable:
-            fits = self.status == "aligned" and self.same_pose(self.start, self.transform, voxel)
+            fits = self.status != "failed" and self.same_pose(self.start, self.transform, voxel)
         else:  # ICP wanders along a direction that the scans leave free, and that is no evidence
             sigmas, (ours, theirs) = weak_sigmas(voxel), self.frames
             twist = se3.log(np.linalg.solve(theirs, self.start @ ours)) / sigmas

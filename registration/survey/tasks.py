@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, replace
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from ..api import align_prepared
 from ..geometry import choose_voxel
 from ..inputs import STAGES
 from ..preprocess import Pair
+from ..reasons import Reason
 from .link import Basis, Ends, Link
 from .periods import Period, repeat_of
 from .scan_summary import ScanSummary, lies_on
@@ -23,6 +25,7 @@ from .workers import Worker
 TYPICAL = 1.3  # times the median voxel size, either way
 READER_VERSION = 2  # raise it when a file may be read into other coordinates than before
 TARGETS_VERSION = 1  # and this when other targets may be found
+UNSURE = "the scans fit at the predicted pose, but do not confirm it"
 
 
 class Request(NamedTuple):
@@ -73,10 +76,14 @@ def align(
 ) -> Link:
     pair, basis, start, within, stages = request
     source, target = (worker.scan(each, voxel) for each in ends)
-    result = align_prepared(
-        Pair(source, target, levelled), worker.model, unit, stages, pose=start, init_within=within
-    )
-    return replace(Link.of(pair, basis, start, result), within=within or np.inf)
+    run = partial(align_prepared, Pair(source, target, levelled), worker.model, unit, pose=start)
+    link = Link.of(pair, basis, start, run(stages, init_within=within))
+    if basis == Basis.PREDICTED and link.refutes_start(voxel):
+        # Between far stations ICP can leave a right pose, so that pose is judged as it stands.
+        unmoved = run(())
+        if unmoved.status != "failed" or unmoved.reason_codes[0] == Reason.NOT_CONVERGED:
+            link = replace(Link.of(pair, basis, start, unmoved), status="ambiguous", reason=UNSURE)
+    return replace(link, within=within or np.inf)
 
 
 def find_repeat(

@@ -43,7 +43,7 @@ def survey(first_week, tmp_path, monkeypatch, pointlk):
     monkeypatch.chdir(shutil.copytree(first_week, tmp_path / "moved"))
     record = Path("job/survey.json")
     record.write_text(record.read_text().replace(str(first_week), "/gone"))
-    monkeypatch.setattr("pointlk.tools.surveying.report._station_map", lambda *_: None)  # slow
+    monkeypatch.setattr("pointlk.tools.surveying.report._site_plots", lambda *_: None)  # slow
     return partial(pointlk, "survey", "-o", "job")
 
 
