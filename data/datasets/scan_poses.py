@@ -1,5 +1,6 @@
 """One pose for each scan, into a frame that they share, and the pairs that follow from them."""
 
+import os
 import re
 from pathlib import Path
 

@@ -52,7 +52,7 @@ class Pair:
         """Whether the normals' signs are sure, so that a wall's two faces can be told apart."""
         return self.source.sensor_origin is not None and self.target.sensor_origin is not None
 
-    @cached_property
+    @property
     def oriented_alike(self) -> "Pair":
         """For comparing patches. A map's normals may face the wrong way: then so must a scan's."""
         if self.oriented:

@@ -68,11 +68,14 @@ class Scan:
             self._levels[voxels] = Level(grid, means[order, 3:], areas[order])
         return self._levels[voxels]
 
-    @cached_property
+    @property
     def as_if_moving(self) -> "Scan":
         """With its normals oriented as they would be if the sensor's origin were unknown."""
-        if self.sensor_origin is None:
-            return self
+        # Not cached where it is the scan itself: that cycle would keep a survey's scans in memory.
+        return self if self.sensor_origin is None else self._reoriented
+
+    @cached_property
+    def _reoriented(self) -> "Scan":
         normals = facing_open_space(self.surface.points, self.surface.normals, None, self.voxel)
         return replace(self, surface=replace(self.surface, normals=normals))
 

@@ -1,5 +1,7 @@
 """Scans that are no tunnel and come from no tripod: rooms, objects, trees, terrain and maps."""
 
+import gc
+import weakref
 from functools import cache
 
 import numpy as np
@@ -10,7 +12,7 @@ from scipy.spatial.transform import Rotation
 from pointlk.backbones import load_model
 from pointlk.data import Cloud
 from pointlk.data.simulation import simulate
-from pointlk.registration import align
+from pointlk.registration import align, align_prepared
 from pointlk.registration.geometry import choose_voxel, se3
 from pointlk.registration.preprocess import Pair, prepare
 from pointlk.registration.search import TURNS, Keypoints, find_keypoints
@@ -95,6 +97,22 @@ def test_a_scan_is_oriented_like_a_map_that_has_no_scanner():
     assert np.array_equal(unplaced.surface.points, pair.source.surface.points)
     assert 0 < np.mean(np.vecdot(unplaced.surface.normals, pair.source.surface.normals) < 0) < 0.5
     assert find_keypoints(unplaced) is not find_keypoints(pair.source)
+
+
+@pytest.mark.parametrize("kind", ["room", "object"])
+def test_aligned_scans_are_freed_without_the_collector(kind):
+    """The command line seldom collects, and a survey's scans once took 8 GiB."""
+    clouds = [Cloud(each.points) for each in stations(kind)]
+    model, voxel = load_model(), choose_voxel([each.points for each in clouds])
+    align_prepared(Pair.of(*clouds, voxel), model)  # loading kernels leaves cycles of its own
+    gc.disable()
+    try:
+        align_prepared(pair := Pair.of(*clouds, voxel), model)
+        scans = weakref.ref(pair.source), weakref.ref(pair.target)
+        del pair
+        assert [scan() for scan in scans] == [None, None]
+    finally:
+        gc.enable()
 
 
 def test_one_of_the_turns_suits_any_frame(rng):
