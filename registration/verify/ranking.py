@@ -26,9 +26,9 @@ def by_cost(pair: Pair, verified: Hypotheses) -> Hypotheses:
     """The distinct ones, the best first. Any that are only rivals come last."""
     # Of several at one pose only the cheapest stays, and the votes must stay with it.
     distances = pair.apart(verified.poses, verified.where(lambda each: each.clear_winner).poses)
-    won = (distances < pair.config.ranking.same_pose_voxels * pair.voxel).any(1).tolist()
+    won = distances.min(1, initial=np.inf) < pair.config.ranking.same_pose_voxels * pair.voxel
     verified = Hypotheses.of(
-        replace(each, clear_winner=flag) for each, flag in zip(verified, won, strict=True)
+        replace(each, clear_winner=bool(flag)) for each, flag in zip(verified, won, strict=True)
     )
 
     def order(each: Hypothesis) -> tuple:
