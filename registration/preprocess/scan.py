@@ -161,9 +161,10 @@ def prepare(
     on_surface = (planes.support > 0) & (offsets < 2 * planes.thickness + 0.1 * voxel)
     kept = np.flatnonzero(on_surface & (flat | (planes.radii < 2 * voxel)))
     densities = np.log(planes.support[kept] / planes.radii[kept] ** 2)
+    stated = cloud.scanner is not None
     hint = -origin if cloud.scanner is None else cloud.scanner - origin
     sensor_origin, density_shares = locate_sensor(
-        centres[kept], planes.normals[kept], flat[kept], densities, hint, voxel, config
+        centres[kept], planes.normals[kept], flat[kept], densities, hint, stated, voxel, config
     )
     # One scan line over a rail or a corner makes a fine plane, but too thinly filled a one.
     flat[kept[density_shares < limits.min_flat_density_share]] = False

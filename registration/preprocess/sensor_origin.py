@@ -40,12 +40,14 @@ def locate_sensor(
     flat: np.ndarray,
     logs: np.ndarray,
     hint: np.ndarray,
+    stated: bool,
     voxel: float,
     config: Config,
 ) -> tuple[np.ndarray | None, np.ndarray]:
     """The (3,) scanner, or None if it moved, and (N,) densities as shares of what it would give.
 
     `logs` are the (N,) log densities. The `hint` is taken as exact if the scan bears it out.
+    It is the file's origin, unless the file has `stated` it to be the scanner's place.
     """
     unknown, limits = np.ones(len(points)), config.sensor
     if flat.sum() < limits.min_points:
@@ -65,6 +67,8 @@ def locate_sensor(
     miss, share = np.linalg.norm(hint - falloff.sensor) / median_range, hidden(falloff.sensor)
     to_beat = np.inf if miss < limits.max_fit_error_ranges else share - 0.002
     if miss < 2 and hidden(hint) < min(limits.max_hidden_share, to_beat):
+        if stated:
+            return hint, density_shares
         sensor = hint
     else:
         sensor, share = _least_hidden(hidden, falloff.sensor, share, voxel, limits)
