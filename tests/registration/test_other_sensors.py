@@ -77,10 +77,9 @@ def test_a_turn_in_foliage_is_refined_to_the_end(case):
     assert pair.errors(pair.align(init=start, stages=["refine"]).transform)[0] < 1
 
 
-def test_a_scanner_is_inside_an_evenly_sampled_dome_only_if_the_file_says_so(rng):
+def test_a_scanner_is_inside_an_evenly_sampled_ball_only_if_the_file_says_so(rng):
     rays = rng.normal(size=(120_000, 3))
-    rays = rays[rays[:, 2] > 0] / np.linalg.norm(rays[rays[:, 2] > 0], axis=1, keepdims=True)
-    points = rays * [1, 0.8, 0.9] - [0, 0, 0.3]
+    points = rays / np.linalg.norm(rays, axis=1, keepdims=True)
     assert prepared(points).sensor_origin is None
     scan = prepare(Cloud(points, np.zeros(3)), choose_voxel([points]))
     assert scan.sensor_origin + scan.origin == pytest.approx(0, abs=1e-9)
