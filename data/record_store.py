@@ -1,7 +1,6 @@
 """Finished work, kept in a folder under keys that follow content, so that it is not repeated."""
 
 import hashlib
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -39,11 +38,6 @@ class RecordStore:
             return None
         record = {key: array if array.ndim else array.item() for key, array in arrays.items()}
         return record if record.pop("format_version", None) == FORMAT_VERSION else None
-
-    def load_or_make(self, name: str, make: Callable[[], Record]) -> Record:
-        if (record := self.load(name)) is None:
-            self.save(name, record := make())
-        return record
 
     def names(self, pattern: str) -> list[str]:
         paths = self.folder.glob(f"{pattern}.npz") if self.folder else []

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import fft, ndimage
 
 from ..geometry import nearest
+from ..geometry.stretches import long_axis
 from ..preprocess import Scan
 from ..preprocess.up_axis import KERNEL, VERTICAL, floor_normal
 
@@ -27,7 +28,7 @@ CLEAR = 7.5  # deviations, which unrelated walls seldom reach
 
 def unrolled(scan: Scan) -> np.ndarray:
     """(2, ROWS, COLUMNS) float16 relief and contrast, centred on the scanner; 0 where unseen."""
-    axis = np.linalg.eigh(np.cov(scan.surface.points.T)).eigenvectors[:, -1]
+    axis = long_axis(scan.surface.points)
     floor = floor_normal(scan)
     up = floor if (scan.surface.normals @ floor > KERNEL).mean() > LEAST_FLOOR_SHARE else VERTICAL
     picture, side = np.zeros((2, ROWS, COLUMNS), np.float16), np.cross(up, axis)

@@ -33,14 +33,15 @@ class Relief(NamedTuple):
         errors[theirs] = self.errors[ours]
         return errors
 
+    def kinds(self, config: ChangeConfig) -> dict[str, np.ndarray]:
+        """(C,) bool each: which cells are stable, moved with the same relief, and different."""
+        usual = np.quantile(self.errors, config.min_stable_share) if len(self.keys) else 0.0
+        same = self.errors < config.different_ratio * max(usual, config.noise_error)
+        return {"stable": same & ~self.moved, "moved": same & self.moved, "different": ~same}
+
     def shares(self, config: ChangeConfig) -> tuple[float, float, float]:
-        """Of the cells: stable, moved with the same relief, and different."""
+        """Of the cells, for each of those kinds."""
         if not len(self.keys):
             return 0.0, 0.0, 1.0
-        usual = np.quantile(self.errors, config.min_stable_share)
-        same = self.errors < config.different_ratio * max(usual, config.noise_error)
-        return (
-            float(np.mean(same & ~self.moved)),
-            float(np.mean(same & self.moved)),
-            float(np.mean(~same)),
-        )
+        stable, moved, different = (float(cells.mean()) for cells in self.kinds(config).values())
+        return stable, moved, different
