@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, Literal, TypeVar, get_args
+from typing import Any, Literal, get_args
 
 import torch
 from torch import Tensor, nn
@@ -91,13 +91,12 @@ def finite_difference_jacobian(
 
 
 BACKBONES: dict[str, Callable[..., Backbone]] = {}
-BackboneClass = TypeVar("BackboneClass", bound=type[Backbone])
 
 
-def register_backbone(name: str) -> Callable[[BackboneClass], BackboneClass]:
+def register_backbone[Class: type[Backbone]](name: str) -> Callable[[Class], Class]:
     """A class decorator that lets models and checkpoints refer to a backbone by `name`."""
 
-    def register(backbone: BackboneClass) -> BackboneClass:
+    def register(backbone: Class) -> Class:
         BACKBONES[name] = backbone
         return backbone
 

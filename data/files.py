@@ -3,7 +3,6 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,7 +15,6 @@ from .output import atomic_output, check_output
 from .rigid import require_rigid
 
 MAX_POINTS = 500_000_000  # 12 GB of coordinates
-T = TypeVar("T")
 
 
 def read_cloud(
@@ -27,7 +25,7 @@ def read_cloud(
     return cloud_of(stream, gathered(stream, joined, intensity))
 
 
-def gathered(stream: Stream, gather: Callable[[Iterator[Cloud]], T], intensity: bool) -> T:
+def gathered[T](stream: Stream, gather: Callable[[Iterator[Cloud]], T], intensity: bool) -> T:
     """What `gather` makes of a file's valid points, which it gets a piece at a time."""
     _require_room(stream, stream.records or 0)
     return with_chunks(stream, lambda _, chunks: gather(_pieces(stream, chunks)), intensity)

@@ -3,10 +3,6 @@
 import threading
 import time
 from collections.abc import Callable
-from typing import ParamSpec, TypeVar
-
-Arguments = ParamSpec("Arguments")
-Value = TypeVar("Value")
 
 
 class Stopwatch:
@@ -22,7 +18,9 @@ class Stopwatch:
             if self._progress:
                 self._progress(stage)
 
-    def timed(self, stage: str, work: Callable[Arguments, Value]) -> Callable[Arguments, Value]:
+    def timed[**Arguments, Value](
+        self, stage: str, work: Callable[Arguments, Value]
+    ) -> Callable[Arguments, Value]:
         def run(*arguments: Arguments.args, **keywords: Arguments.kwargs) -> Value:
             self.start(stage)
             return work(*arguments, **keywords)

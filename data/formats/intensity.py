@@ -4,7 +4,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
-from typing import TypeVar
 
 import numpy as np
 
@@ -22,10 +21,9 @@ _INVALID = {1: "isIntensityInvalid", 3: "isColorInvalid"}  # E57's flags, by cou
 _LUMA = 0.299, 0.587, 0.114  # ITU-R BT.601
 _NO_DATA = 1e30  # programs mark a missing value by the largest float
 _PROBED = 10_000  # points, at least, by which a field is judged constant
-T = TypeVar("T")
 
 
-def with_chunks(
+def with_chunks[T](
     stream: Stream, use: Callable[[Sequence[str], Iterator[Chunk]], T], intensity: bool
 ) -> T:
     """What `use` makes of the fields that give the intensity, and of the records with it.

@@ -5,20 +5,18 @@ Points are rows. A twist is six numbers, rotation first, and is applied on the l
 """
 
 from functools import cache
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 import torch
 from torch import Tensor
-
-Array = TypeVar("Array", np.ndarray, Tensor)
 
 _BASIS = np.zeros((7, 16))  # flattened 4x4s: the six generators, and the identity
 _BASIS[[0, 1, 2, 3, 4, 5], [9, 2, 4, 3, 7, 11]] = _BASIS[6, ::5] = 1
 _BASIS[[0, 1, 2], [6, 8, 1]] = -1
 
 
-def exp(twists: Array) -> Array:
+def exp[Array: (np.ndarray, Tensor)](twists: Array) -> Array:
     """(..., 6) twists to (..., 4, 4) poses, by Rodrigues. Differentiable, also at zero."""
     sin: Any
     if isinstance(twists, np.ndarray):
@@ -66,7 +64,7 @@ def adjoint(poses: np.ndarray) -> np.ndarray:
     return matrices
 
 
-def apply(poses: Array, points: Array) -> Array:
+def apply[Array: (np.ndarray, Tensor)](poses: Array, points: Array) -> Array:
     """(..., 4, 4) poses applied to (..., N, 3) points."""
     return points @ poses[..., :3, :3].mT + poses[..., None, :3, 3]
 

@@ -11,12 +11,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from threadpoolctl import ThreadpoolController
-
-Result = TypeVar("Result")
 
 FEW_POINTS = 5000
 THREADS = min(torch.get_num_threads(), 8)  # more would only queue for the GIL
@@ -59,7 +57,9 @@ def serial_torch() -> Iterator[None]:
 
 
 @contextmanager
-def alongside(work: Callable[..., Result], *arguments: Any) -> Iterator[Callable[[], Result]]:
+def alongside[Result](
+    work: Callable[..., Result], *arguments: Any
+) -> Iterator[Callable[[], Result]]:
     """Offers `work` to a free thread. Gives a call that waits for it, or does it if none has."""
     if THREADS == 1:
         yield lambda: work(*arguments)
@@ -71,7 +71,9 @@ def alongside(work: Callable[..., Result], *arguments: Any) -> Iterator[Callable
         future.cancel()  # after an error or Ctrl-C, nobody wants it
 
 
-def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True) -> list[Result]:
+def in_parallel[Result](
+    work: Callable[..., Result], items: Sequence, worth: bool = True
+) -> list[Result]:
     """`map`, on threads if that is `worth` it: on small arrays they only queue for the GIL.
 
     Put the longest item first: other threads help with work nested in it, but the caller cannot.
@@ -84,13 +86,13 @@ def in_parallel(work: Callable[..., Result], items: Sequence, worth: bool = True
         return [work(items[0]), *(result() for result in reversed(others))]
 
 
-def tensors_in_parallel(work: Callable[..., Result], items: Sequence) -> list[Result]:
+def tensors_in_parallel[Result](work: Callable[..., Result], items: Sequence) -> list[Result]:
     """`in_parallel`, for work in PyTorch."""
     with serial_torch():
         return in_parallel(work, items)
 
 
-def in_parts(work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
+def in_parts[Result](work: Callable[[slice], Result], count: int, least: int) -> list[Result]:
     """`work` on even slices of `count` rows, of at least `least`: a thread takes time to wake."""
     parts = max(1, min(THREADS, count // max(least, 1)))
     ends = [count * part // parts for part in range(parts + 1)]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,8 +12,6 @@ from ..preprocess.pair import Pair
 from .gauss_newton import MotionBasis, normal_equations, plane_jacobian
 from .nearest_points import NearestPoints, find_nearest_points
 from .plane_pairs import PlanePairs, find_plane_pairs
-
-Correspondences = TypeVar("Correspondences", NearestPoints, PlanePairs)
 
 
 class Stepping(NamedTuple):
@@ -28,7 +26,7 @@ COARSE = Stepping((1.0,), 1e-4)
 FINE = Stepping((24.0, 8.0, 3.0, 1.0), 1e-6)
 
 
-def iterate(
+def iterate[Correspondences: (NearestPoints, PlanePairs)](
     poses: np.ndarray,
     rounds: Iterable[Callable[[np.ndarray], Correspondences]],
     stepping: Stepping,
@@ -57,7 +55,9 @@ def iterate(
     return poses, found, steps
 
 
-def _gauss_newton(found: Correspondences, basis: MotionBasis, stepping: Stepping) -> np.ndarray:
+def _gauss_newton(
+    found: NearestPoints | PlanePairs, basis: MotionBasis, stepping: Stepping
+) -> np.ndarray:
     """The (P, F, 1) coordinates in `basis` of the motions that best close the residuals."""
     rows = plane_jacobian(found.points.reshape(-1, 3), found.normals.reshape(-1, 3))
     count, _, freedoms = basis.twists.shape

@@ -109,12 +109,9 @@ class Scan:
         weights = (self.fine.weights * self.fine.within(np.zeros(3), reach)).astype(float)
         return weights @ self.fine.points / weights.sum()
 
-    @property
+    @cached_property
     def reflectance(self) -> Reflectance | None:
-        # Before Python 3.12, `cached_property` would make two scans take turns.
-        if "reflectance" not in self.memo:
-            self.memo["reflectance"] = reflectance_of(self)
-        return self.memo["reflectance"]
+        return reflectance_of(self)
 
     @cached_property
     def range_image(self) -> RangeImage | None:

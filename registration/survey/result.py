@@ -2,7 +2,7 @@
 
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, TypeVar
+from typing import Any, Literal
 
 import numpy as np
 
@@ -15,7 +15,6 @@ TOLERANCE_MM = 10.0
 
 Outcome = Literal["used", "rejected", "ambiguous", "failed"]
 Datum = Literal["station", "map", "control"]
-Report = TypeVar("Report")
 
 
 @dataclass(frozen=True)
@@ -132,7 +131,7 @@ def _saved(items: list[tuple[str, Any]]) -> dict[str, Any]:
     return {name: value for name, value in plain if name != "outline"}
 
 
-def _loaded(kind: type[Report], values: dict[str, Any]) -> Report:
+def _loaded[Report](kind: type[Report], values: dict[str, Any]) -> Report:
     parts = {"stations": Station, "links": LinkReport, "loops": LoopReport, "control": PointReport}
 
     def converted(name: str, annotation: Any, value: Any) -> Any:

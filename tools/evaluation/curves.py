@@ -38,11 +38,10 @@ def recall_figure(scored: Sequence[ScoredPair]) -> Figure:
         axis.set_major_formatter(PercentFormatter(1))
     for axes in figure.axes:
         axes.grid(alpha=0.3)
-    # Named afterwards, as Matplotlib before 3.10 drops a label that starts with an underscore.
-    blanks = [""] * len(methods)
-    legend = figure.legend(turn.lines, blanks, loc="outside lower center", ncols=3, frameon=False)
-    for text, method in zip(legend.get_texts(), methods, strict=True):
-        text.set(text=printable(str(method)), parse_math=False)
+    names = [printable(str(method)) for method in methods]
+    legend = figure.legend(turn.lines, names, loc="outside lower center", ncols=3, frameon=False)
+    for text in legend.get_texts():
+        text.set(parse_math=False)
     return figure
 
 

@@ -4,9 +4,6 @@ import math
 import time
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
-
-Item = TypeVar("Item")
 
 
 @dataclass(frozen=True)
@@ -32,7 +29,7 @@ class Budget:
         """One that ends that much sooner."""
         return Budget(self.minutes - minutes, self.began)
 
-    def within(self, items: Iterable[Item]) -> Iterator[Item]:
+    def within[Item](self, items: Iterable[Item]) -> Iterator[Item]:
         """The first item, and as many more as there is time for."""
         for item in items:
             yield item
