@@ -8,8 +8,9 @@ from numba import njit
 from torch import Tensor
 
 from ..ops.compiled import allocating_kernel
-from ..ops.graphs import Balls, as_arrays
+from ..ops.graphs import Balls
 from ..ops.jet import Jet
+from ..ops.pointwise import as_arrays
 from ..ops.precision import at_least_single
 
 

@@ -7,6 +7,7 @@ from torch import Tensor, nn
 
 from ..ops.graphs import DISTANCE_STEPS, Edges
 from ..ops.jet import Jet
+from ..ops.precision import at_least_single
 
 AZIMUTH_SAMPLES = 2048
 
@@ -34,10 +35,15 @@ class ChebyshevKernel(nn.Module):
 
     def forward(self, edges: Edges, waves: Jet) -> Jet:
         """(E,) weights, from the edges' `azimuth_waves`."""
-        by_distance = (self.to_table @ self.distance).index_select(0, edges.steps)
+        by_distance = at_steps(self.to_table @ self.distance, edges)
         amplitudes = self.to_harmonics @ self.azimuth
         by_azimuth = waves.map(lambda part: (amplitudes[None, 1:] @ part).squeeze(-2))
         return (by_azimuth + amplitudes[0]) * by_distance
+
+
+def at_steps(table: Tensor, edges: Edges) -> Tensor:
+    """(E,) from a (DISTANCE_STEPS + 1,) table."""
+    return at_least_single(table).index_select(0, edges.steps)
 
 
 def distance_terms(order: int) -> Tensor:

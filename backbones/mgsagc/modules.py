@@ -14,8 +14,7 @@ from ..ops.edge_sums import sum_over_edges
 from ..ops.graphs import DISTANCE_STEPS, Edges
 from ..ops.jet import Jet, MovingCells
 from ..ops.pointwise import pointwise
-from .chebyshev import ChebyshevKernel, azimuth_waves, distance_terms
-from .differences import Points, summed_differences
+from .chebyshev import ChebyshevKernel, at_steps, azimuth_waves, distance_terms
 
 FIRST_GAIN = 0.1  # at 1, the noise of untrained kernels drowns what PointNet's layers found
 
@@ -29,16 +28,16 @@ class Scale:
     harmonics: int
 
     @cached_property
-    def points(self) -> Points:
-        return Points(
-            _flat(self.cells.xyz), _flat(self.cells.weights) if self.cells.faded else None
-        )
-
-    @cached_property
     def waves(self) -> Jet:
         """(2 * harmonics, E)"""
-        xyz = self.points.xyz
+        xyz = _flat(self.cells.xyz)
         return azimuth_waves(xyz.value, self.edges, self.harmonics, turning=xyz.slopes is not None)
+
+    @cached_property
+    def terms(self) -> Jet:
+        """(1 + 2 * harmonics, E) a constant, and then the waves."""
+        padded = self.waves.map(lambda part: nn.functional.pad(part, (0, 0, 1, 0)))
+        return padded + torch.eye(len(padded.value), 1, device=padded.value.device)
 
     @cached_property
     def shares(self) -> Jet:
@@ -98,14 +97,29 @@ class MatrixModule(nn.Module):
         own = _flat(features)
         sent, convolved = own.affine(self.narrow.weight), []
         for distance, azimuth, scale in zip(self.distance, self.azimuth, scales, strict=True):
-            table = self.to_table @ distance
-            sums = summed_differences(sent, table, scale.points, scale.edges, scale.harmonics)
+            sums = _summed_differences(sent, self.to_table @ distance, scale)
             convolved.append((sums * scale.shares).affine(azimuth.weight))
         fused = _maximum(convolved) + own.affine(self.loop.weight)
         if batch:
             return _updated(features, Jet(self.norm(fused.value)))
         gain, bias = _frozen(self.norm)
         return _updated(features, fused * gain + bias)
+
+
+def _summed_differences(features: Jet, table: Tensor, scale: Scale) -> Jet:
+    """(P, (1 + 2 * harmonics) * C) from (P, C) features and a table of weights by distance.
+
+    Each difference between neighbours is divided by their distance, so that spacing cancels.
+    """
+    edges = scale.edges
+    weights = scale.terms * (at_steps(table, edges) * edges.closeness)
+    # A channel of ones gives the weights' total, by which a point's own features are taken off.
+    sent = Jet.cat([features, features.map(lambda part: torch.zeros_like(part[..., :1])) + 1])
+    sent = sent * _flat(scale.cells.weights) if scale.cells.faded else sent
+    sums = sum_over_edges(sent, weights, edges)
+    own = features.map(lambda part: part.unsqueeze(-3)) * sums.map(lambda part: part[..., -1:])
+    differences = sums.map(lambda part: part[..., :-1]) - own
+    return differences.map(lambda part: part.movedim(-3, -2).flatten(-2))
 
 
 def _maximum(jets: list[Jet]) -> Jet:

@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from functools import cache
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -49,6 +50,11 @@ def argmax_over_points(response: Tensor) -> Tensor:
 def cached_rows(points: Tensor) -> int:
     """How many of (B, N, D) cells to work on at a time."""
     return max(1, len(points) if points.is_cuda else CACHED_POINTS // points.shape[1])
+
+
+def as_arrays(*tensors: Tensor) -> list[np.ndarray]:
+    """For compiled kernels."""
+    return [tensor.detach().contiguous().numpy() for tensor in tensors]
 
 
 def _linear_relu(points: Tensor, weight: Tensor, bias: Tensor) -> Tensor:

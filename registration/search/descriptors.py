@@ -10,7 +10,7 @@ from torch import Tensor
 
 from ...backbones import Model
 from ...backbones.heads.describer import DESCRIPTOR_WIDTH, Describer
-from ..geometry.threads import tensors_in_parallel
+from ..geometry.threads import in_parts, tensors_in_parallel
 from ..preprocess.scan import Scan
 from .patches import (
     TURNS,
@@ -23,7 +23,8 @@ from .patches import (
 )
 
 GOLDEN = (5**0.5 - 1) / 2  # its multiples order keypoints so that the first few are spread evenly
-BATCH = 400  # patches described at once; few enough to stay in a CPU's cache
+CPU_BATCH = 400  # patches described at once; few enough to stay in the cache
+GPU_BATCH = 8000
 
 
 class Description(NamedTuple):
@@ -93,11 +94,15 @@ def _spread(keypoints: Keypoints) -> Keypoints:
 
 def _described(cue: Cue, scan: Scan, frames: Frames) -> Description:
     @torch.no_grad()
-    def of_batch(rows: np.ndarray) -> Tensor:
-        return cue.describer(as_cells(cue.cut(scan, frames.take(rows)), cue.device))
+    def of_batch(batch: Frames) -> Tensor:
+        parts = in_parts(lambda rows: cue.cut(scan, batch.take(rows)), len(batch.points), CPU_BATCH)
+        by_size = zip(*parts, strict=True)
+        patches = parts[0] if len(parts) == 1 else [np.concatenate(each) for each in by_size]
+        return cue.describer(as_cells(patches, cue.device))
 
     count, descriptors = len(frames.points), torch.empty(0, DESCRIPTOR_WIDTH, device=cue.device)
     if count:
-        batches = np.array_split(np.arange(count), math.ceil(count / BATCH))
-        descriptors = torch.cat(tensors_in_parallel(of_batch, batches))
+        size = CPU_BATCH if descriptors.is_cpu else GPU_BATCH
+        batches = np.array_split(np.arange(count), math.ceil(count / size))
+        descriptors = torch.cat(tensors_in_parallel(of_batch, list(map(frames.take, batches))))
     return Description(frames.points, frames.axes, descriptors)

@@ -7,7 +7,7 @@ from torch import Tensor, nn
 from ...backbones.ops.pointwise import argmax_over_points, pointwise
 from ..geometry.threads import serial_torch, tensors_in_parallel
 
-BATCH = 400  # queries
+CPU_BATCH, GPU_BATCH = 400, 2000  # queries
 GROUPS = 96  # of keypoints, each of which offers a query its best
 
 
@@ -17,7 +17,8 @@ def match(queries: Tensor, others: Tensor, per_query: int, turns: int = 1) -> np
 
     Each run of `turns` rows is one keypoint's, and counts as one query.
     """
-    batches = tensors_in_parallel(lambda batch: _likeliest(batch, others), queries.split(BATCH))
+    parts = queries.split(CPU_BATCH if queries.is_cpu else GPU_BATCH)
+    batches = tensors_in_parallel(lambda part: _likeliest(part, others), parts)
     scores, columns = map(torch.cat, zip(*batches, strict=True))
     offered = scores.shape[1]
     places = torch.arange(scores.numel(), device=scores.device).view(-1, turns * offered)

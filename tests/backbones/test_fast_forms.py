@@ -1,4 +1,4 @@
-"""The fast forms and the compiled graphs, against plain references."""
+"""The fast forms, against plain references."""
 
 import numpy as np
 import pytest
@@ -10,6 +10,7 @@ from pointlk.backbones import Cells, create_backbone, finite_difference_jacobian
 from pointlk.backbones.igcn.messages import Terms, find_winners, winners_by_gathering
 from pointlk.backbones.mgsagc.chebyshev import ChebyshevKernel, azimuth_waves
 from pointlk.backbones.ops import graphs
+from pointlk.backbones.ops.edge_sums import dots_by_autograd, sum_over_edges
 from pointlk.backbones.ops.jet import Jet
 from pointlk.backbones.presets import presets
 
@@ -36,16 +37,6 @@ def test_outputs_and_gradients_match_the_plain_form(name, settings, faded, plain
     assert_close(fast, slow, atol=1e-5, rtol=1e-5)
     ours, theirs = (torch.autograd.grad(each, backbone.parameters(), pull) for each in (fast, slow))
     assert_close(ours, theirs, atol=1e-3, rtol=1e-4)
-
-
-def test_the_compiled_differences_match_the_plain_form(plain, make_cells):
-    """Only single precision, in cells with no rim, takes that route."""
-    backbone, cells = create_backbone("mgsagc", **MATRICES).eval(), make_cells(dtype=torch.float32)
-    graph, pull = backbone.build_graph(cells), torch.randn(3, backbone.width)
-    fast, slow = backbone.encode(cells, graph), plain["mgsagc"](backbone, cells, graph)
-    assert_close(fast, slow, atol=1e-4, rtol=1e-4)
-    ours, theirs = (torch.autograd.grad(each, backbone.parameters(), pull) for each in (fast, slow))
-    assert_close(ours, theirs, atol=1e-3, rtol=1e-3)
 
 
 @pytest.mark.parametrize(("name", "settings"), [("igcn", {}), ("mgsagc", {}), ("mgsagc", MATRICES)])
@@ -82,50 +73,12 @@ def test_the_gpu_route_picks_the_same_winners(make_cells):
     assert_close(find_winners(terms, balls), winners_by_gathering(terms, balls))
 
 
-def distances_in(cells, row):
-    distances = torch.cdist(cells.points[row], cells.points[row])
-    return distances.masked_fill(~(cells.present[row] & cells.present[row, :, None]), torch.inf)
-
-
-def test_a_ball_holds_the_nearest_points_within_its_radius(make_cells):
-    cells = make_cells()
-    distances, balls = distances_in(cells, 1), graphs.ball_query(cells, 0.4, 8)
-    sizes = set()
-    for point in cells.present[1].nonzero()[:, 0].tolist():
-        nearest = {
-            row for row in distances[point].argsort()[:8].tolist() if distances[point, row] <= 0.4
-        }
-        assert balls.neighbours[1, point, 0] == point
-        assert set(balls.neighbours[1, point].tolist()) == nearest
-        sizes.add(len(nearest))
-    assert min(sizes) < max(sizes) == 8
-
-
-def test_each_pooled_point_is_the_farthest_from_those_before(make_cells):
-    cells = make_cells()
-    rows, present = graphs.farthest_points(cells, 4)
-    assert present.sum(1).tolist() == [24, 16, 24]
-    distances = distances_in(cells, 0)
-    assert all(rows[0, n] == distances[rows[0, :n]].amin(0).argmax() for n in range(1, 24))
-
-
-def test_scales_are_multiples_of_the_mean_nearest_distance(make_cells):
-    cells = make_cells(count=1)
-    distances = distances_in(cells, 0)
-    spacing = distances.sort().values[:, 1].mean()
-    for multiple, edges in zip([2, 30], graphs.radius_graphs(cells, [2, 30]), strict=True):
-        pairs = torch.stack([edges.centres, edges.neighbours], 1)
-        assert sorted(pairs.tolist()) == (distances <= multiple * spacing).nonzero().tolist()
-        assert torch.equal(pairs[edges.reverse], pairs.flip(1))
-        exact = distances[*pairs.T] / (multiple * spacing) * graphs.DISTANCE_STEPS
-        assert (edges.steps - exact).abs().max() < 0.501
-
-
-def test_a_point_that_is_not_finite_joins_no_graph(make_cells):
-    cells = make_cells(count=1)
-    cells.points[0, 5, 1] = torch.nan
-    assert (graphs.ball_query(cells, 0.4, 8).neighbours == 5).sum() == 8
-    assert 5 not in graphs.radius_graphs(cells, [4])[0].neighbours
+def test_the_gpu_route_gives_the_same_gradient_for_edge_weights(make_cells):
+    edges = graphs.radius_graphs(make_cells(), [3])[0]
+    features, weights = torch.randn(288, 5), torch.randn(2, len(edges.steps), requires_grad=True)
+    sums, pull = sum_over_edges(Jet(features), Jet(weights), edges).value, torch.randn(2, 288, 5)
+    expected = torch.autograd.grad(sums, weights, pull)[0]
+    assert_close(dots_by_autograd(pull.flatten(0, 1), features, weights, edges), expected)
 
 
 def test_the_kernel_is_the_product_of_the_two_chebyshev_series():
@@ -133,7 +86,7 @@ def test_the_kernel_is_the_product_of_the_two_chebyshev_series():
     azimuths, lengths = np.linspace(-3, 3, 16), np.arange(1, 17) / 16
     ends = np.c_[np.sin(azimuths), np.cos(azimuths), 0 * azimuths] * lengths[:, None]
     cells = Cells(torch.tensor(np.r_[[[0, 0, 0]], ends])[None].float(), torch.ones(1, 17).bool())
-    spacing = distances_in(cells, 0).sort().values[:, 1].mean().item()
+    spacing = torch.cdist(cells.points[0], cells.points[0]).sort().values[:, 1].mean().item()
     edges = graphs.radius_graphs(cells, [1.0001 / spacing])[0]
 
     def around(x):

@@ -14,7 +14,7 @@ from pointlk.data.datasets.object_pairs import random_rotations
 from pointlk.data.modelnet import load_modelnet
 from pointlk.registration import align_batch
 from pointlk.tools.training.data import objects
-from pointlk.tools.training.loop import Objective, optimiser_for, take_step
+from pointlk.tools.training.loop import stepping
 from pointlk.tools.training.tasks import classification
 from pointlk.tools.training.tasks.lk_on_shapes import ShapeTask
 
@@ -32,11 +32,6 @@ def calls_a_second(call, seconds):
     return calls / elapsed
 
 
-def steps_a_second(task, seconds):
-    step = partial(take_step, Objective(task), optimiser_for(task), np.random.default_rng(0))
-    return calls_a_second(step, seconds)
-
-
 def main(folder, device, seconds):
     shapes, device, seconds = load_modelnet(folder, "train"), choose_device(device), float(seconds)
     targets = shapes.points[:PAIRS]
@@ -44,10 +39,10 @@ def main(folder, device, seconds):
     problem = partial(objects.object_problem, shapes.points, device)
     for name in BACKBONES:
         task = classification.ClassTask(load_model(f"{name}-classifier").to(device), shapes, shapes)
-        rate = classification.BATCH * steps_a_second(task, seconds)
+        rate = classification.BATCH * calls_a_second(stepping(task), seconds)
         print(f"{name}: pretraining, {rate:.0f} shapes a second, {EPOCH / rate:.1f} s an epoch")
         task = ShapeTask(load_model(f"{name}-modelnet").to(device).features, problem, problem)
-        rate = objects.BATCH * steps_a_second(task, seconds)
+        rate = objects.BATCH * calls_a_second(stepping(task), seconds)
         print(f"{name}: training LK, {rate:.0f} pairs a second")
         solve = partial(align_batch, targets @ turns, targets, model=f"{name}-modelnet")
         poses = solve(device=device)

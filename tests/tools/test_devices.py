@@ -21,10 +21,9 @@ class OneDevice(TorchDispatchMode):
     """Refuses what CUDA would. The meta device alone lets some mixtures through."""
 
     def __torch_dispatch__(self, operation, types, arguments=(), keywords=None):
-        checked, wanted = (arguments, keywords), (keywords or {}).get("device")
-        if operation is aten._to_copy.default and arguments[0].is_meta and str(wanted) == "cpu":
-            # Neighbour graphs are built on the host, from values that a meta tensor lacks.
-            return torch.rand(arguments[0].shape).to(keywords.get("dtype", arguments[0].dtype))
+        checked = arguments, keywords
+        if operation is aten.nonzero.default and arguments[0].is_meta:  # which has no values
+            return arguments[0].new_empty(100, arguments[0].ndim, dtype=torch.int64)
         if operation.overloadpacket in (aten.index, aten.copy_):  # these take the CPU's too
             checked = () if arguments[0].is_meta else checked
         tensors = [each for each in tree_leaves(checked) if isinstance(each, torch.Tensor)]

@@ -16,6 +16,7 @@ from ...data import Cloud
 from ...data.simulation import simulate
 from ...registration import align
 from ...registration.geometry import choose_voxel, se3
+from ..training.batches import draw
 from ..training.data.scan_pairs import ScanPair, View
 from ..training.loop import Objective
 from ..training.parts import PARTS, SHAPE_PARTS, scan_tasks
@@ -87,8 +88,9 @@ def run_checks(model: Model, other: Model, sample: Sample, repeats: int = 3) -> 
 
 def training_gradient(pair: ScanPair, part: str, model: Model) -> Tensor:
     """(W,) for one seeded batch. A copy is trained, as a batch changes running statistics."""
-    objective = Objective(scan_tasks(copy.deepcopy(model), [pair], [pair])[part]()).train()
-    objective(np.random.default_rng(0)).backward()
+    task = scan_tasks(copy.deepcopy(model), [pair], [pair])[part]()
+    objective = Objective(task).train()
+    objective(draw(task, np.random.default_rng(0))).backward()
     gradients = [each.grad for each in objective.parameters() if each.grad is not None]
     return nn.utils.parameters_to_vector(each.contiguous() for each in gradients)
 

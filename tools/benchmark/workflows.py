@@ -14,7 +14,7 @@ from ..evaluation import records, run
 from ..training.budget import Budget
 from ..training.data.field_data import Reading, gather
 from ..training.finetune import finetune
-from ..training.loop import Objective, optimiser_for, take_step
+from ..training.loop import stepping
 from ..training.parts import scan_tasks
 from ..viewing import view, write_report
 from .aligning import BACKBONES
@@ -50,8 +50,7 @@ def training(bench: Bench) -> Iterator[Row]:
         model = load_model(f"{backbone}-tunnel").to(bench.device)
         for part, make in scan_tasks(model, pairs.training, pairs.validation).items():
             task = make()
-            step = partial(take_step, Objective(task), optimiser_for(task), rng)
-            yield bench.time(f"{backbone}, one {part} step", step)
+            yield bench.time(f"{backbone}, one {part} step", stepping(task))
     command = ["train", scans.site, "-o", bench.out / output.name, "--steps", STEPS]
     options = ["--parts", "patches", "--device", bench.device]
     yield bench.time(f"{STEPS} patches steps", command=[*command, *options])

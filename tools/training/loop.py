@@ -3,11 +3,10 @@
 import copy
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import timedelta
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import torch
@@ -17,6 +16,7 @@ from ...backbones.devices import keeping_random_state, seed_generators
 from ...backbones.ops.precision import quick_dtype
 from ...data import InputError
 from . import distributed
+from .batches import drawn_ahead
 from .journal import Journal, State
 
 VALIDATIONS = 8
@@ -29,6 +29,7 @@ SAVE_EVERY = 30.0  # seconds
 class Task(Protocol):
     """Something to learn, for one part of a model.
 
+    With a method `draw(rng)`, batches are drawn ahead on other threads, and `loss` is given each.
     It may also have a method `optimiser()`, used instead of AdamW, whose groups each keep their
     own peak rate; `mixed_precision = True`, if its loss is safe in bfloat16, which poses are not;
     and `slack`, the chance in its score: later weights within that of the highest are preferred.
@@ -41,8 +42,11 @@ class Task(Protocol):
     @property
     def network(self) -> nn.Module: ...
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
-        """The loss on a fresh batch. A run resumes exactly if that depends on `rng` alone."""
+    def loss(self, batch: Any, /) -> Tensor:
+        """On what `draw` gave, or else on a batch that it draws with the NumPy generator given.
+
+        A run resumes exactly if a batch depends on that generator alone.
+        """
 
     def validate(self) -> float:
         """A score on held-out data, the same data each time. Higher is better."""
@@ -82,11 +86,14 @@ def fit(
     affordable = VALIDATION_SHARE * seconds / max(state.validation_seconds, 1e-9)
     validations = VALIDATIONS if steps else int(np.clip(affordable, 1, VALIDATIONS))
     began, saved, losses = time.monotonic() - state.seconds, state.seconds, []
+    device, batches = next(network.parameters()).device, drawn_ahead(task, seed, state.step)
     while state.done < 1 and state.bad_steps < MOST_BAD_STEPS:
         for group, peak in zip(optimiser.param_groups, peaks, strict=True):
             group["lr"] = peak * _schedule(state.done)
-        with _seeded(seed, state.step, next(network.parameters()).device) as rng:
-            losses.append(loss := take_step(objective, optimiser, rng))
+        with keeping_random_state(device):
+            dropout_seed, batch = next(batches)
+            seed_generators(dropout_seed, device)
+            losses.append(loss := take_step(objective, optimiser, batch))
         state.bad_steps = 0 if math.isfinite(loss) else state.bad_steps + 1
         state.step, state.seconds = state.step + 1, distributed.from_first(time.monotonic() - began)
         validated = int(state.done * validations)
@@ -124,33 +131,37 @@ class Objective(nn.Module):
         super().__init__()
         self.task, self.network = task, task.network
 
-    def forward(self, rng: np.random.Generator) -> Tensor:
+    def forward(self, batch: Any) -> Tensor:
         device = next(self.parameters()).device
         able = device.type == "cuda" and quick_dtype(device) == torch.bfloat16
         mixed = able and getattr(self.task, "mixed_precision", False)
         # bfloat16 has float32's range, so the loss needs no scaling. Older PyTorch would reuse a
         # cached cast that was made without gradients.
         with torch.autocast("cuda", torch.bfloat16, enabled=mixed, cache_enabled=False):
-            return self.task.loss(rng).float()
+            return self.task.loss(batch).float()
 
 
-def take_step(
-    objective: nn.Module, optimiser: torch.optim.Optimizer, rng: np.random.Generator
-) -> float:
+def take_step(objective: nn.Module, optimiser: torch.optim.Optimizer, batch: Any) -> float:
     """One update. Gives the loss, or NaN for a batch that was skipped and left no trace."""
     statistics = [buffer.clone() for buffer in objective.train().buffers()]
     optimiser.zero_grad()
-    loss = objective(rng)
+    loss = objective(batch)
     loss.backward()
     loss = distributed.mean(loss.detach())  # so that all processes skip the same batches
     length = nn.utils.clip_grad_norm_(objective.parameters(), 1.0)
-    # The loop's one wait for a GPU. The update then runs while the next batch is drawn.
+    # The loop's one wait for a GPU. The update is then queued, and not waited for.
     if math.isfinite(value := loss.where(length.isfinite(), math.nan).item()):
         optimiser.step()
         return value
     for buffer, saved in zip(objective.buffers(), statistics, strict=True):
         buffer.copy_(saved)
     return math.nan
+
+
+def stepping(task: Task) -> Callable[[], float]:
+    """For timing: each call takes a step as `fit` does, at the peak learning rate."""
+    objective, optimiser, batches = Objective(task), optimiser_for(task), drawn_ahead(task, 0, 0)
+    return lambda: take_step(objective, optimiser, next(batches)[1])
 
 
 def optimiser_for(task: Task) -> torch.optim.Optimizer:
@@ -161,15 +172,6 @@ def optimiser_for(task: Task) -> torch.optim.Optimizer:
 
 def _schedule(done: float) -> float:
     return min(1, 0.05 + done / WARM_UP) * (0.51 + 0.49 * math.cos(math.pi * done))
-
-
-@contextmanager
-def _seeded(seed: int, step: int, device: torch.device) -> Iterator[np.random.Generator]:
-    """Each step of each process has its own stream, so no generator's state needs saving."""
-    rng = np.random.default_rng([seed, distributed.rank(), step])
-    with keeping_random_state(device):
-        seed_generators(int(rng.integers(2**62)), device)
-        yield rng
 
 
 def _first_state(task: Task) -> State:

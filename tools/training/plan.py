@@ -11,6 +11,7 @@ import torch
 
 from ...backbones import Model
 from . import distributed
+from .batches import draw
 from .budget import Budget
 from .data.field_sites import Progress
 from .data.other_ground import simulated_pair
@@ -95,7 +96,7 @@ class Plan:
         """A backbone that was pretrained on objects takes ten times as long as a slim one."""
         pairs = [simulated_pair("drift")]
         task = scan_tasks(self.model_for(["lk"]), pairs, pairs, self.on_copies, 1)["lk"]()
-        task.loss(np.random.default_rng(0))  # loads the kernels
+        task.loss(draw(task, np.random.default_rng(0)))  # loads the kernels
         began = time.monotonic()
-        task.loss(np.random.default_rng(0))
+        task.loss(draw(task, np.random.default_rng(0)))
         return distributed.from_first(time.monotonic() - began)

@@ -11,6 +11,7 @@ from pointlk.data.datasets.shapenet_part import PART_COUNTS, PartShapes
 from pointlk.data.modelnet import Shapes
 from pointlk.registration.search import Cue
 from pointlk.tools.benchmark.device_check import Sample
+from pointlk.tools.training.batches import draw
 from pointlk.tools.training.tasks import classification
 from pointlk.tools.training.tasks.classification import ClassTask
 from pointlk.tools.training.tasks.descriptor import PatchTask
@@ -51,7 +52,7 @@ def gradients(backbone, kind, pair, device, context):
         task = PartTask(Model(Architecture.for_parts(backbone, PART_COUNTS)), shapes, shapes)
     task.network.to(device).train()
     with context:
-        loss = task.loss(np.random.default_rng(0))
+        loss = task.loss(draw(task, np.random.default_rng(0)))
     loss.backward()
     return loss.item(), {name: each.grad for name, each in task.network.named_parameters()}
 

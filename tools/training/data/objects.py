@@ -19,7 +19,7 @@ def varied(shapes: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarr
     chosen = shapes[rng.integers(len(shapes), size=count)] * rng.uniform(0.6, 1.4, (count, 1, 3))
     chosen /= np.ptp(chosen, axis=1).max(1)[:, None, None]
     shuffled = np.eye(3)[rng.permutation(3)] * rng.choice([-1, 1], 3)
-    return chosen @ shuffled @ random_rotations(count, rng.choice([5, 180]), rng)
+    return chosen @ shuffled @ random_rotations(count, float(rng.choice([5, 180])), rng)
 
 
 def object_problem(

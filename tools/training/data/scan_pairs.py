@@ -121,7 +121,7 @@ def scan_problem(
     """A batch of problems of `count` cells, cut at wrong poses as they would be in use."""
     drawn = []
     for index in rng.integers(len(pairs), size=batch):
-        pair, level = pairs[index], rng.choice([lk.cells.WIDE, lk.cells.NARROW])
+        pair, level = pairs[index], float(rng.choice([lk.cells.WIDE, lk.cells.NARROW]))
         radius, size = lk.cells.cell_radius(pair.target, level), rng.uniform(0.1, 1)
         overlap = pair.target_keypoints.points[pair.matches[:, 1]]
         spread = np.linalg.norm(overlap.std(0)) / radius
@@ -143,7 +143,8 @@ def contrast_problem(
     """The same on reflectance, with poses that are off along their weakest direction."""
     drawn = []
     for index in rng.integers(len(pairs), size=batch):
-        pair, level = pairs[index], rng.choice([lk.contrast_cells.WIDE, lk.contrast_cells.NARROW])
+        pair = pairs[index]
+        level = float(rng.choice([lk.contrast_cells.WIDE, lk.contrast_cells.NARROW]))
         radius, twists = lk.cells.cell_radius(pair.target, level), pair.weak_twists
         size = radius * np.exp(rng.uniform(*np.log(CONTRAST_SHIFTS)))
         error = se3.exp(size * twists @ rng.normal(size=twists.shape[1]))

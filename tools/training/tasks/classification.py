@@ -39,17 +39,20 @@ class ClassTask:
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
-        model = self.network
+    def draw(self, rng: np.random.Generator) -> tuple[Cells, Tensor]:
+        """Shapes, and their (B,) classes."""
+        chosen, device = rng.integers(len(self.training.labels), size=BATCH), self.network.device
+        labels = torch.from_numpy(self.training.labels[chosen]).to(device)
+        return _augmented(self.training.points[chosen], rng, device), labels
+
+    def loss(self, batch: tuple[Cells, Tensor]) -> Tensor:
+        model, (cells, labels) = self.network, batch
         assert model.classifier is not None
-        chosen = rng.integers(len(self.training.labels), size=BATCH)
-        cells = _augmented(self.training.points[chosen], rng, model.device)
         quick = cells.points.is_cpu and quick_dtype(model.device) == torch.bfloat16
         # The loop sees to a GPU's mixed precision.
         with torch.autocast("cpu", cache_enabled=False) if quick else nullcontext():
             features = model.features(cells)
         scores, embeddings = model.classifier(features.float())
-        labels = torch.from_numpy(self.training.labels[chosen]).to(model.device)
         naming = nn.functional.cross_entropy(scores, labels, label_smoothing=SMOOTHING)
         return naming + CLUSTERING * _scatter(embeddings, labels)
 

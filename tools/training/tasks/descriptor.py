@@ -1,11 +1,13 @@
 """Teaching the descriptor to tell a place from its neighbours, contrastively."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from ....backbones import Cells
 from ....backbones.heads.describer import Describer
 from ....registration.search import TURNS, Cue, Frames, Keypoints, as_cells
 from ..data.scan_pairs import ScanPair
@@ -17,6 +19,11 @@ TEMPERATURE = 0.07
 SAME_PLACE = 4.0  # voxels within which two keypoints are not taught apart
 VALIDATION_BATCHES = 24
 WEIGHT_DECAY = 0.05
+
+
+class Batch(NamedTuple):
+    patches: list[Cells]  # of each size: K of the sources, then the K that match them
+    excused: Tensor  # (K, K) which are too near each other to be taught apart
 
 
 @dataclass
@@ -37,29 +44,35 @@ class PatchTask:
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
-        scores = self._similarities(self.training, rng) / TEMPERATURE
+    def draw(self, rng: np.random.Generator) -> Batch:
+        return self._batch(self.training, rng)
+
+    def loss(self, batch: Batch) -> Tensor:
+        scores = self._similarities(batch) / TEMPERATURE
         return -(scores.log_softmax(0) + scores.log_softmax(1)).diagonal().mean() / 2
 
     def validate(self) -> float:
         rng, hits = np.random.default_rng(0), []
         for _ in range(VALIDATION_BATCHES):
-            scores = self._similarities(self.validation, rng)
+            scores = self._similarities(self._batch(self.validation, rng))
             hits.append(scores.diagonal() == scores.amax(1))
         return torch.cat(hits).float().mean().item()
 
-    def _similarities(self, pairs: list[ScanPair], rng: np.random.Generator) -> Tensor:
+    def _similarities(self, batch: Batch) -> Tensor:
         """(K, K) between source and target patches. The true matches are on the diagonal."""
+        source, target = self.network(batch.patches).float().chunk(2)
+        with torch.autocast("cuda", enabled=False):  # the temperature would magnify its rounding
+            return (source @ target.T).masked_fill(batch.excused, -2)
+
+    def _batch(self, pairs: list[ScanPair], rng: np.random.Generator) -> Batch:
         device, chosen = self.cue.device, rng.integers(len(pairs), size=PAIRS)
-        drawn = [self._draw(pairs[index], rng) for index in chosen]
+        drawn = [self._matches(pairs[index], rng) for index in chosen]
         sources, targets, nearby = zip(*drawn, strict=True)
         patches = [np.concatenate(size) for size in zip(*sources, *targets, strict=True)]
-        source, target = self.network(as_cells(patches, device)).float().chunk(2)
         excused = torch.block_diag(*nearby).fill_diagonal_(False).to(device)
-        with torch.autocast("cuda", enabled=False):  # the temperature would magnify its rounding
-            return (source @ target.T).masked_fill(excused, -2)
+        return Batch(as_cells(patches, device), excused)
 
-    def _draw(
+    def _matches(
         self, pair: ScanPair, rng: np.random.Generator
     ) -> tuple[list[np.ndarray], list[np.ndarray], Tensor]:
         """Matching patches of both scans, and (K, K) which of them nearly coincide."""

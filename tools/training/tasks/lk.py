@@ -38,12 +38,17 @@ class LKTask:
     def optimiser(self) -> torch.optim.Optimizer:
         return Muon(self.network.parameters(), self.learning_rate, WEIGHT_DECAY)
 
-    def loss(self, rng: np.random.Generator) -> Tensor:
+    def draw(self, rng: np.random.Generator) -> tuple[lk.Problem, Tensor, bool]:
+        """A problem, its starting poses, and whether to train through the solver."""
         problem, start = self.training(rng)
+        return problem, start, problem.faded or rng.random() < LK_SHARE
+
+    def loss(self, batch: tuple[lk.Problem, Tensor, bool]) -> Tensor:
+        problem, start, unroll = batch
         if problem.faded:
             return self._unrolled(problem, start)
         loss = distance_loss(self.network, problem.source_cells(start))
-        return loss + self._unrolled(problem, start) if rng.random() < LK_SHARE else loss
+        return loss + self._unrolled(problem, start) if unroll else loss
 
     def validate(self) -> float:
         rng, errors = np.random.default_rng(0), []

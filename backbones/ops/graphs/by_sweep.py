@@ -1,73 +1,29 @@
-"""Who is whose neighbour. Graphs are built on the CPU, once a cloud, and sent to its device.
-
-Each kernel visits a cell's points in an order that depends on their positions alone, so that
-even ties cannot depend on how the points were listed.
-"""
-
-from typing import NamedTuple
+"""Graphs on a CPU: compiled loops that sweep each cell along one direction."""
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from ..contract import Cells
-from .compiled import allocating_kernel
-
-SHORTEST = 1e-4  # in cell radii; a shorter edge has no direction
-DISTANCE_STEPS = 64  # in a scale's radius
-SWEEP = np.array([0.6042, 0.7153, 0.3510], np.float32)  # of unit length, and along no grid's rows
+from ..compiled import allocating_kernel
+from ..pointwise import as_arrays
+from .kinds import DISTANCE_STEPS, SHORTEST, SWEEP, Balls, Edges
 
 
-class Balls(NamedTuple):
-    """A fixed number of neighbours. Each point is its own first, and fills any gaps itself."""
-
-    neighbours: Tensor  # (B, M, K)
-    closeness: Tensor  # (B, M, K) 1 / distance, or 0 where an edge has no direction
+def ball_query(xyz: Tensor, present: Tensor, radius: float, count: int) -> Balls:
+    arrays = _ball_query(*as_arrays(xyz, present), np.float32(radius), count)
+    return Balls(*map(torch.from_numpy, arrays))
 
 
-class Edges(NamedTuple):
-    """All pairs within a radius, both ways and with loops, over the B * N points of a batch."""
-
-    starts: Tensor  # (B * N,) each point's first edge
-    centres: Tensor  # (E,) in ascending order
-    neighbours: Tensor  # (E,)
-    reverse: Tensor  # (E,) the edge that runs the other way
-    closeness: Tensor  # (E,) as in `Balls`
-    steps: Tensor  # (E,) the distance, from 0 to DISTANCE_STEPS at the radius
+def farthest_points(xyz: Tensor, present: Tensor, rate: int) -> tuple[Tensor, Tensor]:
+    rows, used = _farthest_points(*as_arrays(xyz, present), rate)
+    return torch.from_numpy(rows), torch.from_numpy(used)
 
 
-def ball_query(cells: Cells, radius: float, count: int) -> Balls:
-    """The nearest `count` points within `radius` of each point."""
-    arrays = _ball_query(*_on_host(cells), np.float32(radius), count)
-    return Balls(*(_beside(cells, array) for array in arrays))
-
-
-def farthest_points(cells: Cells, rate: int) -> tuple[Tensor, Tensor]:
-    """(B, M) the rows of one point in `rate`, spread evenly, and which of them are not padding."""
-    rows, present = _farthest_points(*_on_host(cells), rate)
-    return _beside(cells, rows), _beside(cells, present)
-
-
-def radius_graphs(cells: Cells, multiples: list[float]) -> list[Edges]:
-    """A graph for each multiple of a cell's mean distance between nearest neighbours."""
-    points, present = _on_host(cells)
-    spacings = _mean_spacings(points, present)
-    graphs = [_radius_graph(points, present, np.float32(each) * spacings) for each in multiples]
-    return [Edges(*(_beside(cells, array) for array in arrays)) for arrays in graphs]
-
-
-def as_arrays(*tensors: Tensor) -> list[np.ndarray]:
-    return [tensor.detach().contiguous().cpu().numpy() for tensor in tensors]
-
-
-def _on_host(cells: Cells) -> list[np.ndarray]:
-    xyz = cells.points.detach()[..., :3].float()
-    return as_arrays(xyz, cells.present & xyz.sum(-1).isfinite())
-
-
-def _beside(cells: Cells, array: np.ndarray) -> Tensor:
-    tensor = torch.from_numpy(array)
-    return tensor.to(cells.points if tensor.is_floating_point() else cells.points.device)
+def radius_graphs(xyz: Tensor, present: Tensor, multiples: list[float]) -> list[Edges]:
+    arrays = as_arrays(xyz, present)
+    spacings = _mean_spacings(*arrays)
+    graphs = (_radius_graph(*arrays, np.float32(each) * spacings) for each in multiples)
+    return [Edges(*map(torch.from_numpy, graph)) for graph in graphs]
 
 
 @allocating_kernel
