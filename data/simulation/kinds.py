@@ -38,7 +38,7 @@ def bolted(rng: Generator) -> Layout:
     """A drift with a pattern of rock bolts, and wire mesh over its walls and roof."""
     site = drift(rng)
     site.rings = (1.0, 0.0, 0.0)
-    site.bolt_pitch, site.mesh_pitch = rng.uniform(1.1, 1.8), rng.choice([0.1, 0.15])
+    site.bolt_pitch, site.mesh_pitch = rng.uniform(1.1, 1.8), float(rng.choice([0.1, 0.15]))
     return site
 
 
@@ -59,7 +59,8 @@ def sprayed(rng: Generator) -> Layout:
     radius, axis = rng.uniform(3.0, 6.0), rng.uniform(1.0, 2.2)
     site.cut((0, 0), (ENDLESS, 2 * radius, axis + radius), rounding=radius, bottom=axis - radius)
     site.octaves = _relief(rng, rng.uniform(0.012, 0.035))
-    lamp, left = rng.uniform((0.5, 0.15, 0.1), (1.5, 0.4, 0.25)), rng.choice([0, 0.3 * radius])
+    lamp = rng.uniform((0.5, 0.15, 0.1), (1.5, 0.4, 0.25))
+    left = float(rng.choice([0, 0.3 * radius]))
     for x in np.arange(-40, 120, rng.uniform(6, 14)):
         site.put((x, left, axis + radius - 0.5), lamp)
     return site
@@ -69,7 +70,7 @@ def segmental(rng: Generator) -> Layout:
     """A bored railway tunnel: identical rings, rails, a walkway and a few cabinets."""
     site = _straight(spacing=(6, 13))
     radius = rng.uniform(2.4, 3.8)
-    axis, side = radius * rng.uniform(0.55, 0.8), rng.choice([-1, 1])
+    axis, side = radius * rng.uniform(0.55, 0.8), int(rng.choice([-1, 1]))
     site.cut((0, 0), (ENDLESS, 2 * radius, axis + radius), rounding=radius, bottom=axis - radius)
     site.rings = (rng.uniform(1.0, 2.0), rng.uniform(0.04, 0.1), rng.uniform(0.01, 0.03))
     site.bend = (rng.uniform(0, 1.5), 0.02, rng.uniform(-0.03, 0.03))
@@ -96,12 +97,13 @@ def workings(rng: Generator) -> Layout:
 
 def hall(rng: Generator) -> Layout:
     """A station box or a car park: flat walls, rows of columns, beams and clutter."""
-    width, height = rng.uniform(10, 36), rng.choice([rng.uniform(2.6, 4), rng.uniform(4, 10)])
+    width = rng.uniform(10, 36)
+    height = float(rng.choice([rng.uniform(2.6, 4), rng.uniform(4, 10)]))
     length, bay, aisle = rng.uniform(45, 75), rng.uniform(4, 9), rng.uniform(5, 9)
     site = Layout(np.array([[4, 0], [length / 2, 1], [length - 4, -1]]), (4, 11))
     site.cut((length / 2, 0), (length, width, height))
     _side_openings(site, rng, width, height, count=int(rng.integers(4, 12)), rounding=0.0)
-    column, kind = (*rng.uniform(0.3, 1.0, 2), height), rng.choice([BOX, BOX, CYLINDER])
+    column, kind = (*rng.uniform(0.3, 1.0, 2), height), int(rng.choice([BOX, BOX, CYLINDER]))
     beam, rows = rng.uniform(0.1, 1.4), np.arange(aisle / 2, width / 2, aisle)
     rows = rows if rng.random() < 0.7 else np.array([width / 2])
     for x in np.arange(bay, length, bay):
@@ -121,7 +123,7 @@ def street(rng: Generator) -> Layout:
     site.cut((0, 0), (ENDLESS, ENDLESS, ENDLESS))
     site.octaves = [(12.0, rng.uniform(0, 0.8))]
     for side in (-1, 1):
-        for x in np.cumsum(rng.uniform(9, 22, 10)) - 40:
+        for x in (np.cumsum(rng.uniform(9, 22, 10)) - 40).tolist():
             size, y = rng.uniform((6, 8, 4), (16, 9, 16)), side * (width / 2 + rng.uniform(4, 9))
             site.put((x, y, size[2] / 2), size, yaw=rng.normal(0, 0.1))
             for _ in range(rng.integers(6)):  # porches, bays and balconies
@@ -170,7 +172,7 @@ def niches(rng: Generator) -> Layout:
     for side in (-1, 1):  # kerbs
         site.run(side * (radius - 0.5), 0.1, 1.4, 0.2, BOX)
     depth, width, height = rng.uniform((0.5, 1.2, 2.0), (1.5, 3.0, 2.6))
-    pitch, side = pour * rng.integers(2, 5), rng.choice([-1, 1])
+    pitch, side = pour * rng.integers(2, 5), int(rng.choice([-1, 1]))
     middle, lamp = (
         pour * (rng.integers(4) + 0.5),
         rng.uniform((0.5, 0.15, 0.1), (1.5, 0.4, 0.25)),
@@ -229,7 +231,7 @@ def _with_sets(rng: Generator) -> Layout:
     site.cut((0, 0), (ENDLESS, width, height), rounding=rng.uniform(0.42, 0.5) * width)
     pitch, flange, depth, scatter = rng.uniform((0.75, 0.1, 0.06, 0), (1.6, 0.2, 0.2, 0.025))
     site.sets = (pitch, flange, depth, scatter)
-    site.bend = (rng.choice([0, rng.uniform(0, 1.5)]), 0.02, rng.uniform(-0.03, 0.03))
+    site.bend = (float(rng.choice([0, rng.uniform(0, 1.5)])), 0.02, rng.uniform(-0.03, 0.03))
     _services(site, rng, width, height)
     return site
 
@@ -251,7 +253,7 @@ def _side_openings(
     site: Layout, rng: Generator, width: float, height: float, count: int, rounding: float = 0.8
 ) -> None:
     for _ in range(count):
-        size = (rng.choice([1.5, 6, 16]), rng.uniform(2, 5), height * rng.uniform(0.6, 1))
+        size = (float(rng.choice([1.5, 6, 16])), rng.uniform(2, 5), height * rng.uniform(0.6, 1))
         place = (rng.uniform(-5, 65), rng.choice([-1, 1]) * width / 2)
         heading = np.pi / 2 + rng.normal(0, 0.4 * rounding)
         site.cut(place, (min(size[0], width), *size[1:]), heading, rounding)
@@ -270,9 +272,9 @@ def _clutter(
 ) -> None:
     """Crates, drums and vehicles on the floor."""
     for _ in range(count):
-        place, yaw = (rng.uniform(*span), left()), rng.choice([0, 0, rng.uniform(0, np.pi)])
+        place, yaw = (rng.uniform(*span), left()), float(rng.choice([0, 0, rng.uniform(0, np.pi)]))
         if rng.random() < 0.4:
             site.park(place, yaw)
         else:
             size = rng.uniform(0.3, 1.8, 3)
-            site.put((*place, size[2] / 2), size, rng.choice([BOX, BOX, CYLINDER]), yaw)
+            site.put((*place, size[2] / 2), size, int(rng.choice([BOX, BOX, CYLINDER])), yaw)

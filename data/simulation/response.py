@@ -34,7 +34,7 @@ class Response:
             incidence_power=rng.uniform(0.2, 1.3),
             specular=rng.uniform(0.3, 1.5) * (rng.random() < 0.35),
             specular_width=rng.uniform(0.07, 0.25),
-            gamma=rng.choice([1, rng.uniform(0.4, 1)]),
+            gamma=float(rng.choice([1, rng.uniform(0.4, 1)])),
             noise=rng.uniform(0.02, 0.1),
             levels=255 if rng.random() < 0.35 else 65535,
             laser_gains=np.exp(rng.normal(0, spread, round(180 / LASER_PITCH) + 1)),

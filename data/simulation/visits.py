@@ -99,7 +99,7 @@ def plan_visits(
         len(forms) > 1 and (not (site.octaves or site.sets[0]) or rngs["face"].random() < 0.25)
     )
     # The ground changes towards one end, so that it stays still at the other.
-    towards = 1 if faces[0] < NO_FACE else generators("towards").choice([-1, 1])
+    towards = 1 if faces[0] < NO_FACE else int(generators("towards").choice([-1, 1]))
     first_pile = rngs["muck"].integers(2)
     move_plant = _plant(site, chosen.get("plant", ()), rngs["plant"])
     for visit, (face, here) in enumerate(zip(faces, stations, strict=True)):
@@ -201,7 +201,7 @@ def _pile(site: Layout, stations: np.ndarray, face: float, rng: Generator) -> li
         return [face, 0, run, 2.5 * half_width, min(rng.uniform(0.3, 0.65) * top, 0.7 * run)]
     radius = rng.uniform(1.5, 3)
     distance = _clear_of(stations, radius + 1.5, face, rng)
-    place = beside_route(site, distance, rng.choice([-1, 1]), radius)
+    place = beside_route(site, distance, int(rng.choice([-1, 1])), radius)
     return [*place, radius * rng.uniform(1, 1.4), radius, radius * rng.uniform(0.45, 0.7)]
 
 
@@ -245,6 +245,6 @@ def _plant(
             if name == "duct":  # it only ever grows
                 least = max(duct_end + 3, stations.max() - 10)
                 distance = duct_end = min(least + rng.uniform(0, 10), face - 2)
-            put(now, distance, rng.choice([-1, 1]))
+            put(now, distance, int(rng.choice([-1, 1])))
 
     return move

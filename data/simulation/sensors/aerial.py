@@ -59,7 +59,7 @@ def scan_trees(rng: Generator, scans: int) -> Capture:
 
 def scan_terrain(rng: Generator, scans: int) -> Capture:
     size = log_uniform(rng, 100, 500)
-    town = draw_town(rng, size, rng.uniform(55, 120), rng.choice([0.15, 0.5, 0.8, 0.95]), 3)
+    town = draw_town(rng, size, rng.uniform(55, 120), float(rng.choice([0.15, 0.5, 0.8, 0.95])), 3)
     shares = [
         rng.uniform(*(0.25, 0.5) if rng.random() < 0.4 else (0.7, 1)) for _ in range(1, scans)
     ]

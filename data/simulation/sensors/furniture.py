@@ -32,7 +32,8 @@ def small_thing(rng: Generator, tallest: float = 0.5) -> np.ndarray:
             return joined(stem, body)
         case 4:
             shade = (width, width, 0.4 * height)
-            return joined(stem, standing(rng.choice([CYLINDER, BALL]), (0, 0, 0.6 * height), shade))
+            shape = int(rng.choice([CYLINDER, BALL]))
+            return joined(stem, standing(shape, (0, 0, 0.6 * height), shade))
         case 5:
             return joined(stem, standing(BOX, (0, 0.03, height / 4), (1.3 * height, 0.04, height)))
     book = standing(BOX, FLOOR, (0.28, 0.2, 0.04))
@@ -54,7 +55,7 @@ def _on_legs(rng: Generator, width: float, depth: float, height: float) -> np.nd
     leg, thickness = rng.uniform(0.03, 0.07), rng.uniform(0.025, 0.07)
     feet = CORNERS * (width - 2 * leg, depth - 2 * leg, 0)
     top = standing(BOX, (0, 0, height - thickness), (width, depth, thickness), rounding=0.01)
-    return joined(top, standing(rng.choice([BOX, CYLINDER]), feet, (leg, leg, height - 0.01)))
+    return joined(top, standing(int(rng.choice([BOX, CYLINDER])), feet, (leg, leg, height - 0.01)))
 
 
 def chair(rng: Generator, width: float = 0.46, depth: float = 0.46) -> np.ndarray:
@@ -69,7 +70,7 @@ def chair(rng: Generator, width: float = 0.46, depth: float = 0.46) -> np.ndarra
 
 
 def table(rng: Generator, width: float, depth: float) -> np.ndarray:
-    height, seat = rng.choice([0.45, 0.72, 0.75, 0.9]), chair(rng)
+    height, seat = float(rng.choice([0.45, 0.72, 0.75, 0.9])), chair(rng)
     if rng.random() < 0.25:
         width = depth = (width + depth) / 2
         top = standing(CYLINDER, (0, 0, height - 0.04), (width, width, 0.04))
@@ -158,7 +159,7 @@ def bed(rng: Generator, width: float, depth: float) -> np.ndarray:
 
 def machine(rng: Generator, width: float, depth: float) -> np.ndarray:
     """A tank or a casing, with pipes that have elbows and flanges."""
-    height, shape = rng.uniform(0.6, 1.9), rng.choice([BOX, CYLINDER])
+    height, shape = rng.uniform(0.6, 1.9), int(rng.choice([BOX, CYLINDER]))
     size = (width, depth if shape == BOX else width, height)
     pieces = [standing(shape, (0, 0, 0.08), size, rounding=rng.uniform(0, 0.3) * depth)]
     for radius in rng.uniform(0.02, 0.09, rng.integers(2, 6)):

@@ -127,7 +127,7 @@ def _machined(rng: Generator) -> Body:
             axes = axes @ Rotation.from_euler("y", rng.uniform(0, np.pi)).as_matrix()
         centre = rng.uniform(-0.5, 0.5, 3) * size
         extent = (*rng.uniform(*widths, 2), rng.uniform(*lengths))
-        shape = rng.choice([BOX, CYLINDER])
+        shape = int(rng.choice([BOX, CYLINDER]))
         return parts(shape, centre, extent, axes=axes, rounding=rounding)
 
     bosses = [feature((0.08, 0.35), (0.1, 0.6)) for _ in range(rng.integers(4, 10))]

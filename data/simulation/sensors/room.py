@@ -52,7 +52,7 @@ def draw_room(rng: Generator) -> Room:
             pieces.append(placed(placed(piece, place, rng.normal(0, 0.03)), 0, yaw))
             x += width + rng.exponential(gap)
     for place in rng.uniform(-0.22, 0.22, (1 + rng.poisson(size[0] * size[1] / 25), 2)) * size[:2]:
-        yaw = rng.choice([0, np.pi / 2, rng.uniform(0, 2 * np.pi)])
+        yaw = float(rng.choice([0, np.pi / 2, rng.uniform(0, 2 * np.pi)]))
         pieces.append(placed(_one_of(free, rng)[0], (*place, 0), yaw))
     for place in rng.uniform(-0.45, 0.45, (rng.integers(2, 12), 2)) * size[:2]:
         shell.append(placed(f.small_thing(rng), (*place, 0), rng.uniform(0, 7), rng.uniform(1, 2)))
@@ -75,5 +75,5 @@ def _wall(rng: Generator, length: float, height: float) -> np.ndarray:
         standing(BOX, (0, -0.1, 0), (length + 1, 0.2, height)),
         standing(BOX, (0, 0, 0), (length, 0.04, 0.1)),
         parts(BOX, hung, sizes, rounding=0.01),
-        standing(rng.choice([BOX, CYLINDER]), piers, (*rng.uniform(0.1, 0.6, 2), height)),
+        standing(int(rng.choice([BOX, CYLINDER])), piers, (*rng.uniform(0.1, 0.6, 2), height)),
     )

@@ -38,8 +38,8 @@ def _wing(rng: Generator, length: float, width: float, height: float, pitched: b
         pieces.append(standing(BOX, np.c_[x, 0 * x, 0 * x - FOOTING], size))
     porch = (
         rng.uniform(-0.4, 0.4) * length,
-        rng.choice([-0.5, 0.5]) * width,
-        rng.choice([-1, 2.5]),
+        float(rng.choice([-0.5, 0.5])) * width,
+        float(rng.choice([-1, 2.5])),
     )
     return joined(*pieces, standing(BOX, porch, rng.uniform((2, 2, 0.3), (5, 4, 3))))
 
