@@ -1,19 +1,30 @@
 """Feature networks behind one contract, and the checkpoints that hold them."""
 
-from .checkpoint import DEFAULT_MODEL, find_checkpoint, load_model, save_model, shipped_models
-from .contract import (
-    BACKBONES,
-    Backbone,
-    Cells,
-    create_backbone,
-    finite_difference_jacobian,
-    register_backbone,
-)
-from .devices import choose_device
-from .igcn.network import IGCN
-from .mgsagc.network import MGSAGC
-from .model import Architecture, Model
-from .pointnet import PointNet
+from typing import TYPE_CHECKING
+
+from ..data.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from .checkpoint import DEFAULT_MODEL, find_checkpoint, load_model, save_model, shipped_models
+    from .contract import (
+        BACKBONES,
+        Backbone,
+        Cells,
+        create_backbone,
+        finite_difference_jacobian,
+        register_backbone,
+    )
+    from .devices import choose_device
+    from .igcn.network import IGCN
+    from .mgsagc.network import MGSAGC
+    from .model import Architecture, Model
+    from .pointnet import PointNet
+else:  # `ops.compiled` is used without PyTorch. Any one name registers all three backbones
+    __getattr__ = lazy_names(
+        __name__,
+        *(".checkpoint", ".contract", ".devices", ".model"),
+        *(".igcn.network", ".mgsagc.network", ".pointnet"),
+    )
 
 __all__ = [
     "BACKBONES",

@@ -9,28 +9,22 @@ import numpy as np
 import torch
 
 from ..backbones import DEFAULT_MODEL, Model
-from ..data import Cloud, InputError, common_unit
 from .config import DEFAULTS, Config
 from .geometry.threads import serial_blas
-from .geometry.voxels import choose_voxel
-from .icp.plane_pairs import find_plane_pairs
-from .inputs import STAGES, as_clouds, as_model, as_pose, as_stages, check_positive
+from .inputs import STAGES, as_model, as_stages
 from .object_pipeline import register_objects
-from .picks import as_picks, fit_picks
 from .pipeline import register_scans
 from .preprocess.pair import Pair
-from .preprocess.scan import prepare
 from .reasons import Finding, Reason
-from .regions import Region, as_regions, mask_of
 from .reporting import as_result, held_to_tolerance
 from .result import Result
 from .stages import pick_stages
 from .stopwatch import Stopwatch
+from .task import Task, prepare_task
 from .verify.diagnosis import with_cause
 from .verify.prior import Prior
 
 
-@serial_blas()
 def align(
     source: Any,
     target: Any,
@@ -80,41 +74,54 @@ def align(
     Raises:
         InputError: for input that cannot be aligned at all. A poor fit is a status, not an error.
     """
-    clock, network = Stopwatch(progress), as_model(model, device)
-    chosen = as_stages(stages, network)
-    if init is not None and point_pairs is not None:
-        raise InputError("give a starting matrix or point pairs, not both")
-    pose, picks = as_pose(init), None if point_pairs is None else as_picks(point_pairs)
-    if init_within is not None and init is None:
-        raise InputError("--init-within says how good a starting matrix is, so it needs --init")
-    check_positive(init_within, "--init-within", "metres")
-    check_positive(tolerance_mm, "the tolerance", "millimetres")
-    if cells is not None and cells < 1:
-        raise InputError("LK needs at least one cell")
-    clock.start("read")
-    ignored, still = as_regions(ignore, "ignore"), as_regions(stable, "stable")
-    clouds = as_clouds(source, target, intensity)
-    unit = common_unit(*clouds, units)
-    blunders: dict[int, float] = {}
-    if picks is not None:
-        picked = fit_picks(picks, levelled, unit)
-        pose, init_within, blunders = picked.transform, picked.within, picked.left_out
-    clock.start("prepare")
-    pair = _prepared(clouds, ignored, levelled, config)
-    pair = _with_stable(pair, still, clouds[1])
-    result = align_prepared(pair, network, unit, chosen, pose, distance, cells, clock, init_within)
-    asked = {
-        "init_within_metres": init_within,
-        "ignored_regions": len(ignored),
-        "stable_regions": len(still),
-        "tolerance_mm": tolerance_mm,
-    }
-    name = "in memory" if isinstance(model, Model) else str(model)
-    settings = {"model": name, **result.settings, **{key: n for key, n in asked.items() if n}}
-    result = replace(result, settings=settings, pairs_left_out=tuple(blunders))
-    for blunder in blunders.items():
+    network = as_model(model, device)
+    task = prepare_task(
+        source,
+        target,
+        stages=as_stages(stages, network),
+        init=init,
+        init_within=init_within,
+        point_pairs=point_pairs,
+        distance=distance,
+        ignore=ignore,
+        stable=stable,
+        tolerance_mm=tolerance_mm,
+        intensity=intensity,
+        levelled=levelled,
+        units=units,
+        cells=cells,
+        progress=progress,
+        config=config,
+    )
+    return solve_task(task, network, "in memory" if isinstance(model, Model) else model, progress)
+
+
+@serial_blas()
+def solve_task(
+    task: Task, model: Model, name: str | Path, progress: Callable[[str], None] | None = None
+) -> Result:
+    """The part of `align` that needs the networks. `name` is the model's, for the result."""
+    result = align_prepared(
+        task.pair,
+        model,
+        task.unit,
+        as_stages(task.stages, model),
+        task.pose,
+        task.distance,
+        task.cells,
+        Stopwatch(progress),
+        task.init_within,
+    )
+    later = {stage: task.seconds.get(stage, 0) + each for stage, each in result.seconds.items()}
+    result = replace(
+        result,
+        seconds=task.seconds | later,
+        settings={"model": str(name), **result.settings, **task.settings},
+        pairs_left_out=tuple(task.blunders),
+    )
+    for blunder in task.blunders.items():
         result = result.with_finding(Finding(Reason.PAIR_LEFT_OUT, blunder))
-    return held_to_tolerance(tolerance_mm, result)
+    return held_to_tolerance(task.tolerance_mm, result)
 
 
 def align_prepared(
@@ -149,31 +156,3 @@ def align_prepared(
         "voxel_metres": pair.voxel * unit,
     }
     return as_result(pair, with_cause(pair, verdict), clock, settings)
-
-
-def measure_residuals(
-    pair: Pair, transform: np.ndarray, count: int
-) -> tuple[np.ndarray, np.ndarray]:
-    """About `count` (M, 3) places in the target's file, and the (M,) residuals there."""
-    planes = find_plane_pairs(pair, pair.to_local(transform), count).without_edges()
-    return planes.points + pair.target.origin, planes.residuals
-
-
-def _prepared(
-    clouds: tuple[Cloud, Cloud], ignored: list[Region], levelled: bool, config: Config
-) -> Pair:
-    source, target = clouds
-    voxel = choose_voxel([source.points, target.points])
-    if ignore := mask_of(ignored, target, voxel, "ignore"):
-        scans = prepare(source, voxel, config), prepare(target, voxel, config, ignore)
-        return Pair(*scans, levelled, config=config)
-    return Pair.of(source, target, voxel, levelled, config)
-
-
-def _with_stable(pair: Pair, regions: list[Region], target: Cloud) -> Pair:
-    if (inside := mask_of(regions, target, pair.voxel, "stable")) is None:
-        return pair
-    origin = pair.target.origin
-    if pair.target.ignored and not inside(pair.target.fine.points + origin).any():
-        raise InputError("stable: all of that ground is ignored too")
-    return replace(pair, stable=lambda places: inside(places + origin))

@@ -1,22 +1,26 @@
 """What callers hand to `align`, checked and brought into one form."""
 
+import sys
 from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import replace
 from functools import lru_cache
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import torch
 
-from ..backbones import Model, choose_device, find_checkpoint, load_model
 from ..data import Cloud, InputError, as_rigid, read_matrix
 from ..data.formats.intensity import brightness, filled, varies
 from .geometry.threads import in_parallel
 from .geometry.voxels import sample
 from .preprocess.streaming import Condensed, load
+
+if TYPE_CHECKING:
+    import torch
+
+    from ..backbones import Model
 
 STAGES = ("search", "lk", "refine")
 FEWEST_POINTS = 20
@@ -26,7 +30,8 @@ FARTHEST = 1e12
 
 @np.errstate(over="ignore")
 def as_array(values: Any, complaint: str, dtype: type = np.float64) -> np.ndarray:
-    if isinstance(values, torch.Tensor):
+    tensor: Any = getattr(sys.modules.get("torch"), "Tensor", ())  # there is none before its import
+    if isinstance(values, tensor):
         values = values.detach().cpu().double()
     try:
         return np.asarray(values, dtype=dtype)
@@ -84,7 +89,7 @@ def check_positive(value: float | None, name: str, unit: str) -> None:
         raise InputError(f"{name} must be a number of {unit}, more than 0")
 
 
-def as_stages(stages: Iterable[str] | None, model: Model | None = None) -> tuple[str, ...]:
+def as_stages(stages: Iterable[str] | None, model: "Model | None" = None) -> tuple[str, ...]:
     """In their order. By default, all that the model can do: a classifier cannot search."""
     possible = STAGES[1:] if model and model.describer is None else STAGES
     chosen = possible if stages is None else [stages] if isinstance(stages, str) else list(stages)
@@ -95,11 +100,15 @@ def as_stages(stages: Iterable[str] | None, model: Model | None = None) -> tuple
     return tuple(stage for stage in STAGES if stage in chosen)
 
 
-def as_model(model: Model | str | Path, device: str | torch.device | None) -> Model:
+def as_model(model: "Model | str | Path", device: "str | torch.device | None") -> "Model":
     """In evaluation mode. A caller's `Model` runs on its own device unless one is named.
 
     It is never changed: for another mode or device, a copy is made.
     """
+    import torch
+
+    from ..backbones import Model, choose_device, find_checkpoint
+
     if isinstance(model, Model):
         # An empty tensor tells that "cuda" is "cuda:0".
         wanted = (
@@ -112,7 +121,9 @@ def as_model(model: Model | str | Path, device: str | torch.device | None) -> Mo
 
 
 @lru_cache(maxsize=4)
-def _loaded(path: Path, modified: int, device: torch.device) -> Model:
+def _loaded(path: Path, modified: int, device: "torch.device") -> "Model":
+    from ..backbones import load_model
+
     return load_model(path).to(device)
 
 

@@ -12,7 +12,6 @@ import numpy as np
 from ...data import Cloud, Crs, InputError, as_rigid, common_unit
 from ...data.centre_line import read_centre_line
 from ...data.crs import parse
-from ..api import align
 from ..geometry import middle, se3
 from ..geometry.threads import serial_blas
 from ..inputs import as_array, as_clouds, as_pose, check_positive
@@ -83,7 +82,7 @@ def compare(
     sizes = _cylinders([new] if design else [new, old], unit, radius, normal_radius, max_change)
 
     say("aligning")
-    fit = partial(align, new, old, units=units, **alignment)
+    fit = partial(_align, new, old, units=units, **alignment)
     placed = _placed(given, registration_mm, design, fit, middle(new.points), unit)
 
     say("measuring")
@@ -127,6 +126,12 @@ def compare(
             "centre_line": "given" if listed else "found",
         },
     )
+
+
+def _align(*clouds: Cloud, **options: Any) -> Result:
+    from ..api import align  # with it PyTorch, which a pose of stated accuracy does not need
+
+    return align(*clouds, **options)
 
 
 def _given_pose(

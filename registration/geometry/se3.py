@@ -5,11 +5,12 @@ Points are rows. A twist is six numbers, rotation first, and is applied on the l
 """
 
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
-import torch
-from torch import Tensor
+
+if TYPE_CHECKING:
+    from torch import Tensor
 
 _BASIS = np.zeros((7, 16))  # flattened 4x4s: the six generators, and the identity
 _BASIS[[0, 1, 2, 3, 4, 5], [9, 2, 4, 3, 7, 11]] = _BASIS[6, ::5] = 1
@@ -21,9 +22,11 @@ def exp[Array: (np.ndarray, Tensor)](twists: Array) -> Array:
     sin: Any
     if isinstance(twists, np.ndarray):
         sin, basis = np.sin, _BASIS.astype(np.float32) if twists.dtype == np.float32 else _BASIS
-    elif twists.is_cpu and not twists.requires_grad:
-        return torch.from_numpy(exp(twists.numpy()))  # on so few numbers NumPy is far quicker
     else:
+        import torch
+
+        if twists.is_cpu and not twists.requires_grad:
+            return torch.from_numpy(exp(twists.numpy()))  # on so few numbers NumPy is far quicker
         sin, basis = torch.sin, _basis_on(twists.device, twists.dtype)
     first = (twists @ basis[:6]).reshape(*twists.shape[:-1], 4, 4)
     squared = (twists[..., None, :3] @ twists[..., :3, None]) + 1e-18
@@ -33,10 +36,12 @@ def exp[Array: (np.ndarray, Tensor)](twists: Array) -> Array:
 
 
 @cache
-@torch.inference_mode(False)
-def _basis_on(device: torch.device, dtype: torch.dtype) -> Any:
+def _basis_on(device: Any, dtype: Any) -> Any:
     """Kept, since each copy to a GPU would wait for it."""
-    return torch.tensor(_BASIS, device=device, dtype=dtype)
+    import torch
+
+    with torch.inference_mode(False):
+        return torch.tensor(_BASIS, device=device, dtype=dtype)
 
 
 def hat(vectors: np.ndarray) -> np.ndarray:
@@ -46,14 +51,24 @@ def hat(vectors: np.ndarray) -> np.ndarray:
 
 def log(poses: np.ndarray) -> np.ndarray:
     """(4, 4) or (P, 4, 4) poses to (..., 6) twists: the inverse of `exp`."""
-    from scipy.spatial.transform import Rotation  # slow to import, and most pairs need no logarithm
-
-    turns = Rotation.from_matrix(poses[..., :3, :3]).as_rotvec()
+    turns = _rotation_vectors(poses[..., :3, :3])
     first, half = hat(turns), np.linalg.norm(turns, axis=-1)[..., None, None] / 2 + 1e-30
     inverse_jacobian = (
         np.eye(3) - first / 2 + (1 - half / np.tan(half)) / (2 * half) ** 2 * first @ first
     )
     return np.concatenate([turns, (inverse_jacobian @ poses[..., :3, 3:])[..., 0]], -1)
+
+
+def _rotation_vectors(turns: np.ndarray) -> np.ndarray:
+    """(..., 3) of (..., 3, 3) rotations, by Bar-Itzhack. SciPy's takes 0.2 s to import."""
+    trace, matrices = np.linalg.trace(turns), np.empty((*turns.shape[:-2], 4, 4))
+    matrices[..., :3, :3] = turns + turns.mT - trace[..., None, None] * np.eye(3)
+    matrices[..., 3, :3] = matrices[..., :3, 3] = (turns - turns.mT)[..., [2, 0, 1], [1, 2, 0]]
+    matrices[..., 3, 3] = trace
+    quaternions = np.linalg.eigh(matrices).eigenvectors[..., -1]  # x, y, z, w; of either sign
+    vectors, w = quaternions[..., :3], quaternions[..., 3:]
+    half = np.arctan2(np.linalg.norm(vectors, axis=-1, keepdims=True), np.abs(w))
+    return np.copysign(2, w) * vectors / np.sinc(half / np.pi)
 
 
 def adjoint(poses: np.ndarray) -> np.ndarray:

@@ -5,19 +5,24 @@ The pieces never depend on each other, so the answer cannot depend on the number
 """
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from functools import cache
+from importlib import import_module
 from itertools import pairwise
 from typing import Any
 
-import torch
+import numba
 from threadpoolctl import ThreadpoolController
 
 FEW_POINTS = 5000
-THREADS = min(torch.get_num_threads(), 8)  # more would only queue for the GIL
+MOST_THREADS = 8  # more would only queue for the GIL
+_allowed = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+_cores: int = vars(numba.config)["NUMBA_DEFAULT_NUM_THREADS"]  # those that this process may use
+THREADS = min((_allowed.isdecimal() and int(_allowed)) or _cores, MOST_THREADS)
 
 _settings = threading.Lock()  # held while a library's number of threads is read or set
 _blas_users, _blas_limit = 0, ExitStack()
@@ -31,7 +36,7 @@ def serial_blas() -> Iterator[None]:
     """
     global _blas_users
     with _settings:
-        torch.get_num_threads()  # a thread's first call fixes its own number: see `_use_one_thread`
+        _torch_threads()  # a thread's first call fixes its own number: see `_use_one_thread`
         if not _blas_users:
             _blas_limit.enter_context(_blas().limit(limits=1))
         _blas_users += 1
@@ -52,6 +57,8 @@ def serial_torch() -> Iterator[None]:
         yield
     finally:
         if threads > 1:
+            import torch
+
             with _settings:
                 torch.set_num_threads(threads)
 
@@ -64,7 +71,7 @@ def alongside[Result](
     if THREADS == 1:
         yield lambda: work(*arguments)
         return
-    future = _pool().submit(work, *arguments)
+    future = _pool().submit(_on_one_core, work, *arguments)
     try:
         yield lambda: work(*arguments) if future.cancel() else future.result()
     finally:
@@ -99,6 +106,16 @@ def in_parts[Result](work: Callable[[slice], Result], count: int, least: int) ->
     return in_parallel(work, [slice(*each) for each in pairwise(ends)])
 
 
+def _on_one_core[Result](work: Callable[..., Result], *arguments: Any) -> Result:
+    _use_one_thread()  # each time, as the pool's threads may have started before PyTorch's import
+    return work(*arguments)
+
+
+def _torch_threads() -> int:
+    """This thread's number of them. Work that needs no network does not import PyTorch for this."""
+    return import_module("torch").get_num_threads() if "torch" in sys.modules else 1
+
+
 def _use_one_thread() -> int:
     """Sets this thread's number of PyTorch threads to 1, and gives what it was.
 
@@ -106,7 +123,9 @@ def _use_one_thread() -> int:
     caller's. Only a call from another thread can undo the one and leave the other.
     """
     with _settings:
-        if (threads := torch.get_num_threads()) > 1:
+        if (threads := _torch_threads()) > 1:
+            import torch
+
             torch.set_num_threads(1)
             (other := threading.Thread(target=torch.set_num_threads, args=[threads])).start()
             other.join()
@@ -115,7 +134,7 @@ def _use_one_thread() -> int:
 
 @cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(THREADS - 1, initializer=_use_one_thread)
+    return ThreadPoolExecutor(THREADS - 1)
 
 
 @cache

@@ -36,6 +36,16 @@ def test_log_inverts_exp(rng, size):
     assert np.allclose(se3.log(se3.exp(twists)), twists, rtol=0, atol=1e-9)
 
 
+@pytest.mark.parametrize("angle", [1e-12, 1.0, 3.0, np.pi - 1e-9])
+def test_log_gives_the_rotation_vector_up_to_a_half_turn(rng, angle):
+    axes = np.r_[rng.normal(size=(20, 3)), np.eye(3), -np.eye(3)]
+    vectors = angle * axes / np.linalg.norm(axes, axis=1, keepdims=True)
+    poses = se3.translation(np.zeros_like(vectors))
+    poses[:, :3, :3] = Rotation.from_rotvec(vectors).as_matrix()
+    assert np.allclose(se3.log(poses)[:, :3], vectors, rtol=0, atol=1e-14)
+    assert np.allclose(se3.log(poses[0])[:3], vectors[0], rtol=0, atol=1e-14)
+
+
 def test_the_adjoint_carries_a_twist_into_another_frame(rng, random_pose):
     for _ in range(10):
         pose, twist = random_pose(10), rng.normal(size=6)

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -21,15 +21,16 @@ from ...registration.geometry import (
     middle,
     sample,
 )
-from ...registration.survey import Survey
 from ..commands.drawing_options import check_png, check_scale
 from ..window.launch import ViewerError, launch
 from ..window.scene import Arrangement, Layer, Measured, PointPairs, Scene
-from .job import placed_scans, survey_in
 from .plots import Palette, choose_palette, station_colours
 from .route import Route
 from .subject import Subject, file_name
 from .thinning import PLOTTED, pose_before, thin, thinned
+
+if TYPE_CHECKING:
+    from ...registration.survey import Survey
 
 SHOWN = 800_000  # points in all
 SMALLEST_BALL, LARGEST_BALL = 0.5, 2.5  # voxels, in which a plane is fitted around each point
@@ -117,8 +118,11 @@ def view_clouds(
     return [(scan, scene.mark_name(number), point) for number, (scan, point) in marks]
 
 
-def view_survey(survey: Survey | str | Path, **options: Any) -> list[tuple[str, str, np.ndarray]]:
+def view_survey(survey: "Survey | str | Path", **options: Any) -> list[tuple[str, str, np.ndarray]]:
     """`view_clouds`, with its options, for the placed scans of a `Survey` or of a job's folder."""
+    from ...registration.survey import Survey  # with it PyTorch, which no other view needs
+    from .job import placed_scans, survey_in
+
     survey = survey if isinstance(survey, Survey) else survey_in(Path(survey))
     scans, missing = placed_scans(survey)
     if not scans:
