@@ -199,7 +199,7 @@ def test_the_segmenter_fits_the_four_sample_shapes(objects):
     task, rng = PartTask(model, shapes, shapes, learning_rate=1e-2), np.random.default_rng(0)
     before, objective, optimiser = task.validate(), Objective(task), task.optimiser()
     for _ in range(50):
-        take_step(objective, optimiser, task.draw(rng))
+        take_step(objective, optimiser, rng)
     assert before < 0.6 < 0.85 < task.validate()
     assert (segment(model, shapes) == shapes.parts).mean() > 0.95
 

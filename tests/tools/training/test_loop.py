@@ -4,6 +4,7 @@ import csv
 import math
 import subprocess
 import sys
+import threading
 import time
 import weakref
 from pathlib import Path
@@ -62,6 +63,29 @@ def test_learns_and_leaves_a_log_and_curves(tmp_path):
     rows = list(csv.DictReader(journal.log.read_text().splitlines()))
     assert [int(row["step"]) for row in rows] == list(range(0, 41, 5))
     assert float(rows[-1]["loss"]) < float(rows[1]["loss"])
+
+
+class DrawnAhead(Regression):
+    def draw(self, rng):
+        assert threading.current_thread() is not threading.main_thread()
+        if self.spoilt(0):
+            raise InputError("no batch")
+        return torch.tensor(rng.normal(size=(32, 3)), dtype=torch.float32)
+
+    def loss(self, inputs):
+        return (self.network(inputs)[:, 0] - inputs.sum(1)).square().mean()
+
+
+def test_batches_drawn_ahead_give_the_same_weights_and_leave_no_thread():
+    plain, ahead, threads = Regression(), DrawnAhead(), threading.active_count()
+    assert fit(plain) == fit(ahead)
+    assert torch.equal(weights(plain), weights(ahead))
+    assert threading.active_count() == threads
+
+
+def test_an_error_in_drawing_a_batch_reaches_the_caller():
+    with pytest.raises(InputError, match="no batch"):
+        fit(DrawnAhead(spoilt=lambda step: True))
 
 
 def test_a_resumed_run_matches_an_unbroken_one(tmp_path):

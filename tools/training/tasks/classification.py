@@ -15,7 +15,7 @@ from ...evaluation.classes import classify, features_of
 from ..muon import Muon
 
 BATCH = 32
-POINT_SHARES = (0.375, 0.5, 0.5, 0.625, 1.0)  # a batch takes one; fewer points buy more steps
+POINT_SHARES = (0.5, 0.625, 0.75, 0.875, 1.0)  # a batch takes one
 STRETCH = 0.2  # the most, as a logarithm
 SHIFT = 0.02  # cell radii
 TURNED = 0.3  # ModelNet's shapes are upright, but only some classes face one way
