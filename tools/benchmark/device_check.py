@@ -24,7 +24,7 @@ from ..training.parts import PARTS, SHAPE_PARTS, scan_tasks
 ROUGH = 0, 0, 0.03, 0.2, 0.1, 0  # the twist by which LK's start is off
 # Rounding can change a maximum's winner or a robust weight, so nothing agrees to the last digit.
 SAME_RESULT, SAME_LK = 0.002, 0.05  # metres
-SAME_GRADIENT = 0.1  # of its length; bfloat16 has under three digits
+SAME_GRADIENT = 0.05  # of its length
 
 
 @dataclass(frozen=True)

@@ -34,7 +34,6 @@ class PatchTask:
     name: str = "patch descriptor"
     metric: str = "matched"
     learning_rate: float = 5e-2
-    mixed_precision: bool = True
     upright_share: float = 0.65  # of the pairs, that have an up axis
 
     @property
@@ -60,9 +59,8 @@ class PatchTask:
 
     def _similarities(self, batch: Batch) -> Tensor:
         """(K, K) between source and target patches. The true matches are on the diagonal."""
-        source, target = self.network(batch.patches).float().chunk(2)
-        with torch.autocast("cuda", enabled=False):  # the temperature would magnify its rounding
-            return (source @ target.T).masked_fill(batch.excused, -2)
+        source, target = self.network(batch.patches).chunk(2)
+        return (source @ target.T).masked_fill(batch.excused, -2)
 
     def _batch(self, pairs: list[ScanPair], rng: np.random.Generator) -> Batch:
         device, chosen = self.cue.device, rng.integers(len(pairs), size=PAIRS)
