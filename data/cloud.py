@@ -1,11 +1,13 @@
 """A point cloud in memory."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 
 import numpy as np
 
 from .crs import Crs
+
+HELD_WHOLE = 3_000_000  # points; a larger scan is condensed as it is read for aligning
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,11 @@ class Cloud:
         """With other points and intensity, from an array such as `rows` gives."""
         intensity = rows[:, 3].astype(np.float32) if rows.shape[1] > 3 else None
         return replace(self, points=np.ascontiguousarray(rows[:, :3]), intensity=intensity)
+
+    def without_points(self) -> "Cloud":
+        """What is known of its file, which is all that `write_moved` needs."""
+        plain = Cloud(**{each.name: getattr(self, each.name) for each in fields(Cloud)})
+        return replace(plain, points=np.empty((0, 3)), intensity=None)
 
     def take(self, which: np.ndarray | slice) -> "Cloud":
         """Some of the points, with their intensity."""

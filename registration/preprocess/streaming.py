@@ -4,12 +4,13 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import chain
+from itertools import chain, pairwise
 from pathlib import Path
 
 import numpy as np
 
 from ...data import Cloud
+from ...data.cloud import HELD_WHOLE
 from ...data.files import cloud_of, gathered, joined
 from ...data.formats import open_stream
 from ...data.formats.intensity import INTENSITY, with_chunks
@@ -18,7 +19,6 @@ from ...data.mesh import sample_faces
 from ...data.reading import reading
 from ..geometry.voxels import REACH, Voxels, choose_voxel, middle, sample, voxelise
 
-HELD_WHOLE = 3_000_000  # points
 SAMPLED = 1_500_000  # points at most
 ON_FACES = 1_000_000  # points on a mesh, unless it has more vertices
 DETAIL = 1 / 8  # of the working voxel that suits the scan
@@ -135,17 +135,30 @@ class _Sums:
 
     def __init__(self, size: float) -> None:
         self.size, self._room = size, HELD_WHOLE
-        self.parts: list[Voxels] = []
+        # These grow in place. Many small arrays would need joining, and their memory stays taken.
+        self._points, self._weights, self._ends = bytearray(), bytearray(), [0]
+
+    @property
+    def parts(self) -> list[Voxels]:
+        points, weights = self._all()
+        return [Voxels(points[a:b], weights[a:b]) for a, b in pairwise(self._ends)]
 
     def add(self, points: np.ndarray) -> None:
         self._thin(points, None)
-        if self._rows() > self._room:
-            held, self.parts = _joined(self.parts), []
+        if self._ends[-1] > self._room:
+            held = self._all()
+            self._points, self._weights, self._ends = bytearray(), bytearray(), [0]
             self._thin(*held)
-            self._room = max(self._room, 2 * self._rows())
+            self._room = max(self._room, 2 * self._ends[-1])
 
-    def _rows(self) -> int:
-        return sum(len(part.weights) for part in self.parts)
+    def _all(self) -> Voxels:
+        weights = np.frombuffer(self._weights)
+        return Voxels(np.frombuffer(self._points).reshape(len(weights) or 1, -1), weights)
+
+    def _append(self, points: np.ndarray, weights: np.ndarray) -> None:
+        self._points += points.reshape(-1).data
+        self._weights += weights.data
+        self._ends.append(self._ends[-1] + len(weights))
 
     def _thin(self, points: np.ndarray, weights: np.ndarray | None) -> None:
         if not len(points):
@@ -153,13 +166,11 @@ class _Sums:
         origin = middle(points)[:3]
         means, sums = voxelise(points, self.size, weights, origin)
         means[:, :3] += origin
-        self.parts.append(Voxels(means, sums))
+        self._append(means, sums)
         if sums.sum() < (len(points) if weights is None else weights.sum()):
             # Where most of a chunk is filler at zero, it is the real points that lie out of reach.
             far = np.abs(points[:, :3] - origin).sum(1) >= REACH * self.size
-            self.parts.append(
-                Voxels(points[far], np.ones(far.sum()) if weights is None else weights[far])
-            )
+            self._append(points[far], np.ones(far.sum()) if weights is None else weights[far])
 
 
 def _joined(parts: list[Voxels]) -> Voxels:

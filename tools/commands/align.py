@@ -16,6 +16,8 @@ from ...data import (
     write_matrix,
     write_moved,
 )
+from ...data.cloud import HELD_WHOLE
+from ..solving.launch import solver
 from ..terminal.progress import progress_display
 from ..window.launch import ViewerError
 from ..window.scene import PointPairs
@@ -118,7 +120,7 @@ def align(
     inputs = [source, target, init, point_pairs, Path(model), *region_files]
     report_limit = TOLERANCE_MM if tolerance_mm is None else tolerance_mm
     files = [(source, source_scan, columns), (target, target_scan, target_columns or columns)]
-    check_scans(files)
+    streams = check_scans(files)
     check_wanted(report, title, details)
     page = {"tolerance_mm": report_limit, "title": title, "details": parse_details(details)}
     if report:
@@ -129,44 +131,50 @@ def align(
     if init:
         read_matrix(init)  # a wrong file is refused before the scans are read
     picked = read_point_pairs(point_pairs) if point_pairs else None
-    with progress_display() as say:
-        moving, fixed = read_pair(files, say, intensity=show_intensity or not no_intensity)
-        from ... import registration
-        from ..terminal.summary import summary_lines
-
-    while True:  # again whenever points are picked in the window
+    # Reading a scan this large takes as much memory as PyTorch, so the two take turns.
+    large = any((each.records or 0) > HELD_WHOLE for each in streams)
+    with solver(model, device, meanwhile=not large) as solve:
         with progress_display() as say:
-            result = registration.align(
-                moving,
-                fixed,
-                model=model,
-                stages=parse_stages(stages),
-                init=init,
-                init_within=init_within,
-                point_pairs=picked,
-                distance=distance,
-                ignore=ignored,
-                stable=still,
-                tolerance_mm=tolerance_mm,
-                intensity=not no_intensity,
-                levelled=levelled,
-                units=units,
-                cells=cells,
-                device=device,
-                progress=lambda stage: say(DOING[stage]),
-            )
-            say("saving")
-            remark = _save(moving, fixed, result, matrix, output, write_anyway)
-        lines = [json.dumps(result.to_dict())] if as_json else summary_lines(result)
-        print("\n".join(lines), flush=True)
-        if remark:
-            note(remark)
-        if not (report or png or view):
-            break
-        init = init_within = None
-        picked = _draw(moving, fixed, result, report, page, png, view, colour_blind, show_intensity)
-        if not picked:
-            break
+            clouds = read_pair(files, say, intensity=show_intensity or not no_intensity)
+            from ...registration import prepare_task
+            from ..terminal.summary import summary_lines
+
+        while True:  # again whenever points are picked in the window
+            with progress_display() as say:
+                task = prepare_task(
+                    *clouds,
+                    stages=parse_stages(stages),
+                    init=init,
+                    init_within=init_within,
+                    point_pairs=picked,
+                    distance=distance,
+                    ignore=ignored,
+                    stable=still,
+                    tolerance_mm=tolerance_mm,
+                    intensity=not no_intensity,
+                    levelled=levelled,
+                    units=units,
+                    cells=cells,
+                    progress=lambda stage: say(DOING[stage]),
+                )
+                if not (drawn := report or png or view):
+                    clouds = [each.without_points() for each in clouds]
+                moving, fixed = clouds
+                say("loading the model")
+                result = solve(task, lambda stage: say(DOING[stage]))
+                say("saving")
+                remark = _save(moving, fixed, result, matrix, output, write_anyway)
+            lines = [json.dumps(result.to_dict())] if as_json else summary_lines(result)
+            print("\n".join(lines), flush=True)
+            if remark:
+                note(remark)
+            if not drawn:
+                break
+            init = init_within = None
+            looks = colour_blind, show_intensity
+            picked = _draw(moving, fixed, result, report, page, png, view, *looks)
+            if not picked:
+                break
     if result.status != "aligned":
         raise Exit(NOT_ALIGNED)
 

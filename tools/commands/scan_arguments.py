@@ -5,18 +5,21 @@ from pathlib import Path
 
 from ...data import InputError
 from ...data.formats import open_stream
+from ...data.formats.stream import Stream
 from ...data.matrix import is_matrix
 
 ScanFile = tuple[Path, int | None, str | None]  # with its `--scan` and `--columns`
 
 
-def check_scans(files: Sequence[ScanFile]) -> None:
+def check_scans(files: Sequence[ScanFile]) -> list[Stream]:
+    streams = []
     for path, scan, columns in files:
         if is_matrix(path):
             raise InputError(f"{path}: is a matrix, not a point cloud (are the arguments swapped?)")
-        open_stream(path, scan, columns)
+        streams.append(open_stream(path, scan, columns))
     for chosen in {columns for _, _, columns in files if columns}:
         check_columns([path for path, _, columns in files if columns == chosen])
+    return streams
 
 
 def check_columns(paths: Sequence[Path]) -> None:

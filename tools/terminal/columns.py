@@ -2,10 +2,6 @@
 
 from collections.abc import Sequence
 
-from rich.console import Console
-from rich.table import Table
-from rich.text import Text
-
 NEVER_WRAPS = 1_000_000  # characters
 
 
@@ -20,6 +16,10 @@ def cell(value: float | None, form: str = ".1f") -> str:
 
 def in_columns(rows: Sequence[Sequence[str]], labels: int, gap: int = 2) -> list[str]:
     """The first `labels` columns to the left, the rest to the right. Nothing is cut or wrapped."""
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
     table = Table.grid(padding=(0, gap))
     for column in range(max(map(len, rows), default=0)):
         table.add_column(justify="left" if column < labels else "right")

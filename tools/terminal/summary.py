@@ -3,7 +3,6 @@
 import numpy as np
 
 from ...registration import Ground, Result, Scanner, Uncertainty
-from .columns import in_columns
 
 
 def summary_lines(result: Result) -> list[str]:
@@ -36,7 +35,7 @@ def summary_lines(result: Result) -> list[str]:
     return [
         f"{result.status}: {first}",
         *(f"  {reason}" for reason in more),
-        *in_columns(rows, labels=2),
+        *(f"{label:<11}{text}" for label, text in rows),
         f"{heading} (source into target):",
         *matrix,
     ]
