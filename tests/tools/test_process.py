@@ -154,3 +154,9 @@ def test_a_stop_leaves_no_child_no_file_and_no_traceback(folder, action, status,
     assert message in done.stderr and not (folder / "new.txt").exists()
     with pytest.raises(ProcessLookupError):
         os.kill(int(done.stdout), 0)
+
+
+def test_a_process_that_has_trained_ends_in_silence():
+    step = "import torch\ntorch.optim.AdamW([torch.zeros(1, requires_grad=True)]).step()"
+    statuses, _, _, errors = run("info a.laz", first=step)
+    assert (statuses, errors) == ([0], "")
