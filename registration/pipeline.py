@@ -12,7 +12,7 @@ from .stages import Stages
 from .verify import tiebreak
 from .verify.diagnosis import could_be_mirrored, unless_mirrored
 from .verify.prior import Prior
-from .verify.ranking import by_cost, distinct, not_among, other_than, rank, screen, with_a_chance
+from .verify.ranking import by_cost, decide_among, distinct, not_among, rank, screen, with_a_chance
 from .verify.reflectance_scales import same_at_every_scale
 from .verify.reflectance_score import matched_by_reflectance, most_alike
 from .verify.relief_score import with_relief_scores
@@ -80,8 +80,7 @@ def judge(pair: Pair, ranked: Hypotheses, stages: Stages) -> Verdict:
     """Refine the best pose on all the points, and weigh it against the others."""
     if not fits(pair, ranked.best):
         return decide(pair, ranked.best, ranked[1:])
-    best = stages.finish(pair, ranked.best)
-    return decide(pair, best, other_than(pair, best, ranked[1:]))
+    return decide_among(pair, stages.finish(pair, ranked.best), ranked[1:])
 
 
 def break_tie(

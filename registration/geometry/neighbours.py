@@ -2,7 +2,7 @@
 
 Each row of cells along x hashes to one place in a table and its cells follow from there, so a
 query reads a few contiguous runs of points. A collision only adds points that are then too far.
-Runs are read in float32 blocks of a fixed length, which compile to vector instructions. Kernels
+Runs are read in float32 blocks of a fixed length, with vector instructions. Kernels
 index with unsigned numbers for the same reason: a signed index may wrap, and is checked.
 """
 
@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from ...backbones.ops.compiled import helper, kernel, trailing_zeros
+from .blocks import BLOCK, faded, filled, least, positive_lanes, read, total
 
-BLOCK = 16
 MOST_BLOCKS = 1024  # in one ball
 FAR = 1e18
 LEAST_WEIGHT = 0.2  # in a ball, for a mean: less is one point near its rim
@@ -126,6 +126,28 @@ def offset_to(grid: Grid, i: int, x: float, y: float, z: float) -> tuple:
 
 
 @helper
+def offsets_to(grid: Grid, start: int, x: float, y: float, z: float) -> tuple:
+    """The same to the block of points from `start` on."""
+    row = np.uint64(grid.lanes.shape[1])
+    dx = read(grid.lanes, start) - filled(x)
+    dy = read(grid.lanes, start + row) - filled(y)
+    dz = read(grid.lanes, start + row + row) - filled(z)
+    return dx, dy, dz, dx * dx + dy * dy + dz * dz
+
+
+@helper
+def nearest_to(grid: Grid, x: float, y: float, z: float, radius: float, blocks: np.ndarray) -> int:
+    """The index of the nearest point within `radius` of a place, or -1."""
+    # Positive floats sort as their bits do, so one integer holds a distance and its index.
+    best = limit = np.int64(np.float32(radius * radius).view(np.int32) & -BLOCK) << 32
+    for block in range(find_blocks(grid, x, y, z, radius, blocks)):
+        start = blocks[block, 0]
+        bits = least(offsets_to(grid, start, x, y, z)[3])
+        best = min(best, (bits & -BLOCK) << 32 | np.int64(start) + (bits & BLOCK - 1))
+    return best & 0xFFFFFFFF if best < limit else -1
+
+
+@helper
 def _cell(grid: Grid, coordinate: float) -> int:
     return int(np.floor(coordinate * grid.per_length))
 
@@ -140,17 +162,8 @@ def _row_slot(grid: Grid, j: int, k: int) -> int:
 def _nearest(
     grid: Grid, queries: np.ndarray, radius: float, blocks: np.ndarray, indices: np.ndarray
 ) -> None:
-    # Positive floats sort as their bits do, so one integer holds a distance and its index.
-    limit = np.int64(np.float32(radius * radius).view(np.int32)) << 32
     for q in range(len(queries)):
-        x, y, z, best = queries[q, 0], queries[q, 1], queries[q, 2], limit
-        for block in range(find_blocks(grid, x, y, z, radius, blocks)):
-            start = blocks[block, 0]
-            for lane in range(BLOCK):
-                i = start + np.uint64(lane)
-                squared = np.float32(offset_to(grid, i, x, y, z)[3])
-                best = min(best, np.int64(squared.view(np.int32)) << 32 | np.int64(i))
-        indices[q] = best & 0xFFFFFFFF if best < limit else -1
+        indices[q] = nearest_to(grid, queries[q, 0], queries[q, 1], queries[q, 2], radius, blocks)
 
 
 @kernel
@@ -162,14 +175,13 @@ def _neighbours(
     found: np.ndarray,
     indices: np.ndarray,
 ) -> None:
-    most, limit = indices.shape[1], np.float32(radius * radius)
+    most = indices.shape[1]
     for q in range(len(centres)):
         x, y, z, count = centres[q, 0], centres[q, 1], centres[q, 2], 0
         for block in range(find_blocks(grid, x, y, z, radius, blocks)):
-            start, stop, inside = blocks[block, 0], blocks[block, 1], np.int64(0)
-            for lane in range(BLOCK):
-                i = start + np.uint64(lane)
-                inside |= np.int64((offset_to(grid, i, x, y, z)[3] < limit) & (i < stop)) << lane
+            start, stop = blocks[block, 0], blocks[block, 1]
+            squared = offsets_to(grid, start, x, y, z)[3]
+            inside = positive_lanes(faded(squared, radius, stop - start))
             while inside:
                 found[np.uint64(count)] = start + np.uint64(trailing_zeros(inside))
                 count, inside = count + 1, inside & inside - 1
@@ -187,23 +199,23 @@ def _ball_means(
     blocks: np.ndarray,
     means: np.ndarray,
 ) -> None:
-    zero, one, fading = np.float32(0), np.float32(1), np.float32(1 / (radius * radius))
     for q in range(len(centres)):
         x, y, z = centres[q, 0], centres[q, 1], centres[q, 2]
-        total = weights = vx = vy = vz = wx = wy = wz = zero
+        v = w = vx = vy = vz = wx = wy = wz = filled(0)
         for block in range(find_blocks(grid, x, y, z, radius, blocks)):
             start, stop = blocks[block, 0], blocks[block, 1]
-            for lane in range(BLOCK):
-                i = start + np.uint64(lane)
-                dx, dy, dz, squared = offset_to(grid, i, x, y, z)
-                fade = max(one - squared * fading, zero) if i < stop else zero
-                value = fade * values[i]
-                total, weights = total + fade * value, weights + fade * fade
-                vx, vy, vz = vx + value * dx, vy + value * dy, vz + value * dz
-                wx, wy, wz = wx + fade * dx, wy + fade * dy, wz + fade * dz
-        mean, slope = total / weights if weights > LEAST_WEIGHT else np.nan, 4 * fading / weights
-        means[q, 0], means[q, 1] = mean, slope * (vx - mean * wx)
-        means[q, 2], means[q, 3] = slope * (vy - mean * wy), slope * (vz - mean * wz)
+            dx, dy, dz, squared = offsets_to(grid, start, x, y, z)
+            fade = faded(squared, radius, stop - start)
+            value = fade * read(values, start)
+            v, w = v + fade * value, w + fade * fade
+            vx, vy, vz = vx + value * dx, vy + value * dy, vz + value * dz
+            wx, wy, wz = wx + fade * dx, wy + fade * dy, wz + fade * dz
+        weight = total(w)
+        means[q, 0] = mean = total(v) / weight if weight > LEAST_WEIGHT else np.nan
+        slope, level = 4 / (radius * radius * weight), filled(mean)
+        means[q, 1] = slope * total(vx - level * wx)
+        means[q, 2] = slope * total(vy - level * wy)
+        means[q, 3] = slope * total(vz - level * wz)
 
 
 @kernel

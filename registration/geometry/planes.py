@@ -7,7 +7,8 @@ from numpy.polynomial import Chebyshev, Polynomial
 
 from ...backbones.ops.compiled import helper, kernel
 from . import se3
-from .neighbours import BLOCK, MOST_BLOCKS, Grid, block_list, find_blocks, offset_to
+from .blocks import count_positive, faded, filled, read, total
+from .neighbours import Grid, block_list, find_blocks, offsets_to
 from .threads import in_parts
 from .vec3 import Vec3
 
@@ -55,47 +56,29 @@ def fit_planes(
     planes = Planes(vectors[0], vectors[1], scalars[0], scalars[1], np.full(count, radii, float))
 
     def fit(rows: slice) -> None:
-        ball = np.empty((4, (MOST_BLOCKS + 1) * BLOCK), np.float32)
-        _fit(
-            grid,
-            centres[rows],
-            largest,
-            block_list(),
-            ball,
-            Planes(*(each[rows] for each in planes)),
-        )
+        _fit(grid, centres[rows], largest, block_list(), Planes(*(each[rows] for each in planes)))
 
     in_parts(fit, count, 2000)
     return planes
 
 
 @helper
-def _gather(grid: Grid, centre: Vec3, radius: float, blocks: np.ndarray, ball: np.ndarray) -> int:
-    """Fill four rows with offsets and with weights that fade to the rim, and give their length."""
-    count = find_blocks(grid, centre[0], centre[1], centre[2], radius, blocks)
-    zero, one, fading = np.float32(0), np.float32(1), np.float32(1 / (radius * radius))
-    for block in range(count):
+def _moments(grid: Grid, centre: Vec3, radius: float, blocks: np.ndarray) -> tuple:
+    """Of the points in a ball, whose weights fade to the rim: count, weight and two moments."""
+    weights = grid.lanes[3]
+    w = x = y = z = xx = xy = xz = yy = yz = zz = filled(0)
+    count = 0
+    for block in range(find_blocks(grid, centre[0], centre[1], centre[2], radius, blocks)):
         start, stop = blocks[block, 0], blocks[block, 1]
-        for lane in range(BLOCK):
-            i, n = start + np.uint64(lane), np.uint64(block * BLOCK + lane)
-            dx, dy, dz, squared = offset_to(grid, i, centre[0], centre[1], centre[2])
-            weight = grid.lanes[3, i] * max(one - squared * fading, zero)
-            ball[0, n], ball[1, n], ball[2, n] = dx, dy, dz
-            ball[3, n] = weight if i < stop else zero
-    return count * BLOCK
-
-
-@helper
-def _moments(ball: np.ndarray, length: int) -> tuple:
-    """The count, the weight, and the first and second moments."""
-    total = x = y = z = xx = xy = xz = yy = yz = zz = count = np.float32(0)
-    for n in range(length):
-        dx, dy, dz, w = ball[0, n], ball[1, n], ball[2, n], ball[3, n]
-        count += np.float32(w > 0)
-        total, x, y, z = total + w, x + w * dx, y + w * dy, z + w * dz
-        xx, xy, xz = xx + w * dx * dx, xy + w * dx * dy, xz + w * dx * dz
-        yy, yz, zz = yy + w * dy * dy, yz + w * dy * dz, zz + w * dz * dz
-    return count, total, x, y, z, xx, xy, xz, yy, yz, zz
+        dx, dy, dz, squared = offsets_to(grid, start, centre[0], centre[1], centre[2])
+        weight = read(weights, start) * faded(squared, radius, stop - start)
+        wx, wy, wz = weight * dx, weight * dy, weight * dz
+        count += count_positive(weight)
+        w, x, y, z = w + weight, x + wx, y + wy, z + wz
+        xx, xy, xz = xx + wx * dx, xy + wx * dy, xz + wx * dz
+        yy, yz, zz = yy + wy * dy, yz + wy * dz, zz + wz * dz
+    second = total(xx), total(xy), total(xz), total(yy), total(yz), total(zz)
+    return count, np.float64(total(w)), (total(x), total(y), total(z)), second
 
 
 @kernel
@@ -104,26 +87,24 @@ def _fit(
     centres: np.ndarray,
     largest: float,
     blocks: np.ndarray,
-    ball: np.ndarray,
     out: Planes,
 ) -> None:
     for m in range(len(centres)):
         cx, cy, cz = np.float32(centres[m, 0]), np.float32(centres[m, 1]), np.float32(centres[m, 2])
         radius = out.radii[m]
         while True:
-            length = _gather(grid, (cx, cy, cz), radius, blocks, ball)
-            count, weight, x, y, z, xx, xy, xz, yy, yz, zz = _moments(ball, length)
+            count, weight, (x, y, z), moments = _moments(grid, (cx, cy, cz), radius, blocks)
             if count >= FEWEST_POINTS:
-                total = np.float64(weight)
-                x, y, z = x / total, y / total, z / total
-                xx, xy, xz = xx / total - x * x, xy / total - x * y, xz / total - x * z
-                yy, yz, zz = yy / total - y * y, yz / total - y * z, zz / total - z * z
+                xx, xy, xz, yy, yz, zz = moments
+                x, y, z = x / weight, y / weight, z / weight
+                xx, xy, xz = xx / weight - x * x, xy / weight - x * y, xz / weight - x * z
+                yy, yz, zz = yy / weight - y * y, yz / weight - y * z, zz / weight - z * z
                 least, second, nx, ny, nz = _flattest_axis(xx, xy, xz, yy, yz, zz)
                 if second > (NARROWEST * radius) ** 2:
                     out.centroids[m, 0], out.normals[m, 0] = cx + x, nx
                     out.centroids[m, 1], out.normals[m, 1] = cy + y, ny
                     out.centroids[m, 2], out.normals[m, 2] = cz + z, nz
-                    out.thickness[m], out.support[m] = np.sqrt(max(least, 0.0)), total
+                    out.thickness[m], out.support[m] = np.sqrt(max(least, 0.0)), weight
                     out.radii[m] = radius
                     break
             if radius * GROWTH > largest:

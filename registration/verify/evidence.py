@@ -33,7 +33,7 @@ class Evidence:
     def normalised_residual(self) -> float:
         return self.planes.normalised_residual
 
-    @property
+    @cached_property
     def confirmed_share(self) -> float:
         """Of the samples of the scan that has more of them on the other's surface."""
         return float(self.confirmed.mean(1).max())

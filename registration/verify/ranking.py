@@ -5,13 +5,14 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..geometry.threads import in_parallel
 from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.loop import fine_icp
 from ..icp.plane_pairs import find_plane_pairs
 from ..preprocess.pair import Pair
 from .evidence import cost
 from .free_space import check_free_space
-from .verdict import outweighs
+from .verdict import Verdict, decide, is_rival, outweighs
 
 AT_ONCE = 2  # finalists: each that is verified may spare the work on the rest
 
@@ -80,7 +81,16 @@ def rank(
 
 def other_than(pair: Pair, best: Hypothesis, verified: Hypotheses) -> Hypotheses:
     """Without those that are only a poorer version of `best`."""
-    return verified.where(lambda other: not _converges_to(pair, other, best))
+    same = in_parallel(lambda other: _converges_to(pair, other, best), verified.items)
+    return Hypotheses.of(each for each, flag in zip(verified, same, strict=True) if not flag)
+
+
+def decide_among(pair: Pair, best: Hypothesis, verified: Hypotheses) -> Verdict:
+    """The verdict on `best`. Only for its rivals is it worth the ICP to see if they are others."""
+    everything = verified + Hypotheses((best,))
+    rivals = verified.where(lambda other: is_rival(pair, other, best, everything))
+    same = set(rivals) - set(other_than(pair, best, rivals))
+    return decide(pair, best, verified.where(lambda other: other not in same))
 
 
 def is_plausible(pair: Pair, pose: np.ndarray) -> bool:

@@ -4,10 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
+from ...backbones.ops.compiled import kernel
 from ..geometry import se3
-from ..geometry.neighbours import nearest
+from ..geometry.neighbours import Grid, block_list, nearest, nearest_to
 from ..geometry.stretches import long_axis, stretches
 from ..geometry.threads import in_parallel
+from ..geometry.vec3 import rotation_of, row_of, turned
 from ..geometry.voxels import cube_numbers, sample
 from ..hypotheses import Hypotheses
 from ..preprocess.pair import Pair
@@ -20,10 +22,11 @@ def likeness(pair: Pair, poses: np.ndarray) -> np.ndarray:
     assert pair.reflectance is not None
     source, target = (each.level(1) for each in pair.reflectance)
     rows = sample(np.arange(len(source.values)), pair.config.reflectance.rough_samples)
-    moved = se3.apply(poses, source.grid.points[rows]).reshape(-1, 3)
-    found = nearest(target.grid, moved, pair.voxel).reshape(len(poses), len(rows))
-    products = source.values[rows] * target.values[found] * (found >= 0)
-    return products.sum(1) / np.sqrt(np.vecdot(products, products) + 1e-9)
+    points, values, scores = source.grid.points[rows], source.values[rows], np.empty(len(poses))
+    _likeness(
+        np.ascontiguousarray(poses), points, values, *target, pair.voxel, block_list(), scores
+    )
+    return scores
 
 
 def most_alike(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
@@ -114,3 +117,25 @@ def _cell_fits(pair: Pair, points: np.ndarray, poses: np.ndarray) -> tuple[np.nd
     correlations = ((n * ab - sum_a * sum_b) / spread).clip(-MOST_CORRELATION, MOST_CORRELATION)
     fits = np.where(n >= config.min_cell_samples, np.arctanh(correlations), -np.inf)
     return fits.reshape(len(poses), -1), points[firsts]
+
+
+@kernel
+def _likeness(
+    poses: np.ndarray,
+    points: np.ndarray,
+    ours: np.ndarray,
+    grid: Grid,
+    theirs: np.ndarray,
+    radius: float,
+    blocks: np.ndarray,
+    scores: np.ndarray,
+) -> None:
+    for p in range(len(poses)):
+        rotation, products, squares = rotation_of(poses, p), 0.0, 1e-9
+        dx, dy, dz = poses[p, 0, 3], poses[p, 1, 3], poses[p, 2, 3]
+        for n in range(len(points)):
+            x, y, z = turned(rotation, row_of(points, n))
+            found = nearest_to(grid, x + dx, y + dy, z + dz, radius, blocks)
+            product = ours[n] * theirs[np.uint64(max(found, 0))] * (found >= 0)
+            products, squares = products + product, squares + product * product
+        scores[p] = products / np.sqrt(squares)

@@ -10,8 +10,8 @@ from ..hypotheses import Hypotheses, Hypothesis
 from ..preprocess.pair import Pair
 from ..reasons import Finding, Reason
 from .prior import Prior
-from .ranking import other_than
-from .verdict import Verdict, decide, degenerate_motion, fits
+from .ranking import decide_among, other_than
+from .verdict import Verdict, degenerate_motion, fits
 
 Finish = Callable[[Pair, Hypothesis], Hypothesis]  # the last refinement, and the evidence after it
 
@@ -25,7 +25,7 @@ def by_prior(
         finding = Finding(Reason.NONE_NEAR_POSE if posed else Reason.NONE_AT_DISTANCE)
         return replace(verdict, findings=(finding, *verdict.findings))
     best = finish(pair, allowed.best)
-    narrowed = decide(pair, best, other_than(pair, best, allowed[1:]))
+    narrowed = decide_among(pair, best, allowed[1:])
     if narrowed.status == "failed":
         return verdict
     if posed and (motion := degenerate_motion(best.evidence)):

@@ -32,7 +32,7 @@ def decide(pair: Pair, best: Hypothesis, others: Hypotheses) -> Verdict:
     evidence, verified = best.evidence, others + Hypotheses((best,))
     if objection := find_objection(pair, best):
         return Verdict(best, "failed", (objection,))
-    rivals = others.where(lambda other: _is_rival(pair, other, best, verified))
+    rivals = others.where(lambda other: is_rival(pair, other, best, verified))
     rivals = Hypotheses.of(sorted(rivals, key=lambda each: each.evidence.cost))
     if rivals and pair.config.ranking.rival_cost_ratio * rivals.best.evidence.cost < evidence.cost:
         finding = Finding(Reason.BETTER_POSE, (_separation(pair, best, rivals.best),))
@@ -122,7 +122,7 @@ def degenerate_motion(evidence: Evidence) -> str | None:
     return "the position along the tunnel" if kind == "shift" else "the turn about the shared axis"
 
 
-def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypotheses) -> bool:
+def is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypotheses) -> bool:
     config = pair.config
     if best.reflectance_matches or other.reflectance_matches:
         return other.singled_out
