@@ -32,11 +32,12 @@ def iterate[Correspondences: (NearestPoints, PlanePairs)](
     stepping: Stepping,
     levelled: bool,
     held: np.ndarray | None,
-    tolerance: float = 0.0,
+    is_last: Callable[[Correspondences, np.ndarray, float], bool] | None = None,
 ) -> tuple[np.ndarray, Correspondences, np.ndarray]:
-    """Move (P, 4, 4) poses, but not along the (6, H) twists `held`, until they move less than
-    `tolerance`. Each round is a function that finds the correspondences at the current poses.
+    """Move (P, 4, 4) poses, but not along the (6, H) twists `held`.
 
+    Each round is a function that finds the correspondences at the current poses. `is_last` is
+    asked of those, of the step's (P, 6) twists, and of the most that these move the points.
     Gives the poses, the last correspondences, and the (P, 4, 4) steps since those were found.
     """
     basis, count = None, len(poses)
@@ -48,9 +49,9 @@ def iterate[Correspondences: (NearestPoints, PlanePairs)](
             points, shares = found.points.reshape(count, -1, 3), found.in_overlap.reshape(count, -1)
             basis = MotionBasis.of(points, shares + 1e-3, levelled).without(held)
         amounts = _gauss_newton(found, basis, stepping)
-        steps = se3.exp((basis.twists @ amounts)[..., 0])
+        steps = se3.exp(twists := (basis.twists @ amounts)[..., 0])
         poses = steps @ poses
-        if tolerance and np.linalg.norm(amounts, axis=1).max() < tolerance:
+        if is_last and is_last(found, twists, np.linalg.norm(amounts, axis=1).max()):
             break
     return poses, found, steps
 
@@ -108,7 +109,14 @@ def fine_icp(
     def find(poses: np.ndarray) -> PlanePairs:
         return replace(find_plane_pairs(pair, poses[0], planes), relief_first=relief_first)
 
+    def is_last(found: PlanePairs, twists: np.ndarray, length: float) -> bool:
+        # In a blank tube, noise alone would push the pose along for ever.
+        return (
+            length < pair.config.icp.converged_voxels * pair.voxel
+            or found.correlation_along(twists[0]) < faint
+        )
+
+    faint, _ = pair.config.degeneracy.observable_by_faint_relief
     rounds = [find] * max_rounds
-    tolerance = pair.config.icp.converged_voxels * pair.voxel
-    poses, found, steps = iterate(pose[None], rounds, FINE, pair.levelled, held, tolerance)
+    poses, found, steps = iterate(pose[None], rounds, FINE, pair.levelled, held, is_last)
     return poses[0], found.moved(steps[0])

@@ -17,7 +17,7 @@ from ..geometry.threads import in_parts
 from ..geometry.vec3 import row_of
 from ..geometry.voxels import sample
 from ..preprocess.pair import Pair
-from .gauss_newton import plane_residual
+from .gauss_newton import plane_jacobian, plane_residual
 from .offsets import Offsets
 
 MEDIAN_TO_DEVIATION = 1.48  # for the absolute values of normal errors
@@ -113,6 +113,14 @@ class PlanePairs:
         config, offsets = self.config.change, self.offsets
         noise = config.offset_ratio / np.sqrt(offsets.totals)
         return float(np.mean(np.abs(offsets.means) > noise + config.min_offset_voxels * self.voxel))
+
+    def correlation_along(self, twist: np.ndarray) -> float:
+        """Between the two scans' slopes along a (6,) twist. Their noise does not correlate."""
+        ours, theirs = (
+            plane_jacobian(self.points, side.normals) @ twist for side in (self.source, self.target)
+        )
+        weights = self.offsets.weights
+        return float(2 * weights @ (ours * theirs) / (weights @ (ours**2 + theirs**2)))
 
     def equations(
         self, rows: np.ndarray, residuals: np.ndarray, widening: float
