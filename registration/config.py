@@ -224,6 +224,7 @@ class ReflectanceConfig:
     searched: int = 8  # poses that the search gives for each up axis
     rough_samples: int = 3000
     finalists: int = 3
+    chance_deviations: float = 4.0  # the likeness that the best of thousands of poses has by chance
 
     wide_steps: int = 3
     probe_radii: float = 0.18  # of a cell, to either side

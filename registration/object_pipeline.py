@@ -2,15 +2,15 @@
 
 from dataclasses import replace
 
-from .hypotheses import Hypotheses, Hypothesis
+from .hypotheses import Hypotheses
 from .object_guess import by_points
-from .pipeline import break_tie, from_search, from_weak_direction, judge
+from .pipeline import break_tie, from_afar, from_search, from_weak_direction, judge
 from .preprocess.pair import Pair
 from .search.weak_direction import may_have_slipped
 from .stages import Stages
 from .verify import tiebreak
 from .verify.prior import Prior
-from .verify.ranking import by_cost, distinct
+from .verify.ranking import by_cost
 from .verify.verdict import Verdict
 
 
@@ -19,8 +19,7 @@ def register_objects(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     pair = replace(pair, config=pair.config.for_objects())
     start = pair.centroids_matched if prior.pose is None else prior.pose
     from_lk = stages.lk_from_afar(pair, Hypotheses.starting_at(start))
-    started = stages.icp(pair, from_lk, pair.config.icp.from_afar)
-    started = stages.examine(pair, distinct(pair, started))
+    started = from_afar(pair, from_lk, stages)
     ranked, rough = by_cost(pair, started), from_lk[:-1]  # the start may stand before LK's pose
     for found in stages.search(pair):
         rough += found
@@ -30,13 +29,8 @@ def register_objects(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     verdict = judge(pair, ranked, stages)
     if verdict.status == "ambiguous" and (prior.rules_out or prior.pose is not None):
         verdict = break_tie(pair, verdict, ranked, started, prior, stages)
-    elif _is_refined(started.best) and not pair.stable:
+    elif stages.refines and not pair.stable:
         verdict = by_points(pair, verdict, from_lk.items[-1], rough + ranked[:1], stages)
     elif verdict.status != "aligned":
         verdict = tiebreak.by_least_turn(pair, verdict, ranked, stages.finish)
     return stages.final_check(pair, verdict)
-
-
-def _is_refined(hypothesis: Hypothesis) -> bool:
-    """Whether that stage was asked for."""
-    return any(step.stage == "refine" for step in hypothesis.history)

@@ -1,6 +1,8 @@
 """The method. Read `register_scans` first: docs/method.md explains each of its steps."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 
@@ -14,7 +16,7 @@ from .verify.diagnosis import could_be_mirrored, unless_mirrored
 from .verify.prior import Prior
 from .verify.ranking import by_cost, decide_among, distinct, not_among, rank, screen, with_a_chance
 from .verify.reflectance_scales import same_at_every_scale
-from .verify.reflectance_score import matched_by_reflectance, most_alike
+from .verify.reflectance_score import alike_beyond_chance, matched_by_reflectance, most_alike
 from .verify.relief_score import with_relief_scores
 from .verify.verdict import Verdict, decide, ends_search, fits
 
@@ -22,13 +24,12 @@ from .verify.verdict import Verdict, decide, ends_search, fits
 def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     """Gather verified poses until one is convincing, then judge it against the others."""
     start = stages.default_start(pair) if prior.pose is None else prior.pose
-    started = from_start(pair, start, stages)
+    started = from_afar(pair, stages.lk_from_afar(pair, Hypotheses.starting_at(start)), stages)
     ranked = by_cost(pair, started)
     for found in stages.search(pair):
         ranked = from_search(pair, found, ranked, stages)
         if may_have_slipped(pair, ranked):
-            ranked = from_weak_direction(pair, ranked, stages)
-            ranked = from_reflectance(pair, ranked, stages)
+            ranked = from_doubt(pair, ranked, stages)
         if ends_search(pair, ranked.best):
             break
     verdict = judge(pair, ranked, stages)
@@ -39,9 +40,8 @@ def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     return stages.final_check(pair, verdict)
 
 
-def from_start(pair: Pair, pose: np.ndarray | None, stages: Stages) -> Hypotheses:
-    """A (4, 4) pose that may be far off, through LK, ICP and verification."""
-    hypotheses = stages.lk_from_afar(pair, Hypotheses.starting_at(pose))
+def from_afar(pair: Pair, hypotheses: Hypotheses, stages: Stages) -> Hypotheses:
+    """Poses that may be far off, through ICP and verification."""
     hypotheses = stages.icp(pair, hypotheses, pair.config.icp.from_afar)
     return stages.examine(pair, distinct(pair, hypotheses))
 
@@ -55,6 +55,14 @@ def from_search(pair: Pair, found: Hypotheses, ranked: Hypotheses, stages: Stage
         return rank(pair, by_cost(pair, ranked + winner), screened(), stages.examine)
 
 
+def from_doubt(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypotheses:
+    """`ranked`, after the searches for where its leader may have slipped from."""
+    rounds = stages.search_reflectance(pair) if pair.reflectance else iter(())
+    with alongside(list, islice(rounds, 1)) as first:  # it needs no pose, so it can begin now
+        ranked = from_weak_direction(pair, ranked, stages)
+        return from_reflectance(pair, chain(first(), rounds), ranked, stages)
+
+
 def from_weak_direction(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypotheses:
     """`ranked`, with the best places along its leader's weak direction, compared cell by cell."""
     found = not_among(pair, stages.along_weak_direction(pair, ranked.best, None), ranked)
@@ -63,16 +71,22 @@ def from_weak_direction(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypot
     return by_cost(pair, with_relief_scores(pair, ranked))
 
 
-def from_reflectance(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypotheses:
+def from_reflectance(
+    pair: Pair, rounds: Iterator[Hypotheses], ranked: Hypotheses, stages: Stages
+) -> Hypotheses:
     """`ranked`, led by any pose at which the two scans show the same stains and marks."""
-    for found in stages.search_reflectance(pair) if pair.reflectance else ():
+    refused = Hypotheses()
+    for found in rounds:
         found = stages.icp(pair, found, pair.config.icp.from_nearby)
         finalists = most_alike(pair, found + ranked)
-        finalists = most_alike(pair, finalists + stages.lk_on_reflectance(pair, finalists))
+        likely = finalists[:1] + alike_beyond_chance(pair, finalists[1:])
+        finalists = most_alike(pair, finalists + stages.lk_on_reflectance(pair, likely))
         matched = stages.examine(pair, matched_by_reflectance(pair, finalists, ranked))
+        matched = not_among(pair, matched, refused)
         settled = Hypotheses.of(stages.settle(pair, stages.finish(pair, each)) for each in matched)
         if settled := settled.where(lambda each: same_at_every_scale(pair, each.pose)):
             return by_cost(pair, stages.examine(pair, settled) + ranked)
+        refused += matched
     return ranked
 
 

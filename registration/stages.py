@@ -42,6 +42,7 @@ class Stages:
     icp: ScheduledStage
     verify: ScheduledStage
     final_check: Callable[[Pair, Verdict], Verdict]
+    refines: bool = False  # whether ICP may move the result, and not only its rivals
 
     def screen(self, pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
         """Coarse ICP and a quick free-space check, for many poses."""
@@ -97,6 +98,7 @@ def pick_stages(names: tuple[str, ...], model: Model, cells: int, clock: Stopwat
             along_weak_direction=clock.timed("verify", partial(_weak_direction_within, share)),
             icp=clock.timed("refine", refine),
             final_check=clock.timed("verify", require_level),
+            refines=True,
         )
     return stages
 

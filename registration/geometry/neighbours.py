@@ -12,6 +12,7 @@ import numpy as np
 
 from ...backbones.ops.compiled import helper, kernel, trailing_zeros
 from .blocks import BLOCK, faded, filled, least, positive_lanes, read, total
+from .threads import in_parts
 
 MOST_BLOCKS = 1024  # in one ball
 FAR = 1e18
@@ -60,8 +61,12 @@ def build_grid(
 
 def nearest(grid: Grid, queries: np.ndarray, radius: float) -> np.ndarray:
     """(Q,) indices of the point nearest each of (Q, 3) queries, or -1 for none within `radius`."""
-    indices = np.empty(len(queries), np.int64)
-    _nearest(grid, np.ascontiguousarray(queries), float(radius), block_list(), indices)
+    indices, queries = np.empty(len(queries), np.int64), np.ascontiguousarray(queries)
+
+    def find(rows: slice) -> None:
+        _nearest(grid, queries[rows], float(radius), block_list(), indices[rows])
+
+    in_parts(find, len(queries), 12_000)
     return indices
 
 
@@ -83,7 +88,12 @@ def ball_means(grid: Grid, values: np.ndarray, centres: np.ndarray, radius: floa
     """
     means, padded = np.empty((len(centres), 4)), np.zeros(len(values) + BLOCK, np.float32)
     padded[:-BLOCK] = values
-    _ball_means(grid, padded, np.ascontiguousarray(centres), float(radius), block_list(), means)
+    centres = np.ascontiguousarray(centres)
+
+    def average(rows: slice) -> None:
+        _ball_means(grid, padded, centres[rows], float(radius), block_list(), means[rows])
+
+    in_parts(average, len(centres), 4000)
     return means
 
 

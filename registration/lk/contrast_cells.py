@@ -14,6 +14,7 @@ from torch import Tensor
 from ...backbones import Backbone, Cells
 from ..geometry import se3
 from ..geometry.neighbours import nearest, neighbours
+from ..geometry.threads import in_parallel, in_parts
 from ..geometry.voxels import sample
 from ..preprocess.pair import Pair
 from ..preprocess.reflectance import Contrast, standardised
@@ -73,7 +74,7 @@ def contrast_problem(
 ) -> ContrastProblem:
     """To move (P, 4, 4) poses along their (P, 6, F) twists, which move points by one length."""
     radius = cell_radius(pair.target, level)
-    cut = [_cells(pair, pose, level, cells) for pose in poses]
+    cut = in_parallel(lambda pose: _cells(pair, pose, level, cells), list(poses))
     centres, ours, theirs, places, gradients, present = map(np.stack, zip(*cut, strict=True))
     scale, mask = [radius, radius, radius, 1], torch.from_numpy(present).to(device)
     return ContrastProblem(
@@ -91,8 +92,19 @@ def contrast_problem(
 
 def _cells(pair: Pair, pose: np.ndarray, level: float, count: int) -> list[np.ndarray]:
     """The arrays of one pose's problem, padded to `count` cells."""
+    centres = _centres(pair, pose, level, count)
+    parts = in_parts(lambda rows: _cut(pair, pose, level, centres[rows]), len(centres), 96)
+    missing = count - len(centres)
+    return [
+        np.concatenate([*arrays, np.zeros((missing, *arrays[0].shape[1:]), arrays[0].dtype)])
+        for arrays in zip(*parts, strict=True)
+    ]
+
+
+def _cut(pair: Pair, pose: np.ndarray, level: float, centres: np.ndarray) -> list[np.ndarray]:
+    """Those of the cells at (K, 3) centres."""
     assert pair.reflectance is not None
-    centres, points, present, target_is_sparser = _shared_points(pair, pose, level, count)
+    points, present, target_is_sparser = _shared_points(pair, pose, level, centres)
     places, radius = (
         (se3.apply(np.linalg.inv(pose), points), points),
         SMOOTHING * level * pair.voxel,
@@ -107,27 +119,30 @@ def _cells(pair: Pair, pose: np.ndarray, level: float, count: int) -> list[np.nd
     clouds = np.concatenate([places, contrast[..., None]], -1)
     offsets = (points - centres[:, None]) * present[..., None]
     local = offsets @ np.linalg.eigh(offsets.mT @ offsets).eigenvectors
-    return [
-        np.concatenate([each, np.zeros((count - len(each), *each.shape[1:]), each.dtype)])
-        for each in (centres, *clouds, local, gradients, present)
-    ]
+    return [centres, *clouds, local, gradients, present]
 
 
-def _shared_points(
-    pair: Pair, pose: np.ndarray, level: float, count: int
-) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """(K, 3) centres, (K, N, 3) points, which are present, and (K,) which are the target's."""
+def _centres(pair: Pair, pose: np.ndarray, level: float, count: int) -> np.ndarray:
+    """(K, 3) at most `count` places where both scans are dense, and agree."""
     assert pair.reflectance is not None
     source, target = pair.reflectance
     radius, inverse = cell_radius(pair.target, level), np.linalg.inv(pose)
-    ours, theirs = source.level(level).grid, target.level(level).grid
     coarse, other = (scan.level(SPACING * level).grid for scan in (target, source))
     found = nearest(other, se3.apply(inverse, coarse.points), radius)
     usable = (found >= 0) & (pair.stable(coarse.points) if pair.stable else True)
     usable[usable] = _alike(pair, pose, coarse.points[usable])
     counts = np.minimum(coarse.weights, other.weights[found]) * usable
     densest = np.argsort(-counts, kind="stable")[: min(usable.sum(), MOST_CELLS[level])]
-    centres = coarse.points[sample(np.sort(densest), count)]
+    return coarse.points[sample(np.sort(densest), count)]
+
+
+def _shared_points(
+    pair: Pair, pose: np.ndarray, level: float, centres: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """(K, N, 3) points around the centres, which are present, and (K,) which are the target's."""
+    assert pair.reflectance is not None
+    radius, inverse = cell_radius(pair.target, level), np.linalg.inv(pose)
+    ours, theirs = (scan.level(level).grid for scan in pair.reflectance)
     rows = np.stack(
         [
             neighbours(ours, se3.apply(inverse, centres), radius, CELL_POINTS),
@@ -136,9 +151,11 @@ def _shared_points(
     )
     sparser = (rows >= 0).sum(2).argmin(0)
     points = np.where(
-        sparser[:, None, None], theirs.points[rows[1]], se3.apply(pose, ours.points[rows[0]])
+        sparser[:, None, None],
+        theirs.points.take(rows[1], 0),
+        se3.apply(pose, ours.points.take(rows[0], 0)),
     )
-    return centres, points, rows[sparser, np.arange(len(centres))] >= 0, sparser > 0
+    return points, rows[sparser, np.arange(len(centres))] >= 0, sparser > 0
 
 
 def _alike(pair: Pair, pose: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -5,6 +5,7 @@ logarithm a gain is an offset and a gamma is a factor, and the contrast keeps ne
 """
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -67,6 +68,7 @@ class Reflectance:
             self._levels[voxels] = finer.thinned(voxels * self.voxel)
         return self._levels[voxels]
 
+    @cached_property
     def halves(self) -> list[Contrast]:
         """Two scans of the same surface, whose noise is independent."""
         grid, values = self.fine
@@ -97,7 +99,9 @@ def reflectance_of(scan: "Scan") -> Reflectance | None:
     variances = _local_mean(scan, owners, contrast**2)
     scale = MOST_DEVIATIONS * np.sqrt(variances + np.quantile(sample(variances), 0.1) + 1e-12)
     values = MOST_DEVIATIONS * np.tanh(contrast / scale)
-    return Reflectance(Contrast.of(points, values, scan.voxel), scan.voxel)
+    reflectance = Reflectance(Contrast.of(points, values, scan.voxel), scan.voxel)
+    reflectance.level(1)  # now, or each thread that needs it would make its own
+    return reflectance
 
 
 def standardised(contrast: np.ndarray, present: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

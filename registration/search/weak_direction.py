@@ -54,11 +54,10 @@ def along_weak_direction(pair: Pair, hypothesis: Hypothesis, allows: Allows) -> 
     poses = _follow(pair, np.stack([pose, reversed_pose]), weak_directions(pair, overlap)[:, 0])
     if not len(poses := poses[allows(poses)] if allows else poses):
         return Hypotheses()
-    # Asked before the threads begin, or each would work out the scans' contrast for itself.
-    most = config.kept + (config.kept_by_reflectance if pair.reflectance else 0)
     parts = in_parts(lambda rows: _refined_and_scored(pair, poses[rows]), len(poses), 32)
     poses, scores = map(np.concatenate, zip(*parts, strict=True))
     poses = poses[scores.argsort(0, kind="stable").ravel()]  # the best by each score in turn
+    most = config.kept + (config.kept_by_reflectance if pair.reflectance else 0)
     kept = poses[pair.distinct(poses, pair.config.ranking.same_pose_voxels, most)]
     origin = Hypothesis(hypothesis.history, explored=True)
     return Hypotheses.of(origin.moved("slide", each) for each in kept)

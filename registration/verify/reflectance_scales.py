@@ -24,7 +24,7 @@ def same_at_every_scale(pair: Pair, pose: np.ndarray) -> bool:
 
     def means(side: int) -> list:
         places = se3.apply(pose, points) if side else points
-        halves = (source, target)[side].halves()
+        halves = (source, target)[side].halves
         return [[half.around(places, radius) for half in halves] for radius in radii]
 
     fine, broad = np.concatenate(in_parallel(means, (0, 1)), 1)  # (4, N) each

@@ -1,6 +1,7 @@
 """Scoring poses by the cells whose stains and marks match beyond chance."""
 
 from dataclasses import replace
+from itertools import compress
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from ...backbones.ops.compiled import kernel
 from ..geometry import se3
 from ..geometry.neighbours import Grid, block_list, nearest, nearest_to
 from ..geometry.stretches import long_axis, stretches
-from ..geometry.threads import in_parallel
+from ..geometry.threads import in_parallel, in_parts
 from ..geometry.vec3 import rotation_of, row_of, turned
 from ..geometry.voxels import cube_numbers, sample
 from ..hypotheses import Hypotheses
@@ -23,9 +24,12 @@ def likeness(pair: Pair, poses: np.ndarray) -> np.ndarray:
     source, target = (each.level(1) for each in pair.reflectance)
     rows = sample(np.arange(len(source.values)), pair.config.reflectance.rough_samples)
     points, values, scores = source.grid.points[rows], source.values[rows], np.empty(len(poses))
-    _likeness(
-        np.ascontiguousarray(poses), points, values, *target, pair.voxel, block_list(), scores
-    )
+
+    def score(part: slice) -> None:
+        some = np.ascontiguousarray(poses[part])
+        _likeness(some, points, values, *target, pair.voxel, block_list(), scores[part])
+
+    in_parts(score, len(poses), 8)
     return scores
 
 
@@ -37,9 +41,16 @@ def most_alike(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
     return Hypotheses.of(hypotheses.items[row] for row in rows)
 
 
+def alike_beyond_chance(pair: Pair, hypotheses: Hypotheses) -> Hypotheses:
+    """Those that are worth comparing cell by cell."""
+    alike = likeness(pair, hypotheses.poses) > pair.config.reflectance.chance_deviations
+    return Hypotheses.of(compress(hypotheses, alike))
+
+
 def matched_by_reflectance(pair: Pair, finalists: Hypotheses, others: Hypotheses) -> Hypotheses:
     """Those of the finalists at which more cells match than chance allows."""
     config, poses = pair.config.reflectance, (finalists + others).poses
+    finalists = alike_beyond_chance(pair, finalists)
     counts = in_parallel(lambda each: count_matches(pair, each.pose, poses), finalists.items)
     return Hypotheses.of(
         replace(each, reflectance_matches=True, singled_out=True)
