@@ -112,6 +112,18 @@ def test_planes_have_the_normal_and_the_noise_of_their_points(rng, random_pose):
         assert planes.support[1] == 0
 
 
+def test_a_plane_is_the_weighted_fit_to_its_ball(rng):
+    points, counts = rng.normal(0, [1, 1, 0.1], (4000, 3)), rng.integers(1, 9, 4000)
+    grid, _ = build_grid(points, 0.5, counts)
+    planes = fit_planes(grid, points[:50] / 2, 0.6, 0.6)
+    for centre, centroid, _, thickness, support, _ in zip(points[:50] / 2, *planes, strict=True):
+        weights = counts * (1 - ((points - centre) ** 2).sum(1) / 0.6**2).clip(0)
+        variances = np.linalg.eigvalsh(np.cov(points.T, aweights=weights, bias=True))
+        assert support == pytest.approx(weights.sum(), rel=1e-4)
+        assert centroid == pytest.approx(weights @ points / weights.sum(), abs=1e-5)
+        assert thickness == pytest.approx(np.sqrt(variances[0]), rel=1e-3)
+
+
 def test_a_range_image_sees_through_open_space_alone(rng):
     rays = rng.normal(size=(200_000, 3))
     rays /= np.linalg.norm(rays, axis=1, keepdims=True)

@@ -16,8 +16,12 @@ from pointlk.data.simulation import simulate, simulate_pair
 from pointlk.registration import Reason, align
 from pointlk.registration.geometry import se3
 from pointlk.registration.geometry.neighbours import ball_means, build_grid
+from pointlk.registration.geometry.stretches import long_axis
+from pointlk.registration.hypotheses import Hypotheses
 from pointlk.registration.preprocess import prepare
+from pointlk.registration.preprocess.pair import Pair
 from pointlk.registration.survey import survey
+from pointlk.registration.verify.reflectance_score import alike_beyond_chance, likeness
 
 
 @cache
@@ -41,6 +45,16 @@ def test_a_ball_gives_the_value_and_the_slope_of_a_ramp(rng):
     np.testing.assert_allclose(means[:-1, 0], centres[:-1] @ [2, -1, 0], atol=2e-3)
     np.testing.assert_allclose(means[:-1, 1:], np.tile([2, -1, 0], (20, 1)), atol=0.05)
     assert np.isnan(means[-1, 0])
+
+
+def test_the_true_pose_is_alike_beyond_chance_and_slid_ones_are_not():
+    target, source = stations()
+    pair = replace(Pair.of(source.cloud, target.cloud, 0.2), reads_reflectance=True)
+    truth, axis = pair.to_local(source.pose_in(target)), long_axis(pair.target.surface.points)
+    poses = se3.translation(np.outer([3, 0, -3, 500], axis)) @ truth
+    tried = Hypotheses.of(Hypotheses.starting_at(pose).best for pose in poses)
+    assert alike_beyond_chance(pair, tried) == tried[1:2]
+    assert likeness(pair, poses)[-1] == 0
 
 
 @pytest.mark.parametrize(

@@ -8,9 +8,13 @@ import pytest
 import torch
 
 from pointlk.backbones import load_model
+from pointlk.data.simulation import simulate
 from pointlk.registration import Config, Reason, stages
 from pointlk.registration.config import DegeneracyConfig
 from pointlk.registration.geometry import se3
+from pointlk.registration.icp.plane_pairs import find_plane_pairs
+from pointlk.registration.preprocess.pair import Pair
+from pointlk.registration.verify.degeneracy import Degeneracy
 
 
 @pytest.mark.parametrize("names", [["search"], ["search", "lk"], ["lk"], []])
@@ -47,6 +51,15 @@ def test_the_callers_model_and_random_state_are_left_alone(scanned):
     assert all(part.training for part in model.modules())
     assert all(map(torch.equal, weights, model.state_dict().values()))
     assert torch.equal(state, torch.get_rng_state())
+
+
+@pytest.mark.parametrize(("kind", "least", "most"), [("blank", -0.3, 0.3), ("drift", 0.7, 1)])
+def test_slopes_along_a_tunnel_correlate_only_on_relief(kind, least, most):
+    target, source = simulate(kind, 1, step=0.5, spacing=7)
+    pair = Pair.of(source.cloud, target.cloud, 0.2)
+    planes = find_plane_pairs(pair, pair.to_local(source.pose_in(target)), 5000)
+    along = Degeneracy.of(planes, False).weakest
+    assert least < planes.correlation_along(along) < most
 
 
 def test_a_config_reaches_the_verdict(scanned):
