@@ -7,8 +7,9 @@ STEPS = 8  # stretches overlap: a new one begins this many times in each one's l
 
 def long_axis(points: np.ndarray) -> np.ndarray:
     """The (3,) direction in which (N, 3) points spread most."""
-    offsets = points - points.mean(0)
-    return np.linalg.eigh(offsets.T @ offsets).eigenvectors[:, -1]
+    columns = np.ascontiguousarray(points.T)  # NumPy is slow on rows of three
+    offsets = columns - columns.mean(1, keepdims=True)
+    return np.linalg.eigh(np.einsum("in,jn->ij", offsets, offsets)).eigenvectors[:, -1]
 
 
 def stretches(chainages: np.ndarray, length: float) -> np.ndarray:

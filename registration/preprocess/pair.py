@@ -40,12 +40,18 @@ class Pair:
             return scan
 
         large = min(len(source.points), len(target.points)) > FEW_POINTS
-        ours, theirs = in_parallel(prepared, (source, target), large)
+        order = -1 if len(source.points) < len(target.points) else 1  # a map gets the idle threads
+        ours, theirs = in_parallel(prepared, (source, target)[::order], large)[::order]
         return cls(ours, theirs, levelled, config=config)
 
     @property
     def voxel(self) -> float:
         return self.source.voxel
+
+    @property
+    def larger_first(self) -> int:
+        """The step that puts (source, target) in that order."""
+        return 1 if len(self.target.flat) < len(self.source.flat) else -1
 
     @cached_property
     def oriented(self) -> bool:
@@ -70,7 +76,8 @@ class Pair:
         """The source's and the target's, if both have it. Many pairs are decided without it."""
         if not self.has_intensity:
             return None
-        ours, theirs = in_parallel(lambda scan: scan.reflectance, (self.source, self.target))
+        scans = (self.source, self.target)[:: self.larger_first]
+        ours, theirs = in_parallel(lambda scan: scan.reflectance, scans)[:: self.larger_first]
         return (ours, theirs) if ours and theirs else None
 
     @cached_property

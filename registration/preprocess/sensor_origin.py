@@ -12,6 +12,7 @@ import numpy as np
 from ...backbones.ops.compiled import kernel
 from ..config import Config, SensorConfig
 from ..geometry.range_image import hidden_share
+from ..geometry.threads import in_parallel
 from ..geometry.vec3 import dot, row_of
 from ..geometry.voxels import sample
 
@@ -91,7 +92,7 @@ def _least_hidden(
     least, most = limits.refine_between_shares
     for step in limits.refine_steps_voxels if least < share < most else ():
         trials = sensor + step * voxel * np.r_[np.eye(3), -np.eye(3)]
-        shares = [hidden(trial) for trial in trials]
+        shares = in_parallel(hidden, list(trials))
         if min(shares) < 0.97 * share:
             sensor, share = trials[np.argmin(shares)], min(shares)
     return sensor, share

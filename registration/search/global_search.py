@@ -69,7 +69,7 @@ def _tiers(
     tiers: tuple[int, ...],
 ) -> Iterator[Hypotheses]:
     """From so many keypoints of the larger scan and of the smaller, whose are the queries."""
-    order = _larger_first(pair)
+    order = pair.larger_first
     jobs = zip((pair.source, pair.target)[::order], ups[::order], counts, strict=True)
     larger, smaller = tensors_in_parallel(lambda job: describe(cue, *job), list(jobs))
     return consensus(pair, *_matched(pair, smaller, larger)[::-order], tiers=tiers)
@@ -77,16 +77,11 @@ def _tiers(
 
 def _tier_at_any_turn(cue: Cue, pair: Pair) -> Iterator[Hypotheses]:
     """With no up axis: for things that have no floor, and for ground that is all floor."""
-    config, order = pair.config.search, _larger_first(pair)
+    config, order = pair.config.search, pair.larger_first
     larger, smaller = (pair.source, pair.target)[::order]
     queries = describe_turns(cue, smaller, config.turned_queries)
     matches = _matched(pair, queries, describe(cue, larger, None), TURNS)
     return consensus(pair, *matches[::-order], tiers=config.tiers[:1])
-
-
-def _larger_first(pair: Pair) -> int:
-    """The step that puts (source, target) in that order."""
-    return 1 if len(pair.target.flat) < len(pair.source.flat) else -1
 
 
 def _matched(

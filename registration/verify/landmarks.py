@@ -45,10 +45,9 @@ def _count_places(pair: Pair, ours: Hypothesis, telling: np.ndarray) -> int:
         0,
         points @ long_axis(ours.evidence.planes.points),
     )
-    distances = np.linalg.norm(points[:, None] - points, axis=-1)
-    chainages = chainages[
-        (distances < config.landmark_radius_voxels).sum(1) >= config.min_landmark_samples
-    ]
+    squared = sum((axis[:, None] - axis) ** 2 for axis in points.T)
+    crowds = np.count_nonzero(squared < config.landmark_radius_voxels**2, axis=1)
+    chainages = chainages[crowds >= config.min_landmark_samples]
     while len(chainages):
         # The first may be a gantry or a train, and so takes twice the length with it.
         length = config.landmark_spacing_voxels * (1 if count else 2)

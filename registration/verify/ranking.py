@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -12,7 +13,7 @@ from ..icp.plane_pairs import find_plane_pairs
 from ..preprocess.pair import Pair
 from .evidence import cost
 from .free_space import check_free_space
-from .verdict import Verdict, decide, is_rival, outweighs
+from .verdict import Verdict, decide, outweighs
 
 AT_ONCE = 2  # finalists: each that is verified may spare the work on the rest
 
@@ -86,11 +87,8 @@ def other_than(pair: Pair, best: Hypothesis, verified: Hypotheses) -> Hypotheses
 
 
 def decide_among(pair: Pair, best: Hypothesis, verified: Hypotheses) -> Verdict:
-    """The verdict on `best`. Only for its rivals is it worth the ICP to see if they are others."""
-    everything = verified + Hypotheses((best,))
-    rivals = verified.where(lambda other: is_rival(pair, other, best, everything))
-    same = set(rivals) - set(other_than(pair, best, rivals))
-    return decide(pair, best, verified.where(lambda other: other not in same))
+    """The verdict on `best`, beside poses that may include poorer versions of it."""
+    return decide(pair, best, verified, partial(other_than, pair, best))
 
 
 def is_plausible(pair: Pair, pose: np.ndarray) -> bool:

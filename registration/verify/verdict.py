@@ -1,5 +1,6 @@
 """From the evidence on the best pose and the others to "aligned", "ambiguous" or "failed"."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -27,12 +28,20 @@ class Verdict:
         return cls(best, status, (Finding(reason, details),))
 
 
-def decide(pair: Pair, best: Hypothesis, others: Hypotheses) -> Verdict:
-    """It only weighs the evidence that the hypotheses carry, and runs no ICP."""
+def decide(
+    pair: Pair,
+    best: Hypothesis,
+    others: Hypotheses,
+    elsewhere: Callable[[Hypotheses], Hypotheses] = lambda rivals: rivals,
+) -> Verdict:
+    """It only weighs the evidence that the hypotheses carry.
+
+    `elsewhere` drops those that are `best` again. That takes ICP, so it is given only the rivals.
+    """
     evidence, verified = best.evidence, others + Hypotheses((best,))
     if objection := find_objection(pair, best):
         return Verdict(best, "failed", (objection,))
-    rivals = others.where(lambda other: is_rival(pair, other, best, verified))
+    rivals = elsewhere(others.where(lambda other: _is_rival(pair, other, best, verified)))
     rivals = Hypotheses.of(sorted(rivals, key=lambda each: each.evidence.cost))
     if rivals and pair.config.ranking.rival_cost_ratio * rivals.best.evidence.cost < evidence.cost:
         finding = Finding(Reason.BETTER_POSE, (_separation(pair, best, rivals.best),))
@@ -122,7 +131,7 @@ def degenerate_motion(evidence: Evidence) -> str | None:
     return "the position along the tunnel" if kind == "shift" else "the turn about the shared axis"
 
 
-def is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypotheses) -> bool:
+def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypotheses) -> bool:
     config = pair.config
     if best.reflectance_matches or other.reflectance_matches:
         return other.singled_out
