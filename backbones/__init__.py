@@ -3,9 +3,10 @@
 from typing import TYPE_CHECKING
 
 from ..data.lazy import lazy_names
+from .catalogue import DEFAULT_MODEL, describe_checkpoint, find_checkpoint, shipped_models
 
 if TYPE_CHECKING:
-    from .checkpoint import DEFAULT_MODEL, find_checkpoint, load_model, save_model, shipped_models
+    from .checkpoint import load_model, save_model
     from .contract import (
         BACKBONES,
         Backbone,
@@ -38,6 +39,7 @@ __all__ = [
     "PointNet",
     "choose_device",
     "create_backbone",
+    "describe_checkpoint",
     "find_checkpoint",
     "finite_difference_jacobian",
     "load_model",

@@ -5,30 +5,15 @@ from dataclasses import asdict
 from pathlib import Path
 
 from ..data import InputError
+from .catalogue import DEFAULT_MODEL, HEADER_KEY, find_checkpoint
 from .devices import keeping_random_state
 from .model import Architecture, Model
 from .tensor_file import read_tensors, write_tensors
 
 FORMAT_VERSION = 2  # 1 had no networks for reflectance
-HEADER_KEY = "pointlk"
-SHIPPED = Path(__file__).parent / "weights"
-DEFAULT_MODEL = "pointnet-tunnel"
 KIND = "a pointlk checkpoint"
 
 _building = threading.Lock()  # or a thread could put back a random state that another had moved
-
-
-def shipped_models() -> list[str]:
-    return sorted(path.stem for path in SHIPPED.glob("*.safetensors"))
-
-
-def find_checkpoint(name: str | Path) -> Path:
-    """The file behind a shipped model's name, or behind a path."""
-    if name in shipped_models():
-        return SHIPPED / f"{name}.safetensors"
-    if not Path(name).is_file():
-        raise InputError(f"{name}: neither a file nor one of: {', '.join(shipped_models())}")
-    return Path(name)
 
 
 def save_model(model: Model, path: str | Path) -> None:

@@ -8,7 +8,9 @@ import sys
 
 import numpy as np
 import pytest
+import torch
 
+from pointlk.backbones import describe_checkpoint, load_model, shipped_models
 from pointlk.data import write_matrix, write_points
 from pointlk.data.simulation import simulate
 from pointlk.registration import align
@@ -85,11 +87,18 @@ def test_commands_that_need_no_network_do_not_import_pytorch():
         "simulate sites --stations 2 --step 3",
         "view a.laz b.laz --matrix m.txt",
         "view a.laz",
+        "models",
+        "models igcn-classifier",
         "compare a.laz b.laz --matrix m.txt --registration-mm 2 --csv sections.csv",
         first=no_window,
     )
-    assert statuses == [0] * 4
+    assert statuses == [0] * 6
     assert "torch" not in modules
+
+
+@pytest.mark.parametrize("name", shipped_models())
+def test_a_header_alone_gives_the_number_of_parameters(name):
+    assert describe_checkpoint(name)[1] == sum(map(torch.numel, load_model(name).parameters()))
 
 
 def test_refusals_do_not_import_pytorch():
@@ -98,6 +107,7 @@ def test_refusals_do_not_import_pytorch():
         "align cut.laz b.laz",
         "align line.ply b.laz",
         f"{ALIGN} -o b.laz",
+        f"{ALIGN} --model missing",
         f"{ALIGN} --init-within 1",
         f"{ALIGN} --stages guess",
         f"{ALIGN} --units furlongs",

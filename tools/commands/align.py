@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Exit, Option
 
+from ...backbones import find_checkpoint
 from ...data import (
     Cloud,
     InputError,
@@ -128,6 +129,7 @@ def align(
     if png:
         check_png(png, inputs)
     check_outputs([matrix, report, png], inputs, [output], overwrite)
+    find_checkpoint(model)
     if init:
         read_matrix(init)  # a wrong file is refused before the scans are read
     picked = read_point_pairs(point_pairs) if point_pairs else None

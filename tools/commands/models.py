@@ -1,14 +1,13 @@
 """`pointlk models`: what ships, and where a model's weights come from."""
 
 import json
-from typing import TYPE_CHECKING, Annotated, Any
+from pathlib import Path
+from typing import Annotated, Any
 
 from typer import Argument
 
+from ...backbones import DEFAULT_MODEL, describe_checkpoint, find_checkpoint, shipped_models
 from .options import AsJson
-
-if TYPE_CHECKING:
-    from ...backbones import Model
 
 
 def models(
@@ -25,10 +24,13 @@ def models(
       pointlk models igcn-classifier
       pointlk models site.safetensors --json
     """
-    from ...backbones import DEFAULT_MODEL, load_model, shipped_models
     from ..terminal.columns import in_columns, printable
 
-    records = [_record(each, load_model(each)) for each in ([name] if name else shipped_models())]
+    if name and find_checkpoint(name) == Path(name):  # a file of the user's may be damaged
+        from ...backbones import load_model
+
+        load_model(name)
+    records = [_record(each) for each in ([name] if name else shipped_models())]
     if as_json:
         print(json.dumps(records[0] if name else records, indent=2))
     elif name:
@@ -42,18 +44,21 @@ def models(
         print("\npointlk models MODEL shows its training, its figures and the terms of its data.")
 
 
-def _record(name: str, model: "Model") -> dict[str, Any]:
-    architecture = model.architecture
-    if model.classifier or model.segmenter:
-        purpose = "classifying shapes" if model.classifier else "labelling parts"
+def _record(name: str) -> dict[str, Any]:
+    header, parameters = describe_checkpoint(name)
+    architecture = header["architecture"]
+    if architecture.get("classifier") is not None:
+        purpose = "classifying shapes"
+    elif architecture.get("segmenter") is not None:
+        purpose = "labelling parts"
     else:
-        purpose = "aligning objects" if architecture.cells == 1 else "aligning scans"
+        purpose = "aligning objects" if architecture["cells"] == 1 else "aligning scans"
     return {
         "name": name,
         "for": purpose,
-        "parameters": sum(parameter.numel() for parameter in model.parameters()),
-        "architecture": {key: value for key, value in vars(architecture).items() if value},
-    } | model.card
+        "parameters": parameters,
+        "architecture": {key: value for key, value in architecture.items() if value},
+    } | (header["card"] or {})
 
 
 def _outline(record: dict[Any, Any], indent: str = "") -> list[str]:
