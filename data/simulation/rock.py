@@ -7,6 +7,7 @@ import numpy as np
 from numba import njit
 
 from ..kernel_cache import cached
+from .inlining import inlined
 
 LATTICE = 32  # side of the table of random heights
 NO_FACE = 1e6
@@ -41,7 +42,7 @@ class Rock(NamedTuple):
     works: Works
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def clearance(rock: Rock, x: float, y: float, z: float) -> float:
     """Roughly the distance to the ground, negative within it."""
     y, z = y - rock.bend[0] * np.sin(rock.bend[1] * x), z - rock.bend[2] * x
@@ -102,7 +103,7 @@ def converged(squeezes: np.ndarray, passages: np.ndarray, points: np.ndarray) ->
     return moved
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def convergence(
     squeezes: np.ndarray, passages: np.ndarray, x: float, y: float, z: float
 ) -> tuple[float, float]:
@@ -115,7 +116,7 @@ def convergence(
     return dy, dz
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def under_coats(
     coats: np.ndarray, passages: np.ndarray, x: float, y: float, z: float
 ) -> tuple[float, float, float, float, float]:
@@ -139,7 +140,7 @@ def under_coats(
     return y, z, sprayed * play, coarse_share, own
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _to_face(
     face: float, passages: np.ndarray, lattice: np.ndarray, x: float, y: float, z: float
 ) -> float:
@@ -152,7 +153,7 @@ def _to_face(
     return face - x - 0.25 * dish + FACE_RELIEF * rough
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def to_muck(piles: np.ndarray, lattice: np.ndarray, x: float, y: float, z: float) -> float:
     gap = 1e9
     for i in range(len(piles)):
@@ -165,7 +166,7 @@ def to_muck(piles: np.ndarray, lattice: np.ndarray, x: float, y: float, z: float
     return gap
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def to_set(
     sets: tuple[float, float, float, float], lattice: np.ndarray, x: float, wall: float
 ) -> float:
@@ -176,7 +177,7 @@ def to_set(
     return max(abs(x - middle) - width / 2, wall - depth)
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def board(
     lagging: tuple[float, float], pitch: float, lattice: np.ndarray, x: float, y: float, z: float
 ) -> float:
@@ -186,14 +187,14 @@ def board(
     return lagging[1] * lattice[bay % LATTICE, row % LATTICE, layer % LATTICE]
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _ramp(t: float) -> float:
     """Rises smoothly from 0 at 0 to 1 at 1."""
     t = min(max(t, 0.0), 1.0)
     return t * t * (3 - 2 * t)
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def smooth_noise(lattice: np.ndarray, u: float, v: float, w: float) -> float:
     i, j, k = int(np.floor(u)), int(np.floor(v)), int(np.floor(w))
     u, v, w = u - i, v - j, w - k

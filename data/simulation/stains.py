@@ -8,6 +8,7 @@ from numba import njit
 from scipy.spatial.transform import Rotation
 
 from ..kernel_cache import cached
+from .inlining import inlined
 from .rock import LATTICE, smooth_noise
 
 SCALES = np.geomspace(0.12, 2.5, 4)  # metres across the blots of each octave, on average
@@ -66,7 +67,7 @@ def stains_at(stains: Stains, places: np.ndarray) -> np.ndarray:
     return values
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _on_mark(lattice: np.ndarray, side: float, rarity: float, x: float, y: float, z: float) -> bool:
     """A mark is a scrawl of blocks, in a box that lies anywhere in its cube."""
     i, j, k = np.floor(x / side), np.floor(y / side), np.floor(z / side)
@@ -80,6 +81,6 @@ def _on_mark(lattice: np.ndarray, side: float, rarity: float, x: float, y: float
     return _pick(lattice, key + block) > 0
 
 
-@njit(inline="always")
+@inlined
 def _pick(lattice: np.ndarray, key: int) -> float:
     return lattice[key % LATTICE, key // LATTICE % LATTICE, key // LATTICE**2 % LATTICE]

@@ -7,6 +7,7 @@ from numba import njit
 
 from ..kernel_cache import UNCOUNTED, cached
 from .finish import Finish
+from .inlining import inlined
 from .rock import (
     LATTICE,
     Rock,
@@ -87,7 +88,7 @@ def _describe(
         rows[n, 3], rows[n, 4], rows[n, 5] = place
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _as_built(rock: Rock, hit: Vector) -> Vector:
     """In straight coordinates, and before the walls converged: stains move with the ground."""
     x, y, z = hit
@@ -106,7 +107,7 @@ def _ground_normal(rock: Rock, hit: Vector) -> Vector:
     return a, b, c
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _solid_normal(kind: int, to_unit: np.ndarray, unit: Vector) -> Vector:
     """Of any length, at a place on the unit shape."""
     u, v, w = unit
@@ -119,7 +120,7 @@ def _solid_normal(kind: int, to_unit: np.ndarray, unit: Vector) -> Vector:
     return times(to_unit.T, (u, v, w))
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _ground(rock: Rock, finish: Finish, place: Vector, normal: Vector) -> tuple[float, float, int]:
     """The mean tone, the stains' strength, and the layer: 0 as built, -1 muck, n the nth coat."""
     (x, y, z), works = place, rock.works
@@ -149,7 +150,7 @@ def _ground(rock: Rock, finish: Finish, place: Vector, normal: Vector) -> tuple[
     return tone, strength, layer
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _wetness(finish: Finish, place: Vector) -> float:
     which, level, tone = finish.wet
     if not tone:

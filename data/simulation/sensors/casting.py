@@ -7,6 +7,7 @@ from numba import njit
 from numpy.random import Generator
 
 from ...kernel_cache import UNCOUNTED
+from ..inlining import inlined
 from ..rock import smooth_noise
 from ..scene import Vector
 from .ground import Ground, cast_at_ground
@@ -126,7 +127,7 @@ def _window(
     return int(np.searchsorted(angles, middle - half)), int(np.searchsorted(angles, middle + half))
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _within_box(
     part: Any, start: Vector, ray: Vector, near: float, far: float
 ) -> tuple[float, float]:
@@ -137,7 +138,7 @@ def _within_box(
     return near, far
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _hit_foliage(
     part: Any, start: Vector, ray: Vector, at: float, far: float, rng: Generator
 ) -> float:

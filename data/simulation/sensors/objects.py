@@ -9,6 +9,7 @@ from scipy.spatial.transform import Rotation
 
 from ...datasets.site import Limits
 from ...kernel_cache import UNCOUNTED
+from ..inlining import inlined
 from ..instrument import warp
 from ..rock import smooth_noise
 from .capture import Capture, Scoring, log_uniform
@@ -171,13 +172,13 @@ def _gap(body: Body, x: float, y: float, z: float) -> float:
     return gap
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _to_part(part: Any, x: float, y: float, z: float) -> float:
     u, v, w = along_axes(part, x - part.centre[0], y - part.centre[1], z - part.centre[2])
     return distance(part, u, v, w)
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def _blended(first: float, second: float, width: float) -> float:
     """The lesser of two distances, with the corner between them rounded."""
     return min(first, second) - max(width - abs(first - second), 0.0) ** 2 / (4 * width)

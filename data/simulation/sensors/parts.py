@@ -6,6 +6,7 @@ import numpy as np
 from numba import njit
 from numpy.typing import ArrayLike
 
+from ..inlining import inlined
 from ..scene import Vector
 
 BOX, CYLINDER, BALL, GABLE = range(4)  # a cylinder is about its own z, and a ridge along its x
@@ -74,7 +75,7 @@ def clearance(thing: np.ndarray, place: np.ndarray) -> float:
     return float(np.linalg.norm(np.maximum(np.abs(local) - thing["half"], 0), axis=1).min())
 
 
-@njit(fastmath=True, inline="always")
+@inlined
 def along_axes(part: Any, x: float, y: float, z: float) -> Vector:
     axes = part.axes
     return (
