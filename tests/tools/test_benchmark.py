@@ -1,12 +1,15 @@
 import json
 import os
+import re
 import sys
+from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from pointlk.data import read_cloud, read_matrix
-from pointlk.tools.benchmark import aligning, clock, launcher, machine, run, scans
+from pointlk.data import InputError, read_cloud, read_matrix
+from pointlk.tools.benchmark import aligning, clock, launcher, machine, run, scans, surveying
 from pointlk.tools.benchmark.bench import Bench
 
 
@@ -16,15 +19,34 @@ def bench(tmp_path, monkeypatch):
     return Bench(scans.Scans(tmp_path, "drift", "small", 0), tmp_path / "out", "cpu", 1)
 
 
+@pytest.fixture
+def commands(monkeypatch):
+    """The commands that would have run, for tests of what the Python calls give."""
+    given = []
+
+    def record(module, arguments, environment):
+        given.append(arguments)
+        return finished(1)
+
+    monkeypatch.setattr("pointlk.tools.benchmark.bench.time_module", record)
+    return given
+
+
+def finished(seconds, peak_mib=100, status=0):
+    return clock.Finished(status, "", "", clock.Timing(seconds, 2 * seconds, peak_mib))
+
+
 def test_json_has_the_machine_and_a_row_for_each_job(pointlk, bench, monkeypatch):
     monkeypatch.setattr(run.files, "WRITTEN", {".laz": "las"})
-    status, output, table = pointlk("benchmark", "--features=apply", "--sizes=small", "--json")
+    options = "--features=apply", "--sizes=small", "--repeats=2", "--json"
+    status, output, table = pointlk("benchmark", *options)
     result = json.loads(output)
     ours, floor = result["rows"]
     assert status == 0 and result["machine"]["cores"] == os.cpu_count()
     assert result["machine"]["versions"]["numpy"] == np.__version__
     assert (ours["size"], ours["feature"], ours["name"]) == ("small", "apply", ".laz")
-    assert ours["command"].keys() == {"seconds", "cpu_seconds", "peak_mib"} and ours["python"]
+    assert ours["command"].keys() == {"seconds", "cpu_seconds", "peak_mib", "runs"}
+    assert ours["command"]["runs"] == ours["python"]["runs"] == 2
     assert floor["python"] and not floor["command"] and floor["name"] in table
 
 
@@ -50,6 +72,56 @@ def test_peers_that_are_not_installed_are_skipped(bench, monkeypatch):
 def test_a_command_that_fails_gets_no_time(bench):
     row = bench.time("info", command=["info", bench.out / "absent.laz"])
     assert row.command is None and "no such file" in row.note
+
+
+def test_a_job_that_the_site_does_not_suit_is_skipped(bench):
+    def refuse():
+        raise InputError("no surface in common")
+
+    assert bench.time("compare", refuse).note == "skipped: no surface in common"
+
+
+def test_a_refusal_is_timed_and_named(bench, monkeypatch):
+    refused = finished(3, status=3)
+    monkeypatch.setattr("pointlk.tools.benchmark.bench.time_module", lambda *_, **__: refused)
+    row = bench.time("align", command=["align"])
+    assert (row.command.seconds, row.note) == (3, "not aligned")
+
+
+@pytest.mark.parametrize(
+    ("runs", "status", "timing"),
+    [
+        ([(9, 100), (1, 300), (2, 100), (4, 100), (3, 100), (50, 900)], 0, (3, 6, 300, 5)),
+        ([(40,), (30,), (1,)], 0, (35, 70, 100, 2)),  # a minute is enough
+        ([(1,), (7, 100, 2), (1,)], 2, (7, 14, 100, 1)),  # no median hides a failure
+    ],
+)
+def test_processes_give_median_times_and_the_greatest_peak(runs, status, timing):
+    process = clock.time_processes(iter([finished(*run) for run in runs]).__next__, 5, good=[0])
+    assert (process.status, process.timing) == (status, clock.Timing(*timing))
+
+
+def test_hard_pairs_come_with_intensity_and_a_wrong_pose_is_named(bench, commands, monkeypatch):
+    def accept(source, target, device):
+        assert np.ptp(source.intensity) and np.ptp(target.intensity)
+        return SimpleNamespace(status="aligned", transform=np.eye(4))
+
+    monkeypatch.setattr(aligning, "align", accept)
+    assert [row.note for row in aligning.by_intensity(bench)] == ["wrong"] * 3
+    assert [row.note for row in aligning.refusals(bench)] == ["wrongly accepted"] * 3
+    assert len({source.read_bytes() for _, source, *_ in commands}) == 6
+
+
+def test_control_puts_every_station_on_the_grid(bench, commands, monkeypatch):
+    monkeypatch.setitem(scans.SIZES, "small", scans.SIZES["small"]._replace(step=1))
+    (row,) = surveying.with_control(replace(bench, repeats=0))
+    assert float(re.fullmatch(r"2 placed, the worst (.*) mm off", row.note)[1]) < 3
+    assert "--control" in commands[0]
+
+
+def test_the_help_names_every_feature(pointlk):
+    words = re.findall(r"[\w-]+", pointlk("benchmark", "--help")[1])
+    assert set(run.FEATURES) <= set(words)
 
 
 def test_a_stalled_process_is_stopped_and_is_not_charged_our_memory():

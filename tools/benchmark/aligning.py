@@ -1,47 +1,86 @@
-"""Rows for aligning: two scans, the peers on the same two, and LK on shapes."""
+"""Rows for aligning: two scans, the peers on the same two, hard pairs, and LK on shapes."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 from importlib.util import find_spec
-from statistics import median
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ...data import read_cloud
 from ...registration import Result, align, align_batch
 from ...registration.geometry import se3
 from ..evaluation.shape_pairs import LIMITS
 from . import peers
 from .bench import Bench, Row
-from .clock import ENOUGH, Finished, Timing, time_calls, time_module
-from .scans import SIZES, copy_pairs
+from .clock import ENOUGH, Finished, Timing, time_calls, time_module, time_processes
+from .scans import SIZES, Scans, copy_pairs
 
 BACKBONES = "pointnet", "igcn", "mgsagc"
 VOXELS = 0.25, 0.5  # metres; a peer is given the better of them
 BATCH = 16
+STAINS = 0.15  # RMS of the log reflectance
 
 
 def first_run(bench: Bench) -> Iterator[Row]:
     command = ["align", *bench.scans.pair, "--device", bench.device]
     no_kernels = {"NUMBA_CACHE_DIR": str(bench.out)}
-    yield bench.time("align, compiling", command=command, environment=no_kernels)
+    once = replace(bench, repeats=0)
+    yield once.time("align, compiling", command=command, environment=no_kernels)
 
 
 def two_scans(bench: Bench) -> Iterator[Row]:
     scans = bench.scans
-
-    def verdict(result: Result) -> str:
-        if result.status != "aligned":
-            return result.status
-        return "right" if scans.is_right(result.transform) else "wrong"
-
     for model in (f"{backbone}-tunnel" for backbone in BACKBONES):
         call = partial(align, *scans.points, model=model, device=bench.device)
         command = ["align", *scans.pair, "--model", model, "--device", bench.device]
-        yield bench.time(model, call, command, verdict)
+        yield bench.time(model, call, command, partial(_verdict, scans))
     command = ["align", *scans.pair, "-o", bench.out / "moved.laz", "--write-anyway"]
     yield bench.time("with -o .laz", command=[*command, "--device", bench.device])
+
+
+def by_intensity(bench: Bench) -> Iterator[Row]:
+    """Tunnels whose stains decide the pose, after the usual pair with its intensity."""
+    sites = {
+        bench.scans.kind: bench.scans,
+        "stained tube": bench.scans.another("blank", STAINS),
+        "stained lining": bench.scans.another("niches", STAINS),
+    }
+    for name, scans in sites.items():
+        yield _with_intensity(bench, name, scans.pair, partial(_verdict, scans))
+
+
+def refusals(bench: Bench) -> Iterator[Row]:
+    """Pairs that no pose should be accepted for."""
+    usual = bench.scans
+    elsewhere = usual.another(usual.kind, seed=usual.seed + 1)
+    pairs = {
+        "two different sites": (elsewhere.pair[0], usual.pair[1]),
+        "painted tube": usual.another("blank", stains=0).pair,
+        "painted lining": usual.another("niches", stains=0).pair,
+    }
+
+    def verdict(result: Result) -> str:
+        return "wrongly accepted" if result.status == "aligned" else result.status
+
+    for name, pair in pairs.items():
+        yield _with_intensity(bench, name, pair, verdict)
+
+
+def _with_intensity(
+    bench: Bench, name: str, pair: tuple[Path, Path], note: Callable[[Result], str]
+) -> Row:
+    call = partial(align, *map(read_cloud, pair), device=bench.device)
+    return bench.time(name, call, ["align", *pair, "--device", bench.device], note)
+
+
+def _verdict(scans: Scans, result: Result) -> str:
+    if result.status != "aligned":
+        return result.status
+    return "right" if scans.is_right(result.transform) else "wrong"
 
 
 def other_tools(bench: Bench) -> Iterator[Row]:
@@ -70,6 +109,8 @@ def _peer(bench: Bench, name: str) -> Row:
 
     tries = {voxel: run(voxel, 0, patience) for voxel in VOXELS}
     voxel, best = max(tries.items(), key=lambda each: merit(each[1]))
+    if best.status == 0:
+        best = time_processes(partial(run, voxel, 0, patience), bench.repeats, good=[0])
     if best.status != 0:
         return Row(name, note=f"gave no pose: {best.complaint}")
     warm = run(voxel, bench.repeats, 2 * patience + ENOUGH)
@@ -91,7 +132,7 @@ def _one_by_one(bench: Bench, model: str, targets: np.ndarray, turns: np.ndarray
     pairs = zip(targets @ turns, targets, strict=True)
     _, results = time_calls(lambda: solve(*next(pairs)), BATCH - 1)
     right = _count_right(np.array([each.transform for each in results]), turns[1:])
-    return Row(model, None, Timing(median(each.seconds["lk"] for each in results)), right)
+    return Row(model, None, Timing.over([Timing(each.seconds["lk"]) for each in results]), right)
 
 
 def _in_a_batch(bench: Bench, model: str, targets: np.ndarray, turns: np.ndarray) -> Row:

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ...data import InputError
 from ..commands.options import NOT_ALIGNED
-from ..window.launch import ViewerError
-from .clock import Timing, time_calls, time_module
+from .clock import Finished, Timing, time_calls, time_module, time_processes
 from .scans import Scans
 
 CLI = "pointlk.tools.cli"
+ANSWERED = 0, NOT_ALIGNED  # exit statuses
 
 
 @dataclass(frozen=True)
@@ -45,16 +46,21 @@ class Bench:
         if call:
             try:
                 python, results = time_calls(call, self.repeats, self._empty)
-            except ViewerError as error:
+            except InputError as error:  # nothing can draw here, or the site does not suit the job
                 return Row(name, note=f"skipped: {error}")
             outcome = note(results[-1])
         if not command:
             return Row(name, None, python, outcome)
-        self._empty()
-        process = time_module(CLI, command, environment=environment)
-        if process.status not in (0, NOT_ALIGNED):
+
+        def run() -> Finished:
+            self._empty()
+            return time_module(CLI, command, environment=environment)
+
+        process = time_processes(run, self.repeats, ANSWERED)
+        if process.status not in ANSWERED:
             return Row(name, None, python, f"the command failed: {process.complaint}")
-        return Row(name, process.timing, python, outcome)
+        refusal = "not aligned" if process.status == NOT_ALIGNED else ""
+        return Row(name, process.timing, python, outcome or refusal)
 
     def _empty(self) -> None:
         shutil.rmtree(self.out, ignore_errors=True)

@@ -5,12 +5,12 @@ import os
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from statistics import median
 from typing import Any
 
-ENOUGH = 2.0  # seconds of timed runs, after which a call is not repeated
+ENOUGH = 60.0  # seconds of timed runs, after which a call or a process is not repeated
 LONGEST = 3600.0  # seconds for a process that has no limit of its own
 
 
@@ -19,6 +19,18 @@ class Timing:
     seconds: float
     cpu_seconds: float | None = None  # of all threads and child processes
     peak_mib: float | None = None
+    runs: int = 1
+
+    @staticmethod
+    def over(timings: Sequence["Timing"]) -> "Timing":
+        """The median times of several runs, and the greatest of their peaks."""
+        cpu_seconds = [each.cpu_seconds for each in timings if each.cpu_seconds is not None]
+        return Timing(
+            median(each.seconds for each in timings),
+            median(cpu_seconds) if cpu_seconds else None,
+            max((each.peak_mib for each in timings if each.peak_mib is not None), default=None),
+            len(timings),
+        )
 
 
 @dataclass(frozen=True)
@@ -39,15 +51,24 @@ def time_calls(
     if repeats:
         before()
         call()
-    seconds: list[float] = []
-    cpu_seconds, results = [], []
-    while len(seconds) < max(repeats, 1) and sum(seconds) < ENOUGH:
+    timings: list[Timing] = []
+    results = []
+    while _needs_more(timings, repeats):
         before()
         cpu, began = _cpu_time(), time.perf_counter()
         results.append(call())
-        seconds.append(time.perf_counter() - began)
-        cpu_seconds.append(_cpu_time() - cpu)
-    return Timing(median(seconds), median(cpu_seconds)), results
+        timings.append(Timing(time.perf_counter() - began, _cpu_time() - cpu))
+    return Timing.over(timings), results
+
+
+def time_processes(run: Callable[[], Finished], repeats: int, good: Collection[int]) -> Finished:
+    """The last of up to `repeats` runs, with their medians. A status not in `good` ends them."""
+    timings: list[Timing] = []
+    while _needs_more(timings, repeats):
+        if (process := run()).status not in good:
+            return process
+        timings.append(process.timing)
+    return replace(process, timing=Timing.over(timings))
 
 
 def time_module(
@@ -64,6 +85,10 @@ def time_module(
     )
     status, output, errors, timing = json.loads(answer)
     return Finished(status, output, errors.strip().rpartition("\n")[2], Timing(*timing))
+
+
+def _needs_more(timings: Sequence[Timing], repeats: int) -> bool:
+    return len(timings) < max(repeats, 1) and sum(each.seconds for each in timings) < ENOUGH
 
 
 def _cpu_time() -> float:

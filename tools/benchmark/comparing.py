@@ -19,7 +19,8 @@ RADIUS, NORMAL_RADIUS, MAX_CHANGE = 0.15, 0.3, 1.0  # metres, for both tools
 
 def comparing(bench: Bench) -> Iterator[Row]:
     scans, outputs = bench.scans, ["-o", bench.out / "change.laz", "--device", bench.device]
-    yield bench.time("-o", command=["compare", *scans.pair, *outputs])
+    call = partial(compare, *scans.points, device=bench.device)
+    yield bench.time("-o", call, ["compare", *scans.pair, *outputs])
     report = ["--report", bench.out / "change.html"]
     yield bench.time("-o --report", command=["compare", *scans.pair, *outputs, *report])
 

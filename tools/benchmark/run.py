@@ -6,7 +6,7 @@ from tempfile import TemporaryDirectory
 
 from ...data import InputError
 from ...data.simulation import check_choice
-from . import aligning, comparing, files, workflows
+from . import aligning, comparing, files, surveying, workflows
 from .bench import Bench, Row
 from .scans import SIZES, Scans
 
@@ -16,6 +16,8 @@ FEATURES: dict[str, tuple[Callable[[Bench], Iterator[Row]], tuple[str, ...]]] = 
     "first-run": (aligning.first_run, SMALL),
     "align": (aligning.two_scans, ALL),
     "peers": (aligning.other_tools, ALL),
+    "intensity": (aligning.by_intensity, USUAL),
+    "refusal": (aligning.refusals, USUAL),
     "lk": (aligning.shapes, SMALL),
     "read": (files.reading, ALL),
     "write": (files.writing, ALL),
@@ -27,7 +29,8 @@ FEATURES: dict[str, tuple[Callable[[Bench], Iterator[Row]], tuple[str, ...]]] = 
     "train": (workflows.training, SMALL),
     "finetune": (workflows.finetuning, SMALL),
     "evaluate": (workflows.evaluating, USUAL),
-    "survey": (workflows.surveying, USUAL),
+    "survey": (surveying.without_control, USUAL),
+    "control": (surveying.with_control, USUAL),
 }
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...data import read_cloud, read_matrix, write_matrix, write_points
 from ...data.datasets.object_pairs import random_rotations
 from ...data.datasets.site import Limits
-from ...data.simulation import simulate, write_site
+from ...data.simulation import Station, simulate, write_site
 from ..evaluation.scoring import PoseError
 
 
@@ -38,12 +38,21 @@ class Scans:
     kind: str
     size: str
     seed: int
+    stains: float | None = None
+
+    def another(self, kind: str, stains: float | None = None, seed: int | None = None) -> "Scans":
+        """A site of the same size, in a folder of its own."""
+        seed = self.seed if seed is None else seed
+        return Scans(self.folder / f"{kind}-{seed}-{stains}", kind, self.size, seed, stains)
+
+    def simulate(self) -> list[Station]:
+        step, stations, _ = SIZES[self.size]
+        return simulate(self.kind, self.seed, stations=stations, step=step, stains=self.stains)
 
     @cached_property
     def site(self) -> Path:
         """A folder of LAZ files with their true poses."""
-        step, stations, _ = SIZES[self.size]
-        scans = simulate(self.kind, self.seed, stations=stations, step=step)
+        scans = self.simulate()
         write_site(self.folder / "site", scans)
         write_matrix(self.folder / "truth.txt", scans[1].pose_in(scans[0]))
         return self.folder / "site"

@@ -9,7 +9,6 @@ import numpy as np
 from ...backbones import load_model
 from ...data.layouts import read_sites
 from ...registration import align
-from ...registration.survey import survey
 from ..evaluation import records, run
 from ..training.budget import Budget
 from ..training.data.field_data import Reading, gather
@@ -71,14 +70,4 @@ def evaluating(bench: Bench) -> Iterator[Row]:
         lambda: run.evaluate(read_sites(site), device=bench.device),
         ["evaluate", site, "--device", bench.device],
         lambda scored: f"recall {records.to_dict(scored)['recall']:.0%} of {len(scored)} pairs",
-    )
-
-
-def surveying(bench: Bench) -> Iterator[Row]:
-    stations = bench.scans.stations
-    yield bench.time(
-        f"{len(stations)} stations",
-        partial(survey, stations, device=bench.device),
-        ["survey", *stations, "-o", bench.out / "survey", "--device", bench.device],
-        lambda result: f"{len(result.poses)} placed",
     )

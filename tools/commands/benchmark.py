@@ -13,23 +13,36 @@ from .options import AsJson, Device, Seed
 if TYPE_CHECKING:
     from ..benchmark.bench import Row
 
-LINE = "{:<6} {:<10} {:<28} {:>9} {:>7} {:>6} {:>9} {:>7}  {}"
-HEADINGS = "size", "feature", "", "command s", "CPU s", "MiB", "Python s", "CPU s", ""
+LINE = "{:<6} {:<10} {:<28} {:>9} {:>7} {:>6} {:>4} {:>9} {:>7} {:>4}  {}"
+HEADINGS = (
+    "size",
+    "feature",
+    "",
+    "command s",
+    "CPU s",
+    "MiB",
+    "runs",
+    "Python s",
+    "CPU s",
+    "runs",
+    "",
+)
 
 
 def benchmark(
     features: Annotated[
         str,
         Option(
-            help="Any of start, first-run, align, peers, lk, read, write, apply, view, report, "
-            "compare, m3c2, train, finetune, evaluate, survey. Default: all."
+            help="Any of start, first-run, align, peers, intensity, refusal, lk, read, write, "
+            "apply, view, report, compare, m3c2, train, finetune, evaluate, survey, control. "
+            "Default: all."
         ),
     ] = "",
     sizes: Annotated[
         str, Option(help="Any of small, large, full: 0.15, 1.3 and 21 million points a scan.")
     ] = "small,large",
     kind: Annotated[str, Option(help="Of site, as for simulate.")] = "drift",
-    repeats: Annotated[int, Option(min=1, help="The most timed runs of a Python call.")] = 5,
+    repeats: Annotated[int, Option(min=1, help="The most timed runs of a call or a command.")] = 5,
     seed: Seed = 0,
     device: Device = None,
     as_json: AsJson = False,
@@ -67,7 +80,9 @@ def _figures(row: "Row") -> list[str]:
         (row.command and row.command.seconds, 2),
         (row.command and row.command.cpu_seconds, 2),
         (row.command and row.command.peak_mib, 0),
+        (row.command and row.command.runs, 0),
         (row.python and row.python.seconds, 4),
         (row.python and row.python.cpu_seconds, 3),
+        (row.python and row.python.runs, 0),
     ]
     return ["" if value is None else f"{value:.{decimals}f}" for value, decimals in columns]
