@@ -1,8 +1,14 @@
+import os
 import sys
 
 import pytest
 
 from pointlk.tools.cli import main
+
+# Idle threads of PyTorch and OpenBLAS spin, on the cores that the other test processes need.
+# Both read these as they load.
+os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
 
 
 @pytest.fixture
