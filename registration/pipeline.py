@@ -58,7 +58,7 @@ def from_search(pair: Pair, found: Hypotheses, ranked: Hypotheses, stages: Stage
 def from_doubt(pair: Pair, ranked: Hypotheses, stages: Stages) -> Hypotheses:
     """`ranked`, after the searches for where its leader may have slipped from."""
     rounds = stages.search_reflectance(pair) if pair.reflectance else iter(())
-    with alongside(list, islice(rounds, 1)) as first:  # it needs no pose, so it can begin now
+    with alongside(lambda: list(islice(rounds, 1))) as first:  # it needs no pose, so it begins now
         ranked = from_weak_direction(pair, ranked, stages)
         return from_reflectance(pair, chain(first(), rounds), ranked, stages)
 

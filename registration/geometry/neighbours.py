@@ -154,7 +154,7 @@ def nearest_to(grid: Grid, x: float, y: float, z: float, radius: float, blocks: 
         start = blocks[block, 0]
         bits = least(offsets_to(grid, start, x, y, z)[3])
         best = min(best, (bits & -BLOCK) << 32 | np.int64(start) + (bits & BLOCK - 1))
-    return best & 0xFFFFFFFF if best < limit else -1
+    return int(best & 0xFFFFFFFF) if best < limit else -1
 
 
 @helper
