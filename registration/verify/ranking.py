@@ -133,4 +133,6 @@ def _converges_to(pair: Pair, other: Hypothesis, best: Hypothesis) -> bool:
         return True
     # So close by, both rest on the same surfaces, and a small difference is a real one.
     ours = find_plane_pairs(pair, best.pose, schedule.planes).normalised_residual
-    return planes.normalised_residual > config.close_rival_residual_ratio * ours
+    # Beside a clear winner nothing repeats, so any dip that fits less well is the same place.
+    ratio = 1 if best.clear_winner else config.close_rival_residual_ratio
+    return planes.normalised_residual > ratio * ours

@@ -181,13 +181,16 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
     """A face, a gantry or a vehicle may have moved, so none of them decides alone.
 
     It takes landmarks if one stretch alone holds the pose, or nearly so between bare walls; if the
-    pose only fits without one; or if most of the walls do not fit it.
+    pose only fits without one; or if most of the walls do not fit it. Not even they will do where
+    a lining fits other poses better: gantries in a train move together.
     """
     evidence, config = best.evidence, pair.config
     if best.settled or pair.stable or evidence.degeneracy is None:
         return False
     if best.singled_out:  # reflectance tells the place, but without LK only to a voxel or so
         return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
+    if 2 * best.relief_score < -config.change.min_relief_score and evidence.bare_walls:
+        return True
     doubts = (
         evidence.degeneracy.left_share < config.change.max_left_share and evidence.bare_walls,
         evidence.whole_violation_ratio > config.verdict.max_violation_ratio,

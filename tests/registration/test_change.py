@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from pointlk.data.simulation import simulate, simulate_pair
+from pointlk.registration import align
 from pointlk.registration.geometry.stretches import outside_firmest_stretch, stretches
 from pointlk.registration.icp.offsets import Offsets
 
@@ -128,6 +129,22 @@ def test_a_pose_that_rests_on_plant_is_not_accepted(visited, kind, changes, seed
     pair = visited(kind, *changes, seed=seed, errors=errors)
     result = pair.align()
     assert result.status != "aligned" or pair.errors(result.transform)[1] < 0.02
+
+
+@pytest.mark.parametrize("seed", [1, 2, 7])
+def test_two_gantries_are_refused_whatever_the_noise(visited, seed):
+    """With these tenths of a millimetre they were aligned, 14 m off."""
+    pair = visited("segmental", "plant", seed=464734)
+    source = pair.source + np.random.default_rng(seed).normal(0, 1e-4, pair.source.shape)
+    assert align(source, pair.target).status != "aligned"
+
+
+def test_relief_within_one_stretch_does_not_single_a_pose_out():
+    """Plant that was laid on itself end for end had the only relief, and took the pose 23 m off."""
+    first, second = simulate("segmental", 8102, stations=1, visits=2, changes=["all"], errors=True)
+    result = align(second.cloud, first.cloud)
+    miss = (result.transform - second.pose_in(first)) @ [*second.points.mean(0), 1]
+    assert result.status != "aligned" or np.linalg.norm(miss) < 0.02
 
 
 @pytest.mark.parametrize("length", [3, 10, 1000])
