@@ -10,6 +10,7 @@ from ..geometry import se3
 from ..icp.gauss_newton import plane_jacobian
 from ..result import Result
 from ..verify.covariance import BOUND
+from .measure import NORMAL_95
 
 UNSEEN_VOXELS = 0.1  # the deviation of a given pose along a motion that the scans cannot check
 
@@ -50,7 +51,7 @@ def aligned(result: Result) -> Placement:
 
 def stated(pose: np.ndarray, bound: float) -> Placement:
     """A (4, 4) pose that the user knows to within a 95% `bound`, in every direction."""
-    covariance = np.diag([0, 0, 0, 1, 1, 1]) * (bound / BOUND) ** 2
+    covariance = np.diag([0, 0, 0, 1, 1, 1]) * (bound / NORMAL_95) ** 2
     return Placement(pose, np.zeros(3), covariance, "stated")
 
 

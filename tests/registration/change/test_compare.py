@@ -151,6 +151,13 @@ def test_two_visits_are_aligned_on_the_ground_that_stayed(visits):
     assert np.median(change.change_mm[crown]) == pytest.approx(truth, abs=2.5)
 
 
+def test_a_stated_accuracy_is_reported_as_it_was_given(visits):
+    later, earlier, _ = visits
+    pose = later.pose_in(earlier)
+    change = compare(later.points, earlier.points, matrix=pose, registration_mm=3)
+    assert change.registration_mm == pytest.approx(3)
+
+
 def test_a_given_pose_stands_and_its_error_widens_the_level(visits):
     later, earlier, _ = visits
     wrong = se3.translation(np.array([0, 0, 0.02])) @ later.pose_in(earlier)
