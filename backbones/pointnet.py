@@ -80,8 +80,10 @@ class PointNet(Backbone):
 
     def _averaged(self, cells: Cells, slopes: bool) -> Jet:
         moving = MovingCells.of(cells, slopes)
-        responses = moving.points
-        for layer in (*self.hidden, self.last):
+        responses, layers = moving.points, (*self.hidden, self.last)
+        if not (slopes or torch.is_grad_enabled()):
+            return moving.mean_contrast(Jet(through_layers(responses.value, layers)))
+        for layer in layers:
             responses = responses.affine(layer.weight, layer.bias).rectified()
         return moving.mean_contrast(responses)
 

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from .precision import quick_dtype
+
 IMAGES = 16  # on one thread, PyTorch keeps smaller batches away from oneDNN
 FEWEST_PRODUCTS = 3_000_000  # below this, oneDNN takes longer to start than it saves
 # Activations for this many points stay in a CPU's cache, which about halves the time.
@@ -30,7 +32,8 @@ def through_layers(points: Tensor, layers: Iterable[Any]) -> Tensor:
     """Linear layers with a ReLU after each, in the points' own precision and without gradients."""
     if points.is_cpu and torch.is_autocast_enabled("cpu"):  # which does not reach the fused layer
         points = points.to(torch.get_autocast_dtype("cpu"))
-    fused = points.is_cpu and points.dtype != torch.float64 and _can_fuse()
+    fused = points.is_cpu and points.dtype in (torch.float32, quick_dtype(points.device))
+    fused = fused and _can_fuse()
     for layer in layers:
         # Detached, or autocast in older PyTorch would reuse these casts where gradients are wanted.
         weight, bias = layer.weight.detach().to(points.dtype), layer.bias.detach().to(points.dtype)

@@ -49,7 +49,7 @@ def solve_here(model: str, device: str | None, task: "Task", progress: Progress)
 def _solve_in(
     child: subprocess.Popen, errors: IO[bytes], task: "Task", progress: Progress
 ) -> "Result":
-    from numba import cloudpickle  # the masks of regions are closures
+    import cloudpickle  # the masks of regions are closures
 
     assert child.stdin and child.stdout
     try:
