@@ -87,9 +87,8 @@ def _squared_distances(xyz: Tensor) -> Iterator[tuple[Tensor, Tensor]]:
 
     A product of matrices would be quicker, but loses the short distances to rounding.
     """
-    rows = torch.arange(xyz.shape[1], device=xyz.device)
+    rows, axes = torch.arange(xyz.shape[1], device=xyz.device), xyz.movedim(2, 0).contiguous()
     for centres in rows.split(max(1, MOST_DISTANCES // xyz[..., 0].numel())):
-        axes = xyz.movedim(2, 0).contiguous()
         x, y, z = (along[:, centres, None] - along[:, None] for along in axes)
         squares = x.square_().addcmul_(y, y).addcmul_(z, z)
         yield centres, squares.nan_to_num_(torch.inf, torch.inf)
