@@ -30,7 +30,7 @@ def consensus(
     """Tiers of so many distinct poses, by votes. Each seed match's two frames give one pose."""
     if not len(source.points):
         return
-    config, ranking = pair.config.search, pair.config.ranking
+    config = pair.config.search
     turns = (target.frames[: config.seeds].mT @ source.frames[: config.seeds]).astype(np.float32)
     stacked = np.hstack([source.points, target.points, source.frames[:, 0], target.frames[:, 0]])
     columns = np.ascontiguousarray(stacked.T, np.float32)
@@ -44,23 +44,31 @@ def consensus(
         np.stack([side.points, side.points + 4 * pair.voxel * side.frames[:, 0]], 1)
         for side in (source, target)
     ]
-    most, place = votes.max(), 0
-    for count in tiers:
+    most = votes.max()
+    for tier, count in enumerate(tiers):
         members, tallies = _clusters(agree, votes, count)
         if not len(tallies):
             return
-        poses, shares = _fitted(ends, members, pair.voxel, pair.levelled), (tallies / most).tolist()
-        won = _won_clearly(pair, poses, tallies) & (place == 0)
-        yield Hypotheses.of(
-            Hypothesis(
-                (Step("search", pose),),
-                vote_share=share,
-                favoured=place + n < ranking.favoured and share >= ranking.favoured_vote_share,
-                clear_winner=bool(won[n]),
-            )
-            for n, (pose, share) in enumerate(zip(poses, shares, strict=True))
+        poses = _fitted(ends, members, pair.voxel, pair.levelled)
+        yield by_votes(pair, poses, tallies, most if tier else None)
+
+
+def by_votes(
+    pair: Pair, poses: np.ndarray, tallies: np.ndarray, winner: float | None = None
+) -> Hypotheses:
+    """(P, 4, 4) poses with falling (P,) votes. `winner` is the votes of an earlier, better one."""
+    ranking, leading = pair.config.ranking, winner is None
+    shares = (tallies / (winner or tallies[0])).tolist()
+    won = _won_clearly(pair, poses, tallies) & leading
+    return Hypotheses.of(
+        Hypothesis(
+            (Step("search", pose),),
+            vote_share=share,
+            favoured=leading and n < ranking.favoured and share >= ranking.favoured_vote_share,
+            clear_winner=bool(won[n]),
         )
-        place += count
+        for n, (pose, share) in enumerate(zip(poses, shares, strict=True))
+    )
 
 
 def _won_clearly(pair: Pair, poses: np.ndarray, tallies: np.ndarray) -> np.ndarray:

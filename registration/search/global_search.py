@@ -11,6 +11,7 @@ from ..preprocess.pair import Pair
 from ..preprocess.up_axis import up_axis_pairs
 from .consensus import Matches, consensus
 from .descriptors import Cue, Description, describe, describe_mirrored, describe_turns
+from .height_maps import search_from_above, seen_from_above
 from .matching import match
 from .patches import TURNS
 
@@ -56,6 +57,8 @@ def _rounds(model: Model, pair: Pair) -> Iterator[Hypotheses]:
         found = next(_tiers(cue, pair, axes[0], config.first_pass_keypoints, config.tiers), None)
         if found and found.best.clear_winner:
             yield found
+    if seen_from_above(pair.source) and seen_from_above(pair.target):
+        yield search_from_above(pair)
     for ups in axes:
         yield from _tiers(cue, pair, ups, (None, config.queries), config.tiers)
     yield from _tier_at_any_turn(cue, pair)

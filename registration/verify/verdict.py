@@ -107,12 +107,13 @@ def find_objection(pair: Pair, hypothesis: Hypothesis) -> Finding | None:
         return Finding(Reason.NO_OVERLAP)
     if evidence.violation_ratio > config.max_violation_ratio:
         return Finding(Reason.FREE_SPACE_VIOLATED)
-    # Gaps beyond noise can be a poor sensor's, if the relief agrees and much surface confirms it.
-    sensors = (
-        evidence.relief_agrees
-        and evidence.normalised_residual <= config.max_normalised_residual
-        and evidence.cost <= config.max_cost_per_confirmed * evidence.confirmed_share
+    # Gaps beyond noise can be a poor sensor's, if the relief agrees and much confirms the pose:
+    # the votes and distinctive relief, or else plenty of surface.
+    confirmed = (hypothesis.clear_winner and evidence.firmly_held) or (
+        evidence.cost <= config.max_cost_per_confirmed * evidence.confirmed_share
     )
+    poor = evidence.normalised_residual <= config.max_normalised_residual
+    sensors = evidence.relief_agrees and poor and confirmed
     if evidence.normalised_residual > config.max_noise_residual and not sensors:
         millimetres = 1000 * pair.unit * np.median(np.abs(evidence.planes.residuals))
         return Finding(Reason.SHAPES_DIFFER, (millimetres,))
