@@ -3,7 +3,7 @@
 from typing import Literal
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 
 from ..ops.graphs import Balls
 from ..ops.jet import Jet, MovingCells
@@ -32,7 +32,7 @@ class InterpolatedConvolution(nn.Module):
             largest, *edges = find_winners(terms, balls)
             if features.slopes is None and not torch.is_grad_enabled():
                 return _activated(Jet(largest), cells)
-            return _activated(messages_along(terms, terms.along, *edges), cells)
+            return _activated(messages_along(terms, *edges), cells)
         messages = all_messages(terms, balls)
         if self.fusion == "pre":
             messages = messages.affine(self.linear.weight, self.linear.bias)
@@ -46,21 +46,40 @@ class InterpolatedConvolution(nn.Module):
         """(B, outputs): the maximum of `forward` over the points, from one edge a channel."""
         if not self.has_winners:
             return cells.max(self(features, cells, balls))
-        terms = self._terms(features, cells)
-        largest, *edges = find_winners(terms, balls)
+        with torch.no_grad():
+            terms = self._terms(Jet(features.value), cells.without_slopes())
+            largest, *edges = find_winners(terms, balls)
         rows = cells.best_points(largest)
-        chosen = (each.gather(1, rows) for each in edges)
-        messages = messages_along(terms, terms.along.pick(rows), *chosen)
+        if features.slopes is None and not torch.is_grad_enabled():
+            messages = Jet(largest).pick(rows)
+        else:
+            chosen = (each.gather(1, rows) for each in edges)
+            messages = self._by_channel(features, cells, rows, *chosen)
         return cells.weighted_at(_activated(messages, cells), rows)
+
+    def _by_channel(
+        self, features: Jet, cells: MovingCells, centres: Tensor, ends: Tensor, closeness: Tensor
+    ) -> Jet:
+        """(B, 1, outputs) messages along as many edges, each for its own channel alone."""
+        gradient, base = self._interpolation()
+        sent = features.linear_at(ends, self.linear.weight) + self.linear.bias
+        if cells.faded:
+            sent = sent * cells.weights.map(lambda part: part.mT).pick(ends, -1)
+        along = cells.xyz.linear_at(ends, gradient) - cells.xyz.linear_at(centres, gradient)
+        return sent * (along * closeness + base)
 
     def _terms(self, features: Jet, cells: MovingCells) -> Terms:
         if self.fusion == "post":
             features = cells.fade(features.affine(self.linear.weight, self.linear.bias))
-        gradient = (self.corners[1:] - self.corners[0]) / 2  # Equation 3
+        gradient, base = self._interpolation()
         # Edges subtract these, which half precision would not survive.
         with torch.autocast("cpu" if gradient.is_cpu else "cuda", enabled=False):
-            along = cells.xyz.affine(gradient.T)
-        return Terms(features, along, self.corners[0] + gradient.sum(0))
+            return Terms(features, cells.xyz.affine(gradient), base)
+
+    def _interpolation(self) -> tuple[Tensor, Tensor]:
+        """Equation 3: each channel's weight has a (C, 3) gradient by direction, and a (C,) base."""
+        gradient = (self.corners[1:] - self.corners[0]) / 2
+        return gradient.T, self.corners[0] + gradient.sum(0)
 
 
 def local_max(features: Jet, cells: MovingCells, balls: Balls) -> Jet:

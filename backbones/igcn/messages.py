@@ -34,9 +34,9 @@ class Winners(NamedTuple):
     closeness: Tensor
 
 
-def messages_along(terms: Terms, own: Jet, neighbours: Tensor, closeness: Tensor) -> Jet:
-    """(B, M, C), each by an edge of its own, whose centre's `along` is `own`."""
-    weights = (terms.along.pick(neighbours) - own) * closeness + terms.base
+def messages_along(terms: Terms, neighbours: Tensor, closeness: Tensor) -> Jet:
+    """(B, N, C), each by an edge of its own."""
+    weights = (terms.along.pick(neighbours) - terms.along) * closeness + terms.base
     return terms.sent.pick(neighbours) * weights
 
 

@@ -64,10 +64,9 @@ class MGSAGC(JetBackbone):
         if self.pooling != "max":
             responses = features.affine(self.last.weight, self.last.bias).rectified()
             return cells.averaged(responses, self.pooling)
-        rows = self._best_points(features.value, cells.weights.value)
-        at_winners = features.pick(rows[..., None]) * self.last.weight
-        response = at_winners.map(lambda part: part.sum(-1).unsqueeze(-2)) + self.last.bias
-        return cells.weighted_at(response.rectified(), rows[:, None])
+        rows = self._best_points(features.value, cells.weights.value)[:, None]
+        response = features.linear_at(rows, self.last.weight) + self.last.bias
+        return cells.weighted_at(response.rectified(), rows)
 
     @torch.no_grad()
     def _best_points(self, features: Tensor, weights: Tensor) -> Tensor:

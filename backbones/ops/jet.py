@@ -52,6 +52,10 @@ class Jet:
         slopes = None if self.slopes is None else pointwise(self.slopes, weight)
         return Jet(pointwise(self.value, weight, bias), slopes)
 
+    def linear_at(self, rows: Tensor, weight: Tensor) -> "Jet":
+        """(B, 1, C) from (B, N, D) points: each output at its own of (B, 1, C) rows."""
+        return (self.pick(rows.mT) * weight).map(lambda part: part.sum(-1).unsqueeze(-2))
+
     def rectified(self, leak: float = 0.0) -> "Jet":
         value = nn.functional.leaky_relu(self.value, leak)
         if self.slopes is None:
@@ -109,6 +113,9 @@ class MovingCells:
     @property
     def xyz(self) -> Jet:
         return self.points.map(lambda part: part[..., :3])
+
+    def without_slopes(self) -> "MovingCells":
+        return MovingCells(Jet(self.points.value), Jet(self.weights.value), self.faded)
 
     def fade(self, features: Jet) -> Jet:
         """What each point passes on of its (B, N, C) features. Graphs never ask padding."""
