@@ -107,14 +107,9 @@ def find_objection(pair: Pair, hypothesis: Hypothesis) -> Finding | None:
         return Finding(Reason.NO_OVERLAP)
     if evidence.violation_ratio > config.max_violation_ratio:
         return Finding(Reason.FREE_SPACE_VIOLATED)
-    # Gaps beyond noise can be a poor sensor's, if the relief agrees and much confirms the pose:
-    # the votes and distinctive relief, or else plenty of surface.
-    confirmed = (hypothesis.clear_winner and evidence.firmly_held) or (
-        evidence.cost <= config.max_cost_per_confirmed * evidence.confirmed_share
-    )
-    poor = evidence.normalised_residual <= config.max_normalised_residual
-    sensors = evidence.relief_agrees and poor and confirmed
-    if evidence.normalised_residual > config.max_noise_residual and not sensors:
+    if evidence.normalised_residual > config.max_noise_residual and not _poor_sensor(
+        pair, hypothesis
+    ):
         millimetres = 1000 * pair.unit * np.median(np.abs(evidence.planes.residuals))
         return Finding(Reason.SHAPES_DIFFER, (millimetres,))
     return None
@@ -200,6 +195,20 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
     if not (evidence.degeneracy.rests_on_one_stretch or (best.explored and any(doubts))):
         return False
     return own_landmarks(pair, best, verified) < config.change.min_landmarks
+
+
+def _poor_sensor(pair: Pair, hypothesis: Hypothesis) -> bool:
+    """Whether gaps beyond noise can be the sensor's: the relief agrees, and much confirms the pose.
+
+    With no beams to go by, a violation is only a large gap, and the cost counts the gaps twice.
+    Then the votes may confirm the pose instead.
+    """
+    evidence, config = hypothesis.evidence, pair.config.verdict
+    by_surface = evidence.cost <= config.max_cost_per_confirmed * evidence.confirmed_share
+    no_beams = pair.source.sensor_origin is None and pair.target.sensor_origin is None
+    by_votes = no_beams and hypothesis.clear_winner and evidence.firmly_held
+    bearable = evidence.normalised_residual <= config.max_normalised_residual
+    return evidence.relief_agrees and bearable and (by_surface or by_votes)
 
 
 def _barely_touches(evidence: Evidence, config: VerdictConfig) -> bool:
