@@ -192,7 +192,9 @@ def _write_points(
     las.extra_vlr_bytes = b"".join(vlr.packed() for vlr in header.vlrs) + header.padding
     missing = strays = 0
     compress = path.suffix.lower() == ".laz"
-    with laspy.open(path, "w", header=las, do_compress=compress, encoding_errors="replace") as out:
+    options = {"header": las, "do_compress": compress, "encoding_errors": "replace"}
+    # On a full disk laspy would leave a file of its own open.
+    with path.open("w+b") as file, laspy.open(file, "w", closefd=False, **options) as out:
         for chunk in chunks:
             records = _records(chunk, las, names)
             if not _set_coordinates(records.array, chunk.points, grid):

@@ -57,7 +57,7 @@ def _rounds(model: Model, pair: Pair) -> Iterator[Hypotheses]:
         found = next(_tiers(cue, pair, axes[0], config.first_pass_keypoints, config.tiers), None)
         if found and found.best.clear_winner:
             yield found
-    if seen_from_above(pair.source) and seen_from_above(pair.target):
+    if seen_from_above(pair):
         yield search_from_above(pair)
     for ups in axes:
         yield from _tiers(cue, pair, ups, (None, config.queries), config.tiers)

@@ -11,12 +11,12 @@ from torch import Tensor, nn
 
 from ..geometry import se3
 from ..geometry.threads import tensors_in_parallel
-from ..geometry.voxels import sample
 from ..hypotheses import Hypotheses
 from ..preprocess.pair import Pair
 from ..preprocess.scan import Scan
 from .consensus import by_votes
 
+LEVEL = 0.7  # the cosine of the steepest roof
 RADIUS = 36  # cells, of the smaller map at most
 HEADINGS = 150  # so the rim moves by one and a half cells from each to the next
 MOST_CELLS = 400  # across the larger map
@@ -43,10 +43,12 @@ class HeightMap(NamedTuple):
         return cls(corner, heights, contrast.nan_to_num().float())
 
 
-def seen_from_above(scan: Scan) -> bool:
-    """Whether a moving sensor saw mostly ground and roofs."""
-    normals = sample(scan.surface.normals[scan.flat], 1000)
-    return scan.sensor_origin is None and 4 * (np.abs(normals[:, 2]) > 0.7).sum() > 3 * len(normals)
+def seen_from_above(pair: Pair) -> bool:
+    """Whether a sensor moved, and both scans show mostly ground and roofs."""
+    slopes = (np.abs(scan.surface.normals[scan.flat, 2]) for scan in (pair.source, pair.target))
+    return not pair.oriented and all(
+        len(each) and np.quantile(each, 0.25) > LEVEL for each in slopes
+    )
 
 
 def search_from_above(pair: Pair) -> Hypotheses:

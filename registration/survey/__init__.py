@@ -6,11 +6,18 @@ keeps the links whose `loops` close. The `datum` puts the stations in the job's 
 `targets` if there is `control`, and the `solution` is one `adjustment` of all that was measured.
 """
 
-from .api import survey
+from typing import TYPE_CHECKING
+
+from ...data.lazy import lazy_names
 from .job import Job
 from .link import Basis
 from .result import PointReport, Station, Survey
-from .roster import gather
 from .sources import files_of
+
+if TYPE_CHECKING:
+    from .api import survey
+    from .roster import gather
+else:  # only these need PyTorch
+    __getattr__ = lazy_names(__name__, ".api", ".roster")
 
 __all__ = ["Basis", "Job", "PointReport", "Station", "Survey", "files_of", "gather", "survey"]

@@ -200,13 +200,12 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
 def _poor_sensor(pair: Pair, hypothesis: Hypothesis) -> bool:
     """Whether gaps beyond noise can be the sensor's: the relief agrees, and much confirms the pose.
 
-    With no beams to go by, a violation is only a large gap, and the cost counts the gaps twice.
+    Where a sensor moved, a violation is only a large gap, and the cost counts the gaps twice.
     Then the votes may confirm the pose instead.
     """
     evidence, config = hypothesis.evidence, pair.config.verdict
     by_surface = evidence.cost <= config.max_cost_per_confirmed * evidence.confirmed_share
-    no_beams = pair.source.sensor_origin is None and pair.target.sensor_origin is None
-    by_votes = no_beams and hypothesis.clear_winner and evidence.firmly_held
+    by_votes = not pair.oriented and hypothesis.clear_winner and evidence.firmly_held
     bearable = evidence.normalised_residual <= config.max_normalised_residual
     return evidence.relief_agrees and bearable and (by_surface or by_votes)
 

@@ -53,6 +53,12 @@ def test_two_places_of_one_kind_do_not(kind):
     assert align(stations(kind)[1].points, stations(kind, 32)[0].points).status != "aligned"
 
 
+def test_warped_fragments_align_if_the_votes_leave_no_doubt(case):
+    *_, target, source = simulate("room", 8300, stations=4)
+    pair = case(source.points, target.points, source.pose_in(target))
+    pair.check(pair.align(), *LIMITS["room"])
+
+
 @pytest.mark.parametrize("backbone", ["pointnet", "igcn", "mgsagc"])
 def test_each_tunnel_model_aligns_by_shape(scanned, backbone):
     pair = scanned("drift")

@@ -96,6 +96,10 @@ def test_commands_that_need_no_network_do_not_import_pytorch():
     assert "torch" not in modules
 
 
+def test_opening_a_job_does_not_import_pytorch():
+    assert "torch" not in run(first="import pointlk.tools.viewing.job")[1]
+
+
 @pytest.mark.parametrize("name", shipped_models())
 def test_a_header_alone_gives_the_number_of_parameters(name):
     assert describe_checkpoint(name)[1] == sum(map(torch.numel, load_model(name).parameters()))
