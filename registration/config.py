@@ -258,6 +258,7 @@ class RankingConfig:
     finalists: int = 7
     max_violation_ratio: float = 0.3  # above this, a pose is not worth refining
     same_pose_voxels: float = 1.5
+    other_pose_degrees: float = 30.0  # a turn that makes another pose, however near
     converges_within_voxels: float = 0.5  # so near a verified pose, another would end the same
     min_normalised_residual: float = 0.4  # below this a fit is no better...
     chance_violation_ratio: float = 0.005  # ...nor far below this
@@ -315,10 +316,12 @@ class Config:
     covariance: CovarianceConfig = CovarianceConfig()
 
     def for_objects(self) -> "Config":
-        """An object does not change, and has no repeating columns or steel sets."""
+        """An object does not change and has no steel sets, but it may be free to turn."""
         search = replace(self.search, tiers=self.search.tiers[:1])
         change = replace(self.change, stretch_voxels=0.0, cell_voxels=inf, min_offset_voxels=inf)
-        weak_direction = replace(self.weak_direction, plane_radius_voxels=4.0)
+        weak_direction = replace(
+            self.weak_direction, plane_radius_voxels=4.0, max_eigenvalue_share=inf
+        )
         return replace(self, search=search, weak_direction=weak_direction, change=change)
 
 

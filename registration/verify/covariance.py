@@ -61,7 +61,9 @@ def _covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
     """(F, F) of the motions along the observable directions."""
     observable, config = degeneracy.observable, planes.config.covariance
     rows = plane_jacobian(planes.points, planes.normals)
-    by_cell = normal_equations(*planes.equations(rows, planes.residuals, 1.0), planes.cells)
+    # An object is one cell, and a jackknife needs many.
+    cells = planes.cells if planes.cells.any() else np.arange(len(planes))
+    by_cell = normal_equations(*planes.equations(rows, planes.residuals, 1.0), cells)
     hessians, gradients = observable.T @ by_cell[0] @ observable, by_cell[1] @ observable
     whole, weighted = hessians.sum(0), rows.T * planes.offsets.weights
     # The jackknife: how far the pose would move without each cell in turn.

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from ..geometry import se3
 from ..geometry.threads import in_parallel
 from ..hypotheses import Hypotheses, Hypothesis
 from ..icp.loop import fine_icp
@@ -124,6 +125,8 @@ def _converges_to(pair: Pair, other: Hypothesis, best: Hypothesis) -> bool:
         distance = pair.apart(pose[None], best.pose[None]).item()
         return distance / (config.same_pose_voxels * pair.voxel)
 
+    if np.degrees(se3.angle(other.pose @ np.linalg.inv(best.pose))) > config.other_pose_degrees:
+        return False  # a small object's points move little, even end for end
     if not 1 < away(other.pose) <= 3:
         return away(other.pose) <= 1
     if other.evidence.cost > config.rival_cost_ratio * best.evidence.cost:

@@ -52,6 +52,23 @@ def test_two_ends_of_a_table_are_not_slid_onto_each_other(case, model, rng):
     assert degrees < 2 and length < 0.02
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_post_that_fits_when_turned_about_its_length_is_not_aligned(case, model, seed):
+    """That turn moves its points by only a few voxels, and once passed for the same pose."""
+    rng = np.random.default_rng(seed)
+    points = rng.uniform(-1, 1, (1024, 3))
+    post = points / np.abs(points).max(-1, keepdims=True) * [0.16, 0.14, 0.5]
+    post[:, :2] *= 1 - post[:, 2:]  # it tapers, so end for end is no rival
+    pair = case(*noisy(np.split(post, 2), rng), np.eye(4)).moved(MOTION, np.eye(4))
+    assert pair.align(model=model).status != "aligned"
+
+
+def test_an_objects_rotation_bound_is_of_the_size_of_its_error(case, model, rng):
+    pair = case(*noisy(np.split(table(rng), 2), rng), np.eye(4))
+    result = pair.align(model=model, init=np.eye(4), stages=["refine"])
+    assert pair.errors(result.transform)[0] < result.uncertainty.rotation_mdeg / 1000 < 10
+
+
 def test_the_vote_finds_a_shift_along_a_plane(rng):
     points = table(rng)
     pair, fit = fit_of(points[:800], points[200:])
