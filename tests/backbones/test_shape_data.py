@@ -265,7 +265,7 @@ def test_parts_are_pretrained_and_evaluated(parts, pointlk, tmp_path):
 
 
 def test_rotated_pairs_need_lk_to_count(objects, pointlk):
-    arguments = "--model", "pointnet-classifier", "--stages", "lk", "--stages", "none", "--pairs", 4
+    arguments = "--model", "pointnet-modelnet", "--stages", "lk", "--stages", "none", "--pairs", 4
     out = pointlk("evaluate", objects / "modelnet_off_sample", *arguments, "--json")[1]
     with_lk, without = json.loads(out)["results"]
     assert with_lk["recall_copy"] >= 0.75 and without["recall"] == 0
