@@ -1,4 +1,4 @@
-"""Pose hypotheses from matched patches, and from moving a pose along its weak direction."""
+"""Pose hypotheses from matched patches or height maps, and along a pose's weak direction."""
 
 from .descriptors import Cue, describe
 from .patches import KEYPOINT_SPACING, TURNS, Frames, Keypoints, as_cells, find_keypoints

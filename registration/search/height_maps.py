@@ -23,6 +23,7 @@ MOST_CELLS = 400  # across the larger map
 WINDOW = 5  # cells, across which heights are compared
 QUIETEST = 0.02  # cells: relief below this is noise, and is not amplified
 BATCH = 10  # headings
+BLOCK = 8  # cells. Each block of shifts offers its best, so that whatever repeats splits the votes
 
 
 class HeightMap(NamedTuple):
@@ -45,10 +46,9 @@ class HeightMap(NamedTuple):
 
 def seen_from_above(pair: Pair) -> bool:
     """Whether a sensor moved, and both scans show mostly ground and roofs."""
-    slopes = (np.abs(scan.surface.normals[scan.flat, 2]) for scan in (pair.source, pair.target))
-    return not pair.oriented and all(
-        len(each) and np.quantile(each, 0.25) > LEVEL for each in slopes
-    )
+    cosines = (np.abs(scan.surface.normals[scan.flat, 2]) for scan in (pair.source, pair.target))
+    level = all(4 * np.sum(each > LEVEL) > 3 * len(each) for each in cosines)
+    return level and not pair.oriented
 
 
 def search_from_above(pair: Pair) -> Hypotheses:
@@ -62,13 +62,15 @@ def search_from_above(pair: Pair) -> Hypotheses:
     rows = moving.heights.isfinite().nonzero(as_tuple=True)
     tops = np.c_[moving.corner + cell * (np.transpose(rows) + 0.5), moving.heights[rows]]
     turns = se3.exp(np.outer(np.arange(HEADINGS) * 2 * np.pi / HEADINGS, np.eye(6)[2]))
-    places = (se3.apply(turns, tops)[..., :2] / cell).astype(np.float32)
-    votes, shifts = _peaks(fixed.contrast, moving.contrast[rows], torch.from_numpy(places))
-    best = votes.argsort()[::-1][: pair.config.search.tiers[0]]
-    poses = turns[best]
-    poses[:, :2, 3] = fixed.corner + cell * (shifts[best] + 0.5)
+    places = torch.from_numpy(se3.apply(turns, tops)[..., :2] / cell).round().long()
+    count = pair.config.search.tiers[0]
+    votes, headings, shifts = _peaks(fixed.contrast, moving.contrast[rows], places, count)
+    if votes[0] <= 0:  # as on a perfect plane
+        return Hypotheses()
+    poses = turns[headings]
+    poses[:, :2, 3] = fixed.corner + cell * (shifts + 0.5)
     poses[:, 2, 3] = _rises(fixed, se3.apply(poses, tops), cell)
-    return by_votes(pair, np.linalg.inv(poses) if order == 1 else poses, votes[best])
+    return by_votes(pair, np.linalg.inv(poses) if order == 1 else poses, votes)
 
 
 def _points_near_surface(scan: Scan) -> np.ndarray:
@@ -85,10 +87,10 @@ def _local_means(values: Tensor) -> Tensor:
     return sums / counts
 
 
-def _peaks(image: Tensor, values: Tensor, places: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """(H,) the highest correlations with an (X, Y) image, and their (H, 2) shifts in cells.
+def _peaks(image: Tensor, values: Tensor, places: Tensor, count: int) -> tuple[np.ndarray, ...]:
+    """The `count` highest correlations of an (X, Y) image with (N,) values at (H, N, 2) cells.
 
-    Each is of (N,) values at one of (H, N, 2) places.
+    Gives those in falling order, their headings' rows, and their (count, 2) shifts in cells.
     """
     reach = int(places.abs().max()) + 1
     shape = [-(-(side + 2 * reach) // 16) * 16 for side in image.shape]  # so that nothing wraps
@@ -96,14 +98,19 @@ def _peaks(image: Tensor, values: Tensor, places: Tensor) -> tuple[np.ndarray, n
 
     def of_batch(cells: Tensor) -> tuple[Tensor, Tensor]:
         rows = cells[..., 0] % shape[0] * shape[1] + cells[..., 1] % shape[1]
-        turned = torch.zeros(len(rows), shape[0] * shape[1])
+        turned = image.new_zeros(len(rows), shape[0] * shape[1])
         turned.scatter_add_(1, rows, values.expand_as(rows))
         product = spectrum * torch.fft.rfft2(turned.unflatten(1, shape)).conj()
-        return torch.fft.irfft2(product, shape).flatten(1).max(1)
+        return nn.functional.max_pool2d(
+            torch.fft.irfft2(product, shape), BLOCK, return_indices=True
+        )
 
-    batches = tensors_in_parallel(of_batch, places.round().long().split(BATCH))
-    peaks, at = (torch.cat(each).numpy() for each in zip(*batches, strict=True))
-    return peaks, (np.transpose(np.unravel_index(at, shape)) + reach) % shape - reach
+    peaks, at = map(
+        torch.cat, zip(*tensors_in_parallel(of_batch, places.split(BATCH)), strict=True)
+    )
+    votes, best = peaks.flatten().topk(count)
+    shifts = np.transpose(np.unravel_index(at.flatten()[best].numpy(), shape))
+    return votes.numpy(), best.numpy() // peaks[0].numel(), (shifts + reach) % shape - reach
 
 
 def _rises(fixed: HeightMap, tops: np.ndarray, cell: float) -> np.ndarray:

@@ -107,9 +107,8 @@ def find_objection(pair: Pair, hypothesis: Hypothesis) -> Finding | None:
         return Finding(Reason.NO_OVERLAP)
     if evidence.violation_ratio > config.max_violation_ratio:
         return Finding(Reason.FREE_SPACE_VIOLATED)
-    if evidence.normalised_residual > config.max_noise_residual and not _poor_sensor(
-        pair, hypothesis
-    ):
+    beyond_noise = evidence.normalised_residual > config.max_noise_residual
+    if beyond_noise and not _poor_sensor(pair, hypothesis):
         millimetres = 1000 * pair.unit * np.median(np.abs(evidence.planes.residuals))
         return Finding(Reason.SHAPES_DIFFER, (millimetres,))
     return None

@@ -55,6 +55,24 @@ def test_another_wood_has_no_clear_winner(case):
     assert not search_from_above(prepared(woodland(case, 40, site=1))).best.clear_winner
 
 
+def test_ground_that_repeats_has_no_clear_winner(case):
+    """The shift with the most overlap leads at every heading, but the next is close behind."""
+
+    def rows_of_plots(seed):
+        plot = flight(0, seed, 60, 25_000)
+        plot = plot[np.abs(plot[:, 0]) < 20]
+        return np.concatenate([plot + np.array([40 * n, 0, 0]) for n in range(4)])
+
+    pair = case(rows_of_plots(1), rows_of_plots(2), np.eye(4))
+    assert not search_from_above(prepared(pair)).best.clear_winner
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_perfect_plane_gives_no_pose(case, rng):
+    plane = np.c_[rng.uniform(0, 100, (20_000, 2)), np.zeros(20_000)]
+    assert not search_from_above(prepared(case(plane, plane, np.eye(4))))
+
+
 def test_a_walk_through_a_tunnel_is_not_seen_from_above(case, scanned):
     assert seen_from_above(prepared(woodland(case, 0)))
     walks = scanned("drift", scanner="handheld")
