@@ -315,13 +315,16 @@ class Config:
     prior: PriorConfig = PriorConfig()
     covariance: CovarianceConfig = CovarianceConfig()
 
-    def for_objects(self) -> "Config":
-        """An object does not change and has no steel sets, but it may be free to turn."""
+    def for_objects(self, thorough: bool) -> "Config":
+        """An object does not change, and has no repeating columns or steel sets.
+
+        Noise can hide that it is free to turn, so `thorough` takes any direction to be weak.
+        """
         search = replace(self.search, tiers=self.search.tiers[:1])
         change = replace(self.change, stretch_voxels=0.0, cell_voxels=inf, min_offset_voxels=inf)
-        weak_direction = replace(
-            self.weak_direction, plane_radius_voxels=4.0, max_eigenvalue_share=inf
-        )
+        weak_direction = replace(self.weak_direction, plane_radius_voxels=4.0)
+        if thorough:
+            weak_direction = replace(weak_direction, max_eigenvalue_share=inf)
         return replace(self, search=search, weak_direction=weak_direction, change=change)
 
 

@@ -101,13 +101,11 @@ def _peaks(image: Tensor, values: Tensor, places: Tensor, count: int) -> tuple[n
         turned = image.new_zeros(len(rows), shape[0] * shape[1])
         turned.scatter_add_(1, rows, values.expand_as(rows))
         product = spectrum * torch.fft.rfft2(turned.unflatten(1, shape)).conj()
-        return nn.functional.max_pool2d(
-            torch.fft.irfft2(product, shape), BLOCK, return_indices=True
-        )
+        correlations = torch.fft.irfft2(product, shape)
+        return nn.functional.max_pool2d(correlations, BLOCK, return_indices=True)
 
-    peaks, at = map(
-        torch.cat, zip(*tensors_in_parallel(of_batch, places.split(BATCH)), strict=True)
-    )
+    batches = tensors_in_parallel(of_batch, places.split(BATCH))
+    peaks, at = map(torch.cat, zip(*batches, strict=True))
     votes, best = peaks.flatten().topk(count)
     shifts = np.transpose(np.unravel_index(at.flatten()[best].numpy(), shape))
     return votes.numpy(), best.numpy() // peaks[0].numel(), (shifts + reach) % shape - reach
