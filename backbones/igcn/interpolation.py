@@ -64,7 +64,7 @@ class InterpolatedConvolution(nn.Module):
         gradient, base = self._interpolation()
         sent = features.linear_at(ends, self.linear.weight) + self.linear.bias
         if cells.faded:
-            sent = sent * cells.weights.map(lambda part: part.mT).pick(ends, -1)
+            sent = sent * cells.weights_at(ends)
         along = cells.xyz.linear_at(ends, gradient) - cells.xyz.linear_at(centres, gradient)
         return sent * (along * closeness + base)
 

@@ -150,8 +150,11 @@ class MovingCells:
 
     def weighted_at(self, features: Jet, rows: Tensor) -> Jet:
         """(B, C) from the (B, 1, C) features at those rows."""
-        weights = self.weights.map(lambda part: part.mT).pick(rows, -1)
-        return (features * weights).map(lambda part: part.squeeze(-2))
+        return (features * self.weights_at(rows)).map(lambda part: part.squeeze(-2))
+
+    def weights_at(self, rows: Tensor) -> Jet:
+        """(B, 1, C) those of the points at (B, 1, C) rows."""
+        return self.weights.map(lambda part: part.mT).pick(rows, -1)
 
 
 def squared_radii(points: Jet) -> Jet:

@@ -47,8 +47,7 @@ class HeightMap(NamedTuple):
 def seen_from_above(pair: Pair) -> bool:
     """Whether a sensor moved, and both scans show mostly ground and roofs."""
     cosines = (np.abs(scan.surface.normals[scan.flat, 2]) for scan in (pair.source, pair.target))
-    level = all(4 * np.sum(each > LEVEL) > 3 * len(each) for each in cosines)
-    return level and not pair.oriented
+    return not pair.oriented and all(4 * np.sum(each > LEVEL) > 3 * len(each) for each in cosines)
 
 
 def search_from_above(pair: Pair) -> Hypotheses:

@@ -125,7 +125,8 @@ def _converges_to(pair: Pair, other: Hypothesis, best: Hypothesis) -> bool:
         distance = pair.apart(pose[None], best.pose[None]).item()
         return distance / (config.same_pose_voxels * pair.voxel)
 
-    if np.degrees(se3.angle(other.pose @ np.linalg.inv(best.pose))) > config.other_pose_degrees:
+    degrees, _ = se3.pose_error(other.pose, best.pose, np.zeros(3))
+    if degrees > config.other_pose_degrees:
         return False  # a small object's points move little, even end for end
     if not 1 < away(other.pose) <= 3:
         return away(other.pose) <= 1
