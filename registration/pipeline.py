@@ -18,6 +18,7 @@ from .verify.ranking import by_cost, decide_among, distinct, not_among, rank, sc
 from .verify.reflectance_scales import same_at_every_scale
 from .verify.reflectance_score import alike_beyond_chance, matched_by_reflectance, most_alike
 from .verify.relief_score import with_relief_scores
+from .verify.scale import unless_scaled
 from .verify.verdict import Verdict, decide, ends_search, fits
 
 
@@ -37,7 +38,7 @@ def register_scans(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
         verdict = unless_mirrored(pair, verdict, reflections(pair, verdict, stages))
     if verdict.status == "ambiguous":
         verdict = break_tie(pair, verdict, ranked, started, prior, stages)
-    return stages.final_check(pair, verdict)
+    return stages.final_check(pair, unless_scaled(pair, verdict))
 
 
 def from_afar(pair: Pair, hypotheses: Hypotheses, stages: Stages) -> Hypotheses:

@@ -30,6 +30,7 @@ class Reason(StrEnum):
     NOT_LEVEL = auto()
     # faults of the input, with either
     MIRRORED = auto()
+    SCALES_DIFFER = auto()
     SIZES_DIFFER = auto()
     NO_HEIGHTS = auto()
     FLAT = auto()
@@ -69,6 +70,9 @@ WORDING = {
     Reason.MIRRORED: (
         "the source's mirror image fits better: one scan may have northing and easting swapped, "
         "or an axis reversed"
+    ),
+    Reason.SCALES_DIFFER: (
+        "the source is at least {:.1%} {} than the target, so no rigid pose fits: check both scales"
     ),
     Reason.SIZES_DIFFER: (
         "the {} is about {:,.0f} times the size of the {}: are they in different units?"

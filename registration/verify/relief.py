@@ -22,7 +22,9 @@ class Relief(NamedTuple):
         keys, counts = np.unique_counts(planes.keys)
         # A geometric mean, so that an edge in the cell does not count for all of it.
         logs = np.bincount(planes.cells, np.log(planes.relief_errors + 0.05)) / counts
-        moved = np.abs(planes.offsets.means) > planes.moved_beyond
+        # Each scanner sees one side of the bumps, so thin scans' errors do not average out.
+        deviations = np.sqrt(counts / np.bincount(planes.cells, 1 / planes.variances))
+        moved = np.abs(planes.offsets.means) > np.maximum(planes.moved_beyond, deviations)
         kept = counts >= planes.config.change.min_cell_pairs
         return cls(keys[kept], np.exp(logs[kept] / 2), moved[kept])
 

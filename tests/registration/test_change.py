@@ -57,6 +57,10 @@ def test_ground_that_has_not_changed_is_called_stable(visited):
     assert visited("sprayed").align().ground.stable > 0.95
 
 
+def test_thinly_scanned_rock_is_not_said_to_have_moved(scanned):
+    assert scanned("drift", seed=7, spacing=12.0).align().ground.moved < 0.04
+
+
 @pytest.mark.parametrize("kind", ["blank", "niches"])
 @pytest.mark.parametrize("change", ["face:bulkhead", "plant:gantry"])
 def test_one_thing_that_has_moved_never_decides(visited, kind, change):

@@ -1,5 +1,6 @@
 """Input that no rigid pose can align is refused with its cause."""
 
+import re
 from pathlib import Path
 
 import numpy as np
@@ -32,6 +33,23 @@ def test_unlike_units_are_named(scanned, ours, theirs, larger):
     result = align(ours * case.source, theirs * case.target)
     assert result.reason_codes[0] is Reason.SIZES_DIFFER
     assert result.reasons[0].startswith(f"the {larger} is about {ours * theirs:,} times")
+
+
+@pytest.mark.parametrize(
+    ("kind", "scale"), [("drift", 1.015), ("sprayed", 1.01), ("workings", 0.99)]
+)
+def test_a_scan_of_another_scale_is_refused(scanned, kind, scale):
+    case = scanned(kind)
+    result = align(scale * case.source, case.target)
+    assert (result.status, result.reason_codes[0]) == ("failed", Reason.SCALES_DIFFER)
+    share, size = re.search(r"at least (.*)% (\w+)", result.reasons[0]).groups()
+    assert 0.3 < float(share) / (100 * abs(scale - 1)) <= 1
+    assert size == ("larger" if scale > 1 else "smaller")
+
+
+def test_a_map_projections_scale_is_borne(scanned):
+    case = scanned("drift")
+    case.check(align(0.9996 * case.source, case.target), length=0.005)
 
 
 def test_flat_ground_is_named(rng):
