@@ -1,5 +1,6 @@
 """What the solver asks of a backbone, and the registry of backbones by name."""
 
+import inspect
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -106,6 +107,9 @@ def register_backbone[Class: type[Backbone]](name: str) -> Callable[[Class], Cla
 def create_backbone(name: str, inputs: int = 3, **settings: Any) -> Backbone:
     if name not in BACKBONES:
         raise InputError(f"no backbone is called {name!r}; there are: {', '.join(BACKBONES)}")
+    for setting in inspect.signature(BACKBONES[name]).parameters.values():
+        if isinstance(setting.default, tuple) and isinstance(settings.get(setting.name), int):
+            settings[setting.name] = [settings[setting.name]]  # as from `--set depths=2`
     return BACKBONES[name](inputs=inputs, **settings)
 
 

@@ -42,7 +42,7 @@ pointlk pretrain "$1" --backbone igcn --steps 5500 -o igcn-classifier.safetensor
 pointlk pretrain "$1" --backbone pointnet --steps 5800 -o pointnet-narrow.safetensors
 pointlk pretrain "$1" --backbone mgsagc --model pointnet-narrow.safetensors --steps 4400 -o mgsagc-classifier.safetensors
 # LK converges as often on these small networks as on the whole ones, and far sooner.
-pointlk pretrain "$1" --backbone igcn --set depths=2, --set neighbours=4 --set radius=0.15 --set width=384 --steps 400 -o igcn-slim.safetensors
+pointlk pretrain "$1" --backbone igcn --set depths=2 --set neighbours=4 --set radius=0.15 --set width=384 --steps 400 -o igcn-slim.safetensors
 pointlk pretrain "$1" --backbone mgsagc --set modules=1 --set scales=2 --set harmonics=1 --set channels=48 --set convolved=16 --set width=384 --steps 400 -o mgsagc-slim.safetensors
 
 pointlk train "$1" --backbone pointnet --parts lk --steps 8000 -o pointnet-whole.safetensors

@@ -229,6 +229,14 @@ def test_pretraining_takes_settings_and_repeats_itself(packs, pointlk, tmp_path)
     assert_close(first.state_dict(), second.state_dict(), atol=0, rtol=0)
 
 
+@pytest.mark.parametrize(("backbone", "setting"), [("igcn", "depths=1"), ("pointnet", "widths=16")])
+def test_one_number_is_a_list_of_one(packs, pointlk, tmp_path, backbone, setting):
+    options = f"--backbone={backbone}", "--steps=1", "--set"
+    for name, text in ("a", setting), ("b", setting + ","):
+        assert pointlk("pretrain", packs, "-o", tmp_path / name, *options, text)[0] == 0
+    assert_close(*(load_model(tmp_path / name).state_dict() for name in "ab"), atol=0, rtol=0)
+
+
 def test_stopped_pretraining_resumes_to_the_same_file(packs, pointlk, tmp_path):
     def stop(status, done):
         if done >= 0.5:

@@ -43,6 +43,7 @@ def check_pose(
         reason = "its inverse fits the scans; are source and target swapped?"
         return PoseCheck("inverted", reason=reason)
     if result.status == "failed":
-        return PoseCheck("wrong", reason=result.reasons[0])
+        doubt = "; a site that has changed much can look so too"
+        return PoseCheck("wrong", reason=result.reasons[0] + doubt)
     reason = f"the scans fit {moved.centre_mm:.0f} mm and {moved.rotation_mdeg:.0f} mdeg from it"
     return PoseCheck("off", reason=reason)
