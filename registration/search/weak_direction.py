@@ -12,6 +12,7 @@ from ..icp.loop import coarse_icp
 from ..icp.nearest_points import find_nearest_points
 from ..preprocess.pair import Pair
 from ..preprocess.up_axis import up_axis_pairs
+from ..verify.degeneracy import Degeneracy
 from ..verify.free_space import check_free_space
 from ..verify.reflectance_score import likeness
 from ..verify.verdict import fits, outweighs, won_clearly
@@ -32,7 +33,7 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses) -> bool:
     # Only distinctive relief vouches for a pose that fits once a stretch is left out.
     ratio = evidence.violation_ratio if degeneracy.distinctive else evidence.whole_violation_ratio
     doubtful = ratio > config.max_violation_ratio or not fits(pair, best)
-    if rivalled or doubtful or degeneracy.left_share < config.min_left_share:
+    if rivalled or doubtful or _may_rest_on_one_place(pair, best, degeneracy):
         return True
     # On the wrong steel set, or on plant, a pose is firmly held, but the walls do not all fit.
     _, across, along = np.linalg.eigvalsh(np.cov(evidence.planes.points.T))
@@ -42,6 +43,14 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses) -> bool:
         return True
     weak = degeneracy.smallest_eigenvalue < config.max_eigenvalue_share
     return weak and not won_clearly(pair, best)
+
+
+def _may_rest_on_one_place(pair: Pair, best: Hypothesis, degeneracy: Degeneracy) -> bool:
+    """A face or a gantry may have moved and taken the pose along. The walls then say nothing."""
+    mostly_there = degeneracy.left_share < pair.config.weak_direction.min_left_share
+    if degeneracy.distinctive_throughout:
+        return mostly_there and not won_clearly(pair, best)
+    return mostly_there or best.evidence.bare_walls  # a gantry can be longer than a stretch
 
 
 def along_weak_direction(pair: Pair, hypothesis: Hypothesis, allows: Allows) -> Hypotheses:

@@ -53,6 +53,17 @@ def test_the_pose_comes_from_the_stable_ground(visited, kind, change):
     assert result.ground.stable > 0.2
 
 
+def test_a_gantry_that_is_longer_than_a_stretch_does_not_take_the_pose(visited):
+    pair = visited("segmental", "face", "plant", seed=8700, errors=True)
+    result = pair.align()
+    assert result.status != "aligned" or pair.errors(result.transform)[1] < 0.1
+
+
+def test_rock_that_agrees_far_from_a_face_needs_no_second_search(scanned, monkeypatch):
+    monkeypatch.setattr("pointlk.registration.pipeline.from_doubt", lambda *_: pytest.fail())
+    scanned("drift", seed=0).check(scanned("drift", seed=0).align())
+
+
 def test_ground_that_has_not_changed_is_called_stable(visited):
     assert visited("sprayed").align().ground.stable > 0.95
 
