@@ -83,9 +83,21 @@ class PlanePairs:
         )
 
     @cached_property
+    def base_variances(self) -> np.ndarray:
+        """(M,) larger where two planes differ, as those fitted to different sides of a bump do."""
+        ours, theirs, config = self.source, self.target, self.config.icp.planes
+        slope = (
+            _squares(ours.normals - theirs.normals) * (config.slope_error_radii * ours.radii) ** 2
+        )
+        thickness = (config.thickness_error_ratio * (ours.thickness - theirs.thickness)) ** 2
+        sideways = _squares(ours.centroids - theirs.centroids) - self.residuals**2
+        variances = self.variances + slope + thickness
+        return variances * (1 + sideways / (config.offset_scale_radii * ours.radii) ** 2)
+
+    @cached_property
     def relief_errors(self) -> np.ndarray:
         """(M,) squared residuals without their cell's offset, in variances. NaN in a tiny cell."""
-        counts, weights = np.bincount(self.cells), 1 / self._base_variances
+        counts, weights = np.bincount(self.cells), 1 / self.base_variances
         means = np.bincount(self.cells, weights * self.residuals) / np.bincount(self.cells, weights)
         unbiased = np.where(counts > 2, counts / np.maximum(counts - 1, 1), np.nan).take(self.cells)
         return unbiased * (self.residuals - means.take(self.cells)) ** 2 / self.variances
@@ -167,24 +179,12 @@ class PlanePairs:
         return residuals, normals
 
     @cached_property
-    def _base_variances(self) -> np.ndarray:
-        # Planes that differ in slope, thickness or place were fitted to different sides of a bump.
-        ours, theirs, config = self.source, self.target, self.config.icp.planes
-        slope = (
-            _squares(ours.normals - theirs.normals) * (config.slope_error_radii * ours.radii) ** 2
-        )
-        thickness = (config.thickness_error_ratio * (ours.thickness - theirs.thickness)) ** 2
-        sideways = _squares(ours.centroids - theirs.centroids) - self.residuals**2
-        variances = self.variances + slope + thickness
-        return variances * (1 + sideways / (config.offset_scale_radii * ours.radii) ** 2)
-
-    @cached_property
     def _scaled_variances(self) -> np.ndarray:
         """So that the median pair is as far from its cell's offset as a normal error would be."""
-        squares = self.relief_errors * self.variances / self._base_variances
+        squares = self.relief_errors * self.variances / self.base_variances
         known = squares[~np.isnan(squares)]
         scale = MEDIAN_TO_DEVIATION**2 * _median(known) if len(known) else 1.0
-        return (scale + 1e-6) * self._base_variances
+        return (scale + 1e-6) * self.base_variances
 
 
 def find_plane_pairs(pair: Pair, pose: np.ndarray, count: int) -> PlanePairs:

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..geometry.stretches import long_axis
 from ..icp.gauss_newton import plane_jacobian
 from ..icp.plane_pairs import PlanePairs
 from ..preprocess.pair import Pair
@@ -23,19 +24,21 @@ def unless_scaled(pair: Pair, verdict: Verdict) -> Verdict:
 def scale_excess(planes: PlanePairs) -> tuple[float, float]:
     """The share by which the source is too large, and its standard deviation.
 
-    It is one Gauss-Newton step for a pose and a scale, so it falls short of a large excess. Only
-    the relief within each cell counts: by their offsets, walls that converge would seem to shrink.
+    It is one Gauss-Newton step for a pose and a scale, so it falls short of a large excess. Walls
+    that converge or are sprayed seem to shrink. So the scale is taken along the long axis alone,
+    and from the relief within each cell, without the cell's offset.
     """
-    points, cells, weights = planes.points - planes.centre, planes.cells, planes.offsets.weights
-    growth = np.einsum("mi,mi->m", points, planes.normals)
-    columns = np.vstack([plane_jacobian(points, planes.normals).T, growth, planes.residuals])
-    means = (
-        np.array([np.bincount(cells, weights * each) for each in columns]) / planes.offsets.totals
-    )
-    columns = (columns - means[:, cells]) * np.sqrt(weights)
-    # What a rigid motion explains is taken out of the last two.
-    products = columns[:6] @ columns.T
-    growth, residuals = columns[6:] - np.linalg.lstsq(*np.hsplit(products, [6]))[0].T @ columns[:6]
+    points, normals, cells = planes.points - planes.centre, planes.normals, planes.cells
+    # ICP's own weights would take the ends, where a scale shows most, for outliers.
+    axis, weights = long_axis(points), 1 / planes.base_variances
+    along = (points @ axis) * (normals @ axis)
+    across = np.einsum("mi,mi->m", points, normals) - along
+    columns = np.vstack([plane_jacobian(points, normals).T, across, along, planes.residuals])
+    means = np.array([np.bincount(cells, weights * each) for each in columns])
+    means /= np.bincount(cells, weights)
+    others, wanted = np.split((columns - means[:, cells]) * np.sqrt(weights), [-2])
+    explained = np.linalg.lstsq(others @ others.T, others @ wanted.T)[0].T @ others
+    growth, residuals = wanted - explained
     gradients, hessians = np.bincount(cells, growth * residuals), np.bincount(cells, growth**2)
     excess = gradients.sum() / (hessians.sum() + 1e-300)
     # The jackknife: the same without each cell in turn.

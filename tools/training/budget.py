@@ -11,7 +11,7 @@ class Budget:
     """Counts from when it is made. An endless one lets no clock change a run's result."""
 
     minutes: float = math.inf
-    began: float = field(default_factory=time.monotonic)
+    began: float = field(default_factory=lambda: time.monotonic())
 
     @property
     def minutes_left(self) -> float:

@@ -12,7 +12,8 @@ import torch
 from pointlk.backbones import Architecture, Model, load_model, save_model
 from pointlk.data import InputError
 from pointlk.data.simulation import simulate, write_site
-from pointlk.tools.training import comparison, plan
+from pointlk.registration import api
+from pointlk.tools.training import comparison, loop, plan
 from pointlk.tools.training import finetune as finetuning
 from pointlk.tools.training.comparison import Score
 from pointlk.tools.training.data import field_data, other_ground
@@ -94,11 +95,23 @@ def test_too_little_time_for_lk_is_said_before_a_scan_is_read(site, tmp_path, mo
         assert ("too little time to train the LK features; --minutes" in caplog.text) == warned
 
 
-def test_minutes_bound_the_whole_run_without_poses(site, tmp_path):
+def test_minutes_bound_the_whole_run_without_poses(site, tmp_path, monkeypatch):
+    now = [0]
+
+    def taking_a_second(work):
+        def call(*arguments):
+            now[0] += 1
+            return work(*arguments)
+
+        return call
+
+    monkeypatch.setattr(time, "monotonic", lambda: now[0])
+    monkeypatch.setattr(plan.Plan, "_lk_problem_seconds", lambda self: 1)
+    monkeypatch.setattr(api, "register_scans", taking_a_second(api.register_scans))
+    monkeypatch.setattr(loop, "take_step", taking_a_second(loop.take_step))
     shutil.copytree(site, tmp_path / "scans", ignore=shutil.ignore_patterns("*.json"))
-    began = time.monotonic()
-    result = finetune(tmp_path / "scans", tmp_path / "m.safetensors", minutes=0.1)
-    assert time.monotonic() - began < 12  # with room for a busy machine
+    result = finetune(tmp_path / "scans", tmp_path / "m.safetensors", minutes=0.3)
+    assert 12 <= now[0] <= 19
     assert result.outcomes["patch descriptor"].steps > 0
     assert result.before.right > 0
 
