@@ -279,8 +279,8 @@ class VerdictConfig:
     similar_residual_ratio: float = 3.0
     max_unrefined_shift_voxels: float = 0.15
     max_tilt_degrees: float = 0.25  # between scans that are said to be levelled
-    max_scale_excess: float = 0.005  # by which one scan may be larger than the other...
-    scale_deviations: float = 3.0  # ...less this many deviations; both set on simulated sites
+    max_scale_excess: float = 0.004  # by which one scan may be larger than the other...
+    scale_deviations: float = 6.0  # ...less this many deviations: a warped map's cells err alike
     imperfect_cost: float = 0.012  # below this, no other pose could fit far better
 
 
