@@ -55,6 +55,7 @@ class WeakDirectionConfig:
     long_variance_ratio: float = 2.5  # ...this long for its width
     # ...or has a weak direction, unless it won the vote clearly, on distinctive relief.
     max_eigenvalue_share: float = 0.02
+    hiding_residual: float = inf  # the normalised residual from which noise may hide one
 
     free_eigenvalue_share: float = 0.002  # below which a second direction is as free as the first
     plane_radius_voxels: float = 7.0  # of the planes that give the direction: wider than a bay
@@ -317,16 +318,14 @@ class Config:
     prior: PriorConfig = PriorConfig()
     covariance: CovarianceConfig = CovarianceConfig()
 
-    def for_objects(self, thorough: bool) -> "Config":
+    def for_objects(self) -> "Config":
         """An object does not change, and has no repeating columns or steel sets.
 
-        Noise can hide that it is free to turn, so `thorough` takes any direction to be weak.
+        It has so few points that any noise can hide that it is free to turn.
         """
         search = replace(self.search, tiers=self.search.tiers[:1])
         change = replace(self.change, stretch_voxels=0.0, cell_voxels=inf, min_offset_voxels=inf)
-        weak_direction = replace(self.weak_direction, plane_radius_voxels=4.0)
-        if thorough:
-            weak_direction = replace(weak_direction, max_eigenvalue_share=inf)
+        weak_direction = replace(self.weak_direction, plane_radius_voxels=4.0, hiding_residual=0.01)
         return replace(self, search=search, weak_direction=weak_direction, change=change)
 
 

@@ -16,7 +16,7 @@ from .verify.verdict import Verdict
 
 def register_objects(pair: Pair, prior: Prior, stages: Stages) -> Verdict:
     """LK on the whole clouds leads. Most objects are symmetric, so the whole search is made."""
-    pair = replace(pair, config=pair.config.for_objects(thorough=stages.refines))
+    pair = replace(pair, config=pair.config.for_objects())
     start = pair.centroids_matched if prior.pose is None else prior.pose
     from_lk = stages.lk_from_afar(pair, Hypotheses.starting_at(start))
     started = from_afar(pair, from_lk, stages)

@@ -42,7 +42,8 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses) -> bool:
     if long and (rough or evidence.ground[0] < config.min_stable_share):
         return True
     weak = degeneracy.smallest_eigenvalue < config.max_eigenvalue_share
-    return weak and not won_clearly(pair, best)
+    hidden = evidence.normalised_residual > config.hiding_residual
+    return (weak or hidden) and not won_clearly(pair, best)
 
 
 def _may_rest_on_one_place(pair: Pair, best: Hypothesis, degeneracy: Degeneracy) -> bool:
