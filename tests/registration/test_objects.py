@@ -26,6 +26,14 @@ def table(rng, count=1024):
     return rng.uniform(chosen[:, 0], chosen[:, 1])
 
 
+def post(rng, half_widths):
+    """It tapers, so end for end is no rival."""
+    points = rng.uniform(-1, 1, (1024, 3))
+    points *= np.r_[half_widths, 0.5] / np.abs(points).max(-1, keepdims=True)
+    points[:, :2] *= 1 - points[:, 2:]
+    return points
+
+
 def noisy(views, rng, deviation=0.01):
     return [view + rng.normal(0, deviation, view.shape) for view in views]
 
@@ -56,11 +64,13 @@ def test_two_ends_of_a_table_are_not_slid_onto_each_other(case, model, rng):
 def test_a_post_that_fits_when_turned_about_its_length_is_not_aligned(case, model, seed):
     """That turn moves its points by only a few voxels, and once passed for the same pose."""
     rng = np.random.default_rng(seed)
-    points = rng.uniform(-1, 1, (1024, 3))
-    post = points / np.abs(points).max(-1, keepdims=True) * [0.16, 0.14, 0.5]
-    post[:, :2] *= 1 - post[:, 2:]  # it tapers, so end for end is no rival
-    pair = case(*noisy(np.split(post, 2), rng), np.eye(4)).moved(MOTION, np.eye(4))
-    assert pair.align(model=model).status != "aligned"
+    views = noisy(np.split(post(rng, [0.16, 0.14]), 2), rng)
+    assert case(*views, np.eye(4)).moved(MOTION, np.eye(4)).align(model=model).status != "aligned"
+
+
+def test_lk_alone_also_finds_that_a_square_post_fits_when_turned(case, model, rng):
+    pair = case(*noisy(np.split(post(rng, [0.3, 0.3]), 2), rng), np.eye(4))
+    assert pair.align(model=model, stages=["lk"]).status == "ambiguous"
 
 
 def test_an_objects_rotation_bound_is_of_the_size_of_its_error(case, model, rng):
