@@ -39,8 +39,7 @@ finish pointnet 20000 4000
 # The papers' route: classify ModelNet, then align its rotated pairs, then scans.
 pointlk pretrain "$1" --backbone pointnet --set widths=64,64,128,1024 --steps 7000 -o pointnet-classifier.safetensors
 pointlk pretrain "$1" --backbone igcn --steps 5500 -o igcn-classifier.safetensors
-pointlk pretrain "$1" --backbone pointnet --steps 5800 -o pointnet-narrow.safetensors
-pointlk pretrain "$1" --backbone mgsagc --model pointnet-narrow.safetensors --steps 4400 -o mgsagc-classifier.safetensors
+pointlk pretrain "$1" --backbone mgsagc --set weights=matrix --set width=1024 --set channels=192 --set convolved=31 --steps 18000 -o mgsagc-classifier.safetensors
 # LK converges as often on these small networks as on the whole ones, and far sooner.
 pointlk pretrain "$1" --backbone igcn --set depths=2 --set neighbours=4 --set radius=0.15 --set width=384 --steps 400 -o igcn-slim.safetensors
 pointlk pretrain "$1" --backbone mgsagc --set modules=1 --set scales=2 --set harmonics=1 --set channels=48 --set convolved=16 --set width=384 --steps 400 -o mgsagc-slim.safetensors
