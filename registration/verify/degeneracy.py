@@ -35,7 +35,7 @@ class Degeneracy:
     is_observable: np.ndarray  # (F,) bool
     least_correlation: float
     distinctive: bool  # plenty of relief agrees, even in the direction where least does
-    distinctive_throughout: bool  # ...and also without the firmest stretch
+    distinctive_throughout: bool  # the same, without the firmest stretch
     left_share: float  # of what faces along the long axis, outside the firmest stretch
     rests_on_one_stretch: bool  # a motion would be degenerate without it
 
@@ -53,7 +53,6 @@ class Degeneracy:
         rest = _Correlation.of(ours[outside], theirs[outside])
         left, total = (np.diag(rest.axes.T @ each.shared @ rest.axes) for each in (rest, whole))
         lost = ~rest.observable(config.degeneracy) & (left < config.change.max_left_share * total)
-        throughout = bool(rest.above(config.degeneracy.distinctive)[0])
         facing = (planes.normals @ long_axis(planes.points)) ** 2
         shared = rows[0].T @ rows[1]
         return cls(
@@ -64,8 +63,8 @@ class Degeneracy:
             basis.twists @ (whole.axes / np.linalg.norm(whole.axes, axis=0)),
             whole.observable(config.degeneracy),
             float(whole.correlations[0]),
-            throughout or bool(whole.above(config.degeneracy.distinctive)[0]),
-            throughout,
+            bool(whole.above(config.degeneracy.distinctive)[0]),
+            bool(rest.above(config.degeneracy.distinctive)[0]),
             float(facing[outside].sum() / (facing.sum() + 1e-300)),
             bool(lost.any()) and not outside.all(),
         )

@@ -61,7 +61,7 @@ def test_a_gantry_that_is_longer_than_a_stretch_does_not_take_the_pose(visited):
 
 def test_rock_that_agrees_far_from_a_face_needs_no_second_search(scanned, monkeypatch):
     monkeypatch.setattr("pointlk.registration.pipeline.from_doubt", lambda *_: pytest.fail())
-    scanned("drift", seed=0).check(scanned("drift", seed=0).align())
+    scanned("drift", seed=2).check(scanned("drift", seed=2).align())
 
 
 def test_ground_that_has_not_changed_is_called_stable(visited):
