@@ -137,10 +137,7 @@ def _is_rival(pair: Pair, other: Hypothesis, best: Hypothesis, verified: Hypothe
         return other.singled_out or lost >= config.change.min_landmarks
     if _leads_in_relief(other, best, config):
         return True
-    if (
-        _leads_in_relief(best, other, config)
-        and 2 * best.relief_score > config.change.min_relief_score
-    ):
+    if _leads_in_relief(best, other, config) and _relief_speaks_for(best, config):
         return False
     if outweighs(pair, best, other):
         return False
@@ -165,6 +162,11 @@ def _leads_in_relief(ours: Hypothesis, other: Hypothesis, config: Config) -> boo
     return sharp and evidence.relief_agrees and lead > config.change.min_relief_score
 
 
+def _relief_speaks_for(hypothesis: Hypothesis, config: Config) -> bool:
+    """By half the score that singles a pose out."""
+    return 2 * hypothesis.relief_score > config.change.min_relief_score
+
+
 def _cost_beside(other: Evidence, best: Evidence, config: Config) -> float:
     """A pose whose own gaps are more than noise cannot hold larger ones against another."""
     if best.normalised_residual <= config.verdict.max_noise_residual:
@@ -175,9 +177,10 @@ def _cost_beside(other: Evidence, best: Evidence, config: Config) -> float:
 def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> bool:
     """A face, a gantry or a vehicle may have moved, so none of them decides alone.
 
-    It takes landmarks if one stretch alone holds the pose, or nearly so between bare walls; if the
-    pose only fits without one; or if most of the walls do not fit it. Not even they will do where
-    a lining fits other poses better: gantries in a train move together.
+    It takes landmarks if one stretch alone holds the pose; if the walls are bare, unless relief
+    beyond that stretch confirms it; if it only fits without one stretch; or if most of the walls do
+    not fit it. Not even they will do where a lining fits other poses better: gantries in a train
+    move together.
     """
     evidence, config = best.evidence, pair.config
     if best.settled or pair.stable or evidence.degeneracy is None:
@@ -186,8 +189,11 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
         return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
     if 2 * best.relief_score < -config.change.min_relief_score and evidence.bare_walls:
         return True
+    confirmed = evidence.degeneracy.left_share >= config.change.max_left_share and (
+        evidence.degeneracy.distinctive_throughout or _relief_speaks_for(best, config)
+    )
     doubts = (
-        evidence.degeneracy.left_share < config.change.max_left_share and evidence.bare_walls,
+        evidence.bare_walls and not confirmed,
         evidence.whole_violation_ratio > config.verdict.max_violation_ratio,
         evidence.ground[2] > config.change.max_different_share,
     )
