@@ -15,7 +15,7 @@ from ..preprocess.up_axis import up_axis_pairs
 from ..verify.degeneracy import Degeneracy
 from ..verify.free_space import check_free_space
 from ..verify.reflectance_score import likeness
-from ..verify.verdict import fits, outweighs, won_clearly
+from ..verify.verdict import fits, outweighs, walls_say_nothing, won_clearly
 
 Allows = Callable[[np.ndarray], np.ndarray] | None  # which of (P, 4, 4) poses may be found
 
@@ -47,11 +47,10 @@ def may_have_slipped(pair: Pair, ranked: Hypotheses) -> bool:
 
 
 def _may_rest_on_one_place(pair: Pair, best: Hypothesis, degeneracy: Degeneracy) -> bool:
-    """A face or a gantry may have moved and taken the pose along. The walls then say nothing."""
+    """A face or a gantry may have moved and taken the pose along."""
     mostly_there = degeneracy.left_share < pair.config.weak_direction.min_left_share
-    if degeneracy.distinctive_throughout:
-        return mostly_there and not won_clearly(pair, best)
-    return mostly_there or best.evidence.bare_walls  # a gantry can be longer than a stretch
+    vouched_for = degeneracy.distinctive_throughout and won_clearly(pair, best)
+    return (mostly_there and not vouched_for) or walls_say_nothing(pair, best)
 
 
 def along_weak_direction(pair: Pair, hypothesis: Hypothesis, allows: Allows) -> Hypotheses:

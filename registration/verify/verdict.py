@@ -69,6 +69,16 @@ def won_clearly(pair: Pair, hypothesis: Hypothesis) -> bool:
     return hypothesis.clear_winner and hypothesis.evidence.distinctive and fits(pair, hypothesis)
 
 
+def walls_say_nothing(pair: Pair, hypothesis: Hypothesis) -> bool:
+    """Whether they are bare, and no relief confirms the pose beyond its firmest stretch."""
+    evidence, config = hypothesis.evidence, pair.config
+    found = evidence.degeneracy
+    assert found is not None
+    relief = found.distinctive_throughout or _relief_speaks_for(hypothesis, config)
+    confirmed = relief and found.left_share >= config.change.max_left_share
+    return not confirmed and evidence.bare_walls
+
+
 def outweighs(pair: Pair, ours: Hypothesis, other: Hypothesis) -> bool:
     """Whether so much more speaks for a pose than for another that their costs do not matter.
 
@@ -177,10 +187,9 @@ def _cost_beside(other: Evidence, best: Evidence, config: Config) -> float:
 def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> bool:
     """A face, a gantry or a vehicle may have moved, so none of them decides alone.
 
-    It takes landmarks if one stretch alone holds the pose; if the walls are bare, unless relief
-    beyond that stretch confirms it; if it only fits without one stretch; or if most of the walls do
-    not fit it. Not even they will do where a lining fits other poses better: gantries in a train
-    move together.
+    It takes landmarks if one stretch alone holds the pose; if the walls say nothing of it; if it
+    only fits without one stretch; or if most of the walls do not fit it. Not even they will do
+    where a lining fits other poses better: gantries in a train move together.
     """
     evidence, config = best.evidence, pair.config
     if best.settled or pair.stable or evidence.degeneracy is None:
@@ -189,11 +198,8 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
         return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
     if 2 * best.relief_score < -config.change.min_relief_score and evidence.bare_walls:
         return True
-    confirmed = evidence.degeneracy.left_share >= config.change.max_left_share and (
-        evidence.degeneracy.distinctive_throughout or _relief_speaks_for(best, config)
-    )
     doubts = (
-        evidence.bare_walls and not confirmed,
+        walls_say_nothing(pair, best),
         evidence.whole_violation_ratio > config.verdict.max_violation_ratio,
         evidence.ground[2] > config.change.max_different_share,
     )

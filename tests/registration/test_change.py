@@ -85,6 +85,7 @@ def test_one_thing_that_has_moved_never_decides(visited, kind, change):
         ("ribbed", ["all"], 833476, True),
         ("cabinets", ["all"], 729901, True),
         ("segmental", ["all"], 20069, True),  # plant holds it three rings off
+        ("niches", ["face", "plant", "shotcrete"], 23066, True),  # and here wins the vote
         ("segmental", ["shotcrete:smoothing", "shotcrete:replacing"], 501678, True),
     ],
 )
