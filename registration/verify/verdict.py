@@ -70,7 +70,7 @@ def won_clearly(pair: Pair, hypothesis: Hypothesis) -> bool:
 
 
 def walls_say_nothing(pair: Pair, hypothesis: Hypothesis) -> bool:
-    """Whether they are bare, and no relief confirms the pose beyond its firmest stretch."""
+    """Whether they are bare, and one stretch mostly holds the pose or no relief confirms it."""
     evidence, config = hypothesis.evidence, pair.config
     found = evidence.degeneracy
     assert found is not None
