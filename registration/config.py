@@ -217,7 +217,12 @@ class ChangeConfig:
     clearly_ratio: float = 1.7  # between a cell's errors at two poses
     worse_cell_weight: float = 0.5  # as a site does change
     slide_voxels: float = 2.0  # by which a pose is slid, to see that a cell has relief at all
-    min_relief_score: float = 10.0  # in cells
+    min_relief_score: float = 10.0  # in cells, to single a pose out
+
+    @property
+    def telling_relief_score(self) -> float:
+        """That speaks for a pose, or against it, without deciding."""
+        return self.min_relief_score / 2
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """The one ICP loop: find correspondences, take robust Gauss-Newton steps, and repeat."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -24,6 +23,8 @@ class Stepping(NamedTuple):
 COARSE = Stepping((1.0,), 1e-4)
 # The few planes that fix a weak direction look like outliers until it is right.
 FINE = Stepping((24.0, 8.0, 3.0, 1.0), 1e-6)
+# A widened kernel also takes a coat for stable ground, and draws the pose onto it.
+NARROW = Stepping((1.0,) * 6, 1e-6)
 
 
 def iterate[Correspondences: (NearestPoints, PlanePairs)](
@@ -102,12 +103,12 @@ def fine_icp(
     planes: int,
     max_rounds: int,
     held: np.ndarray | None = None,
-    relief_first: bool = False,
+    stepping: Stepping = FINE,
 ) -> tuple[np.ndarray, PlanePairs]:
     """The (4, 4) pose, from one within about half a voxel of it, and the plane pairs there."""
 
     def find(poses: np.ndarray) -> PlanePairs:
-        return replace(find_plane_pairs(pair, poses[0], planes), relief_first=relief_first)
+        return find_plane_pairs(pair, poses[0], planes)
 
     def is_last(found: PlanePairs, twists: np.ndarray, length: float) -> bool:
         # In a blank tube, noise alone would push the pose along for ever.
@@ -118,5 +119,5 @@ def fine_icp(
 
     faint, _ = pair.config.degeneracy.observable_by_faint_relief
     rounds = [find] * max_rounds
-    poses, found, steps = iterate(pose[None], rounds, FINE, pair.levelled, held, is_last)
+    poses, found, steps = iterate(pose[None], rounds, stepping, pair.levelled, held, is_last)
     return poses[0], found.moved(steps[0])

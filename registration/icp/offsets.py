@@ -27,26 +27,20 @@ class Offsets(NamedTuple):
         _fit(cells, residuals, variances, deviations, offsets)
         return offsets
 
-    def freed(self, scale: float, spread: float = 0.0) -> np.ndarray:
+    def freed(self, scale: float) -> np.ndarray:
         """(C,) from 0 for a stable cell to 1 for one whose offset is beyond `scale`.
 
         Taking this share of its mean out of a cell's equations is the same as solving for its
-        offset, with a prior deviation that starts at `spread` and rises steeply past the scale.
+        offset, with a prior deviation that rises steeply past the scale.
         """
-        variances = spread**2 + (self.means**2) ** 3 / scale**4
+        variances = (self.means**2) ** 3 / scale**4
         return 1 - 1 / np.sqrt(1 + variances * self.totals)
 
     def taken_from(
-        self,
-        rows: np.ndarray,
-        residuals: np.ndarray,
-        cells: np.ndarray,
-        scale: float,
-        spread: float,
+        self, rows: np.ndarray, residuals: np.ndarray, cells: np.ndarray, freed: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
-        """The (M, 6) Jacobian and the (M,) residuals, less the freed share of the cell means."""
-        freed, result = self.freed(scale, spread), np.empty(rows.shape)
-        sums = np.zeros((len(freed), 6))
+        """The (M, 6) Jacobian and the (M,) residuals, less (C,) shares of the cell means."""
+        sums, result = np.zeros((len(freed), 6)), np.empty(rows.shape)
         _subtract_means(rows, cells, self.weights, freed / self.totals, sums, result)
         return result, residuals - (freed * self.means).take(cells)
 

@@ -32,7 +32,7 @@ class PlanePairs:
     keys: np.ndarray  # (M,) of the cells that hold them: cubes in the source's frame
     voxel: float
     config: Config
-    relief_first: bool = False  # while the kernel is widened, all cells are taken to have moved
+    relief_only: bool = False  # whether all cells are taken to have moved
 
     def __len__(self) -> int:
         return len(self.keys)
@@ -139,11 +139,10 @@ class PlanePairs:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The (M, 6) Jacobian and (M,) residuals, with the offsets solved for, and (M,) weights."""
         offsets = self._offsets(residuals, widening)
-        scale = self._offset_scale(offsets)
-        spread = (widening - 1) * scale if self.relief_first else 0.0
-        return *offsets.taken_from(
-            rows, residuals, self.cells, widening * scale, spread
-        ), offsets.weights
+        freed = offsets.freed(widening * self._offset_scale(offsets))
+        if self.relief_only:
+            freed[:] = 1
+        return *offsets.taken_from(rows, residuals, self.cells, freed), offsets.weights
 
     def take(self, rows: np.ndarray) -> "PlanePairs":
         return replace(

@@ -9,9 +9,9 @@ from ..geometry import se3
 from ..geometry.threads import in_parallel
 from ..hypotheses import Hypotheses, Hypothesis
 from ..preprocess.pair import Pair
-from .faces import sharpest_face
-from .loop import coarse_icp, fine_icp
+from .loop import NARROW, coarse_icp, fine_icp
 from .plane_pairs import PlanePairs
+from .stable_ground import step_to_stable_ground
 
 Fit = tuple[np.ndarray, PlanePairs]  # a (4, 4) pose, and the plane pairs there
 
@@ -50,10 +50,8 @@ def _refined(pair: Pair, hypothesis: Hypothesis, schedule: Schedule) -> Hypothes
         # scans are compared with a tilt where that fits better. It is taken out at the end.
         fit = _better(fit, fine_icp(free, fit[0], count, rounds))
     if schedule.final and fit[1].touching and fit[1].offset_share > config.change.min_stable_share:
-        # The pose may lie on a coat. The relief alone may lead back, or one face.
-        fit = _better(fit, fine_icp(solved, fit[0], count, rounds, held, relief_first=True))
-        if (step := sharpest_face(fit[1], solved.levelled, held)) is not None:
-            fit = _better(fit, fine_icp(solved, step @ fit[0], count, rounds, held))
+        step = step_to_stable_ground(solved, fit[1], held)
+        fit = fine_icp(solved, step @ fit[0], count, rounds, held, NARROW)
     return replace(hypothesis.moved("refine", fit[0]), planes=fit[1])
 
 

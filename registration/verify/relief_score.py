@@ -20,7 +20,7 @@ def with_relief_scores(pair: Pair, verified: Hypotheses) -> Hypotheses:
     reliefs = [each.evidence.relief for each in verified]
     keys = np.unique(np.concatenate([each.keys for each in reliefs]))
     errors, scores = np.array([each.errors_at(keys) for each in reliefs]), np.zeros(len(poses))
-    widespread, few = np.zeros(len(poses), bool), config.min_relief_score / 2
+    widespread, few = np.zeros(len(poses), bool), config.telling_relief_score
     for row, hypothesis in enumerate(verified):
         better, worse = _compare(errors[row], errors[elsewhere[row]], config)
         if better.sum() > few:

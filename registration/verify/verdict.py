@@ -173,8 +173,7 @@ def _leads_in_relief(ours: Hypothesis, other: Hypothesis, config: Config) -> boo
 
 
 def _relief_speaks_for(hypothesis: Hypothesis, config: Config) -> bool:
-    """By half the score that singles a pose out."""
-    return 2 * hypothesis.relief_score > config.change.min_relief_score
+    return hypothesis.relief_score > config.change.telling_relief_score
 
 
 def _cost_beside(other: Evidence, best: Evidence, config: Config) -> float:
@@ -196,7 +195,7 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
         return False
     if best.singled_out:  # reflectance tells the place, but without LK only to a voxel or so
         return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
-    if 2 * best.relief_score < -config.change.min_relief_score and evidence.bare_walls:
+    if best.relief_score < -config.change.telling_relief_score and evidence.bare_walls:
         return True
     doubts = (
         walls_say_nothing(pair, best),

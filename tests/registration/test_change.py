@@ -40,6 +40,34 @@ def test_a_sprayed_wall_is_not_laid_on_the_bare_one(visited):
     pair.check(pair.align(), length=0.005)
 
 
+@pytest.mark.parametrize(
+    ("kind", "changes", "seed"),
+    [
+        ("sprayed", ["convergence", "face", "shotcrete"], 21014),
+        ("drift", ["convergence", "face", "shotcrete"], 26011),
+    ],
+)
+def test_a_coat_over_most_of_the_overlap_does_not_draw_the_pose(visited, kind, changes, seed):
+    """ICP's widened kernel left these 68 and 37 mm off."""
+    pair = visited(kind, *changes, seed=seed, errors=True)
+    pair.check(pair.align(), length=0.015)
+
+
+def test_a_thick_coat_beside_convergence_gives_no_wrong_pose(visited):
+    """Little but the floor is stable. It was aligned 108 mm off."""
+    pair = visited("sprayed", "all", seed=20046, errors=True)
+    result = pair.align()
+    assert result.status != "aligned" or pair.errors(result.transform)[1] < 0.08
+
+
+def test_the_way_back_from_a_coat_does_not_slide_along_a_lining():
+    changes = ["convergence", "plant", "shotcrete"]
+    target, source = simulate_pair("niches", 26068, changes, step=0.5, errors=True)
+    result = align(source.points, target.points, intensity=(source.intensity, target.intensity))
+    miss = (result.transform - source.pose_in(target)) @ [*source.points.mean(0), 1]
+    assert np.linalg.norm(miss) < 0.01  # a fit to one face left it 106 mm along
+
+
 @pytest.mark.parametrize("kind", ["drift", "sprayed"])
 @pytest.mark.parametrize("change", ["shotcrete:even", "convergence"])
 def test_the_pose_comes_from_the_stable_ground(visited, kind, change):
@@ -117,7 +145,7 @@ def test_a_cell_that_has_moved_is_freed_and_the_others_are_not(rng):
     residuals[0] = 1  # an outlier, which does not move its cell
     offsets = Offsets.of(cells, residuals, np.full(200, 1e-6), 2.4)
     assert offsets.means == pytest.approx([0, 0, 0.05, 0], abs=1e-3)
-    freed_rows, left = offsets.taken_from(rows, residuals, cells, 0.005, 0.0)
+    freed_rows, left = offsets.taken_from(rows, residuals, cells, offsets.freed(0.005))
     assert np.allclose(freed_rows[cells != 2], rows[cells != 2], atol=1e-3)
     assert np.average(freed_rows[cells == 2], 0, offsets.weights[cells == 2]) == pytest.approx(
         0, abs=1e-3
