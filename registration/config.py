@@ -207,6 +207,7 @@ class ChangeConfig:
     landmark_spacing_voxels: float = 20.0  # nearer to each other, they count as one
     landmark_radius_voxels: float = 4.0  # within which a landmark must have...
     min_landmark_samples: int = 3  # ...this many samples
+    place_voxels: float = 16.0  # of tunnel, for each vote on the position along it
     cell_voxels: float = 8.0
     min_cell_pairs: int = 5
     min_stable_share: float = 0.25  # of the cells

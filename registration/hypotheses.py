@@ -9,6 +9,7 @@ import numpy as np
 from .result import Step
 
 if TYPE_CHECKING:
+    from .icp.majority import Dispute
     from .icp.plane_pairs import PlanePairs
     from .verify.degeneracy import Settled
     from .verify.evidence import Evidence
@@ -30,6 +31,7 @@ class Hypothesis:
     # Each of these is measured at the pose, so a move clears it.
     rough_violation_ratio: float = np.nan
     planes: "PlanePairs | None" = None
+    dispute: "Dispute | None" = None
     verified: "Evidence | None" = None
 
     @property
@@ -46,7 +48,12 @@ class Hypothesis:
         """After `stage` took it through some (4, 4) poses."""
         history = (*self.history, *(Step(stage, pose) for pose in poses))
         return replace(
-            self, history=history, rough_violation_ratio=np.nan, planes=None, verified=None
+            self,
+            history=history,
+            rough_violation_ratio=np.nan,
+            planes=None,
+            dispute=None,
+            verified=None,
         )
 
 

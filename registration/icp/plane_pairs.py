@@ -139,9 +139,10 @@ class PlanePairs:
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The (M, 6) Jacobian and (M,) residuals, with the offsets solved for, and (M,) weights."""
         offsets = self._offsets(residuals, widening)
-        freed = offsets.freed(widening * self._offset_scale(offsets))
         if self.relief_only:
-            freed[:] = 1
+            freed = np.ones(len(offsets.means))
+        else:
+            freed = offsets.freed(widening * self._offset_scale(offsets))
         return *offsets.taken_from(rows, residuals, self.cells, freed), offsets.weights
 
     def take(self, rows: np.ndarray) -> "PlanePairs":

@@ -10,6 +10,7 @@ from ..geometry.threads import in_parallel
 from ..hypotheses import Hypotheses, Hypothesis
 from ..preprocess.pair import Pair
 from .loop import NARROW, coarse_icp, fine_icp
+from .majority import find_dispute
 from .plane_pairs import PlanePairs
 from .stable_ground import step_to_stable_ground
 
@@ -52,7 +53,13 @@ def _refined(pair: Pair, hypothesis: Hypothesis, schedule: Schedule) -> Hypothes
     if schedule.final and fit[1].touching and fit[1].offset_share > config.change.min_stable_share:
         step = step_to_stable_ground(solved, fit[1], held)
         fit = fine_icp(solved, step @ fit[0], count, rounds, held, NARROW)
-    return replace(hypothesis.moved("refine", fit[0]), planes=fit[1])
+    dispute = None
+    if schedule.final and fit[1].touching and held is None and not pair.stable:
+        dispute = find_dispute(solved, *fit, count)
+    if dispute and dispute.lead > 0:
+        start = se3.exp(dispute.distance * dispute.direction) @ fit[0]
+        fit = fine_icp(solved, start, count, rounds, dispute.direction[:, None], NARROW)
+    return replace(hypothesis.moved("refine", fit[0]), planes=fit[1], dispute=dispute)
 
 
 def _better(fit: Fit, other: Fit) -> Fit:

@@ -51,7 +51,7 @@ def settle(model: Model, pair: Pair, winner: Hypothesis) -> Hypothesis:
     moved, covariance = found
     coordinates = evidence.degeneracy.basis.coordinates_along(twists)
     offset = coordinates @ se3.log(winner.pose @ np.linalg.inv(moved.pose))
-    by_shape = coordinates @ twist_covariance(evidence.planes, evidence.degeneracy) @ coordinates.T
+    by_shape = coordinates @ twist_covariance(winner, evidence.degeneracy) @ coordinates.T
     inverse = np.linalg.inv(covariance + by_shape)
     if offset @ inverse @ offset < config.conflict_deviations**2:
         moved = moved.moved("lk", se3.exp(twists @ covariance @ inverse @ offset) @ moved.pose)

@@ -3,6 +3,7 @@
 import numpy as np
 
 from ..geometry import se3
+from ..hypotheses import Hypothesis
 from ..icp.gauss_newton import normal_equations, plane_jacobian
 from ..icp.plane_pairs import PlanePairs
 from ..preprocess.pair import Pair
@@ -18,7 +19,7 @@ def estimate_uncertainty(pair: Pair, verdict: Verdict) -> Uncertainty | None:
     best, planes = verdict.best, verdict.best.evidence.planes
     if (degeneracy := best.evidence.degeneracy) is None:
         return None
-    covariance, directions = _covariance(planes, degeneracy), degeneracy.directions
+    covariance, directions = _covariance(best, degeneracy), degeneracy.directions
     known = degeneracy.is_observable
     if best.settled:
         twists, count = best.settled.twists, len(best.settled.covariance)
@@ -51,14 +52,16 @@ def estimate_uncertainty(pair: Pair, verdict: Verdict) -> Uncertainty | None:
     return Uncertainty(weakest, float(position), float(rotation), centre, information)
 
 
-def twist_covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
+def twist_covariance(hypothesis: Hypothesis, degeneracy: Degeneracy) -> np.ndarray:
     """(6, 6) by shape and its noise alone. Along a degenerate direction it is vast."""
-    known, free = degeneracy.observable, VAST_VOXELS * planes.voxel * degeneracy.degenerate
-    return known @ _covariance(planes, degeneracy) @ known.T + free @ free.T
+    known, vast = degeneracy.observable, VAST_VOXELS * hypothesis.evidence.planes.voxel
+    free = vast * degeneracy.degenerate
+    return known @ _covariance(hypothesis, degeneracy) @ known.T + free @ free.T
 
 
-def _covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
+def _covariance(hypothesis: Hypothesis, degeneracy: Degeneracy) -> np.ndarray:
     """(F, F) of the motions along the observable directions."""
+    planes, dispute = hypothesis.evidence.planes, hypothesis.dispute
     observable, config = degeneracy.observable, planes.config.covariance
     rows = plane_jacobian(planes.points, planes.normals)
     # An object is one cell, and a jackknife needs many.
@@ -73,8 +76,9 @@ def _covariance(planes: PlanePairs, degeneracy: Degeneracy) -> np.ndarray:
     correction = np.linalg.solve(shared, observable.T @ weighted @ rows @ observable)
     scatter = correction @ (moves.T @ moves + np.linalg.inv(whole)) @ correction.T
     coordinates = np.linalg.pinv(degeneracy.directions)[degeneracy.is_observable]
-    bias = coordinates @ _bias(planes, degeneracy.weakest)
-    return config.inflation**2 * scatter + np.outer(bias, bias)
+    disputed = dispute.error * dispute.direction if dispute else np.zeros(6)
+    biases = coordinates @ np.c_[_bias(planes, degeneracy.weakest), disputed]
+    return config.inflation**2 * scatter + biases @ biases.T
 
 
 def _distortion(planes: PlanePairs) -> float:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..geometry.stretches import long_axis
+from ..geometry.stretches import long_axis, stretches
 from ..icp.gauss_newton import plane_jacobian
 from ..icp.plane_pairs import PlanePairs
 from ..preprocess.pair import Pair
@@ -17,6 +17,12 @@ def unless_scaled(pair: Pair, verdict: Verdict) -> Verdict:
     config, (excess, deviation) = pair.config.verdict, scale_excess(planes)
     if (least := abs(excess) - config.scale_deviations * deviation) <= config.max_scale_excess:
         return verdict
+    # A gantry that has crept along seems to stretch the site, but a scale shows without it too.
+    chainages = planes.points @ long_axis(planes.points)
+    for inside in stretches(chainages, pair.config.change.stretch_voxels * pair.voxel).T:
+        rest, _ = scale_excess(planes.take(np.flatnonzero(~inside)))
+        if rest * np.sign(excess) <= config.max_scale_excess:
+            return verdict
     size = "larger" if excess > 0 else "smaller"
     return Verdict.of(verdict.best, "failed", Reason.SCALES_DIFFER, least, size)
 

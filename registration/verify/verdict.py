@@ -186,15 +186,22 @@ def _cost_beside(other: Evidence, best: Evidence, config: Config) -> float:
 def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> bool:
     """A face, a gantry or a vehicle may have moved, so none of them decides alone.
 
-    It takes landmarks if one stretch alone holds the pose; if the walls say nothing of it; if it
-    only fits without one stretch; or if most of the walls do not fit it. Not even they will do
-    where a lining fits other poses better: gantries in a train move together.
+    It takes landmarks if the walls say nothing of the pose; if it only fits without one stretch;
+    or if most of the walls do not fit it. Not even they will do where a lining fits other poses
+    better: gantries in a train move together.
     """
     evidence, config = best.evidence, pair.config
     if best.settled or pair.stable or evidence.degeneracy is None:
         return False
-    if best.singled_out:  # reflectance tells the place, but without LK only to a voxel or so
-        return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
+    # Where gaps are more than noise, two fits differ by the sensor's errors.
+    if best.dispute and evidence.normalised_residual <= config.verdict.max_noise_residual:
+        if best.dispute.error > config.free_space.on_surface_voxels * pair.voxel:
+            return True
+    if best.singled_out and not best.reflectance_matches:  # by relief in several stretches
+        return False
+    # Landmarks, and reflectance without LK, tell the place only to a voxel or so.
+    if evidence.degeneracy.rests_on_one_stretch or best.singled_out:
+        return evidence.degeneracy.rests_on_one_stretch
     if best.relief_score < -config.change.telling_relief_score and evidence.bare_walls:
         return True
     doubts = (
@@ -202,7 +209,7 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
         evidence.whole_violation_ratio > config.verdict.max_violation_ratio,
         evidence.ground[2] > config.change.max_different_share,
     )
-    if not (evidence.degeneracy.rests_on_one_stretch or (best.explored and any(doubts))):
+    if not (best.explored and any(doubts)):
         return False
     return own_landmarks(pair, best, verified) < config.change.min_landmarks
 
