@@ -330,7 +330,13 @@ class Config:
         It has so few points that any noise can hide that it is free to turn.
         """
         search = replace(self.search, tiers=self.search.tiers[:1])
-        change = replace(self.change, stretch_voxels=0.0, cell_voxels=inf, min_offset_voxels=inf)
+        change = replace(
+            self.change,
+            stretch_voxels=0.0,
+            place_voxels=0.0,
+            cell_voxels=inf,
+            min_offset_voxels=inf,
+        )
         weak_direction = replace(self.weak_direction, plane_radius_voxels=4.0, hiding_residual=0.01)
         return replace(self, search=search, weak_direction=weak_direction, change=change)
 

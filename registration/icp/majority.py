@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..geometry import se3
-from ..geometry.stretches import long_axis, outside_firmest_stretch
+from ..geometry.stretches import long_axis
 from ..geometry.voxels import sample
 from ..preprocess.pair import Pair
 from .directions import weak_directions
@@ -22,6 +22,7 @@ from .loop import FINE, coarse_icp, fine_icp, iterate
 from .plane_pairs import PlanePairs, find_plane_pairs
 from .stable_ground import PAIRS
 
+STEPS = 32  # in one stretch, by which it is placed
 Region = Callable[[np.ndarray], np.ndarray]  # which of (M, 3) points in the target's frame it holds
 
 
@@ -39,16 +40,31 @@ class Dispute(NamedTuple):
 
 
 def find_dispute(pair: Pair, pose: np.ndarray, planes: PlanePairs, count: int) -> Dispute | None:
-    """Of a (4, 4) pose with its plane pairs, if the rest would move it by more than noise."""
-    config, axis = pair.config, long_axis(planes.points)
-    if (elsewhere := _outside_dominant_stretch(planes, axis)) is None:
+    """Of a (4, 4) pose with its plane pairs: the one with the most votes, if there is any.
+
+    A gantry needs a whole stretch left out. Beside a bulkhead, that would take the landmarks too.
+    """
+    config, axis = pair.config.change, long_axis(planes.points)
+    lengths = config.place_voxels, config.stretch_voxels
+    regions = (_outside_dominant_stretch(planes, axis, voxels) for voxels in lengths)
+    disputes = [_dispute(pair, pose, planes, count, axis, each) for each in regions if each]
+    return max(filter(None, disputes), key=lambda each: each.lead, default=None)
+
+
+def _dispute(
+    pair: Pair, pose: np.ndarray, planes: PlanePairs, count: int, axis: np.ndarray, ground: Region
+) -> Dispute | None:
+    """None if that ground alone would move the pose along `axis` by no more than noise."""
+    rest = planes.take(sample(np.flatnonzero(ground(planes.points)), PAIRS))
+    if not rest.touching:
         return None
-    rest = planes.take(sample(np.flatnonzero(elsewhere(planes.points)), PAIRS))
     step = iterate(np.eye(4)[None], [lambda _: rest], FINE, pair.levelled, None)[0][0]
     if abs((se3.apply(step, planes.centre[None])[0] - planes.centre) @ axis) < planes.moved_beyond:
         return None
-    other = _fitted_to(pair, elsewhere, step @ pose, count)
-    direction = weak_directions(pair, sample(planes.points, config.weak_direction.samples))[:, :1]
+    other = _fitted_to(pair, ground, step @ pose, count)
+    direction = weak_directions(pair, sample(planes.points, pair.config.weak_direction.samples))[
+        :, :1
+    ]
     basis = MotionBasis.of(planes.points, planes.in_overlap, pair.levelled)
     distance = (basis.coordinates_along(direction) @ se3.log(other @ np.linalg.inv(pose))).item()
     ours, theirs = (
@@ -58,17 +74,20 @@ def find_dispute(pair: Pair, pose: np.ndarray, planes: PlanePairs, count: int) -
     return Dispute(direction[:, 0], distance, theirs - ours)
 
 
-def _outside_dominant_stretch(planes: PlanePairs, axis: np.ndarray) -> Region | None:
-    """If one stretch resists a shift more than all the rest does."""
-    ours, theirs = planes.source.normals * planes.offsets.weights[:, None], planes.target.normals
-    length = planes.config.change.stretch_voxels * planes.voxel
-    outside = outside_firmest_stretch(planes.points, ours, theirs, length)
-    resistance = (ours @ axis) * (theirs @ axis)
-    if outside.all() or 2 * resistance[outside].sum() > resistance.sum():
+def _outside_dominant_stretch(planes: PlanePairs, axis: np.ndarray, voxels: float) -> Region | None:
+    """If one stretch, of up to half the overlap, resists a shift more than all the rest does."""
+    chainages = planes.points @ axis
+    first, extent = chainages.min(), np.ptp(chainages)
+    if not (step := min(voxels * planes.voxel, extent / 2) / STEPS):
         return None
-    chainages = planes.points[~outside] @ axis
-    middle, half = (chainages.max() + chainages.min()) / 2, np.ptp(chainages) / 2
-    return lambda points: np.abs(points @ axis - middle) > half
+    ours, theirs = planes.source.normals @ axis, planes.target.normals @ axis
+    steps = ((chainages - first) / step).astype(int)
+    resistance = np.bincount(steps, planes.offsets.weights * ours * theirs)
+    by_stretch = np.convolve(resistance, np.ones(STEPS), "valid")
+    if 2 * by_stretch.max() <= resistance.sum():
+        return None
+    middle = first + (by_stretch.argmax() + STEPS / 2) * step
+    return lambda points: np.abs(points @ axis - middle) > STEPS / 2 * step
 
 
 def _fitted_to(pair: Pair, ground: Region, pose: np.ndarray, count: int) -> np.ndarray:

@@ -193,25 +193,28 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
     evidence, config = best.evidence, pair.config
     if best.settled or pair.stable or evidence.degeneracy is None:
         return False
-    # Where gaps are more than noise, two fits differ by the sensor's errors.
-    if best.dispute and evidence.normalised_residual <= config.verdict.max_noise_residual:
-        if best.dispute.error > config.free_space.on_surface_voxels * pair.voxel:
-            return True
-    if best.singled_out and not best.reflectance_matches:  # by relief in several stretches
+    if _is_disputed(pair, best):
+        return True
+    if best.singled_out and not best.reflectance_matches:  # so by relief, in several stretches
         return False
     # Landmarks, and reflectance without LK, tell the place only to a voxel or so.
-    if evidence.degeneracy.rests_on_one_stretch or best.singled_out:
-        return evidence.degeneracy.rests_on_one_stretch
-    if best.relief_score < -config.change.telling_relief_score and evidence.bare_walls:
+    if evidence.degeneracy.rests_on_one_stretch:
         return True
     doubts = (
         walls_say_nothing(pair, best),
         evidence.whole_violation_ratio > config.verdict.max_violation_ratio,
         evidence.ground[2] > config.change.max_different_share,
     )
-    if not (best.explored and any(doubts)):
+    if best.singled_out or not (best.explored and any(doubts)):
         return False
     return own_landmarks(pair, best, verified) < config.change.min_landmarks
+
+
+def _is_disputed(pair: Pair, best: Hypothesis) -> bool:
+    """Whether about as many places hold another fit, and not through a poor sensor's errors."""
+    sharp = best.evidence.normalised_residual <= pair.config.verdict.max_noise_residual
+    tolerance = pair.config.free_space.on_surface_voxels * pair.voxel
+    return sharp and best.dispute is not None and best.dispute.error > tolerance
 
 
 def _poor_sensor(pair: Pair, hypothesis: Hypothesis) -> bool:
