@@ -1,7 +1,7 @@
 """The position along a tunnel that the most places hold.
 
-A bulkhead or a gantry resists that motion more than all the walls do. If it has moved by a hand's
-width, ICP follows it, and the walls still fit nearly as well. So the pose is fitted again without
+A bulkhead or a gantry resists that motion more than all the walls do. If it has moved by a few
+centimetres, ICP follows it, and the walls fit nearly as well. So the pose is fitted again without
 the firmest stretch, and where the two fits differ, each place along the tunnel has one vote.
 """
 
@@ -22,7 +22,7 @@ from .loop import FINE, coarse_icp, fine_icp, iterate
 from .plane_pairs import PlanePairs, find_plane_pairs
 from .stable_ground import PAIRS
 
-STEPS = 32  # in one stretch, by which it is placed
+STEPS = 32  # stretches overlap: a new one begins this many times in each one's length
 Region = Callable[[np.ndarray], np.ndarray]  # which of (M, 3) points in the target's frame it holds
 
 
@@ -62,9 +62,8 @@ def _dispute(
     if abs((se3.apply(step, planes.centre[None])[0] - planes.centre) @ axis) < planes.moved_beyond:
         return None
     other = _fitted_to(pair, ground, step @ pose, count)
-    direction = weak_directions(pair, sample(planes.points, pair.config.weak_direction.samples))[
-        :, :1
-    ]
+    overlap = sample(planes.points, pair.config.weak_direction.samples)
+    direction = weak_directions(pair, overlap)[:, :1]
     basis = MotionBasis.of(planes.points, planes.in_overlap, pair.levelled)
     distance = (basis.coordinates_along(direction) @ se3.log(other @ np.linalg.inv(pose))).item()
     ours, theirs = (

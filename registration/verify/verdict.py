@@ -195,17 +195,18 @@ def _rests_on_one_place(pair: Pair, best: Hypothesis, verified: Hypotheses) -> b
         return False
     if _is_disputed(pair, best):
         return True
-    if best.singled_out and not best.reflectance_matches:  # so by relief, in several stretches
-        return False
-    # Landmarks, and reflectance without LK, tell the place only to a voxel or so.
-    if evidence.degeneracy.rests_on_one_stretch:
+    if best.singled_out:  # reflectance tells the place, but without LK only to a voxel or so
+        return best.reflectance_matches and evidence.degeneracy.rests_on_one_stretch
+    if evidence.degeneracy.rests_on_one_stretch:  # landmarks tell it no better
+        return True
+    if best.relief_score < -config.change.telling_relief_score and evidence.bare_walls:
         return True
     doubts = (
         walls_say_nothing(pair, best),
         evidence.whole_violation_ratio > config.verdict.max_violation_ratio,
         evidence.ground[2] > config.change.max_different_share,
     )
-    if best.singled_out or not (best.explored and any(doubts)):
+    if not (best.explored and any(doubts)):
         return False
     return own_landmarks(pair, best, verified) < config.change.min_landmarks
 
