@@ -56,7 +56,7 @@ def _refined(pair: Pair, hypothesis: Hypothesis, schedule: Schedule) -> Hypothes
     dispute = None
     if schedule.final and fit[1].touching and held is None and not pair.stable:
         dispute = find_dispute(solved, *fit, count)
-    if dispute and dispute.lead > 0:
+    if dispute and dispute.lead > 1:  # a whole place, as the first fit has more points
         start = se3.exp(dispute.distance * dispute.direction) @ fit[0]
         fit = fine_icp(solved, start, count, rounds, dispute.direction[:, None], NARROW)
     return replace(hypothesis.moved("refine", fit[0]), planes=fit[1], dispute=dispute)

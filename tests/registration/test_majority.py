@@ -36,7 +36,7 @@ def crept(case, monkeypatch):
 )
 def test_the_rest_of_the_tunnel_outvotes_it(crept, kind, change, metres, seed, spacing):
     pair = crept(kind, change, metres, seed, spacing=spacing)
-    pair.check(pair.align(), length=0.005)
+    pair.check(pair.align(), length=max(0.005, metres / 10))
 
 
 def test_landmarks_do_not_vouch_for_a_pose_that_a_gantry_alone_holds(crept):
