@@ -31,7 +31,7 @@ def crept(case, monkeypatch):
     [
         ("drift", "face:bulkhead", 0.04, 30039, None),
         ("cabinets", "face:bulkhead", 0.02, 30032, None),
-        ("sprayed", "plant:gantry", 0.15, 30050, 3.95),
+        ("sprayed", "plant:gantry", 0.15, 30050, 3.9492119042722558),
     ],
 )
 def test_the_rest_of_the_tunnel_outvotes_it(crept, kind, change, metres, seed, spacing):
@@ -41,7 +41,7 @@ def test_the_rest_of_the_tunnel_outvotes_it(crept, kind, change, metres, seed, s
 
 def test_landmarks_do_not_vouch_for_a_pose_that_a_gantry_alone_holds(crept):
     """The cabinets' fronts fit as well 250 mm along, and the pose was accepted there."""
-    pair = crept("cabinets", "plant:gantry", 0.25, 30084, spacing=3.25)
+    pair = crept("cabinets", "plant:gantry", 0.25, 30084, spacing=3.249789702281232)
     result = pair.align()
     assert result.status != "aligned" or pair.errors(result.transform)[1] < 0.005
 
