@@ -6,7 +6,6 @@ the firmest stretch, and where the two fits differ, each place along the tunnel 
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -16,6 +15,7 @@ from ..geometry import se3
 from ..geometry.stretches import long_axis
 from ..geometry.voxels import sample
 from ..preprocess.pair import Pair
+from ..regions import Mask
 from .directions import weak_directions
 from .gauss_newton import MotionBasis, plane_jacobian
 from .loop import FINE, coarse_icp, fine_icp, iterate
@@ -23,7 +23,6 @@ from .plane_pairs import PlanePairs, find_plane_pairs
 from .stable_ground import PAIRS
 
 STEPS = 32  # stretches overlap: a new one begins this many times in each one's length
-Region = Callable[[np.ndarray], np.ndarray]  # which of (M, 3) points in the target's frame it holds
 
 
 class Dispute(NamedTuple):
@@ -52,7 +51,7 @@ def find_dispute(pair: Pair, pose: np.ndarray, planes: PlanePairs, count: int) -
 
 
 def _dispute(
-    pair: Pair, pose: np.ndarray, planes: PlanePairs, count: int, axis: np.ndarray, ground: Region
+    pair: Pair, pose: np.ndarray, planes: PlanePairs, count: int, axis: np.ndarray, ground: Mask
 ) -> Dispute | None:
     """None if that ground alone would move the pose along `axis` by no more than noise."""
     rest = planes.take(sample(np.flatnonzero(ground(planes.points)), PAIRS))
@@ -73,8 +72,11 @@ def _dispute(
     return Dispute(direction[:, 0], distance, theirs - ours)
 
 
-def _outside_dominant_stretch(planes: PlanePairs, axis: np.ndarray, voxels: float) -> Region | None:
-    """If one stretch, of up to half the overlap, resists a shift more than all the rest does."""
+def _outside_dominant_stretch(planes: PlanePairs, axis: np.ndarray, voxels: float) -> Mask | None:
+    """If one stretch, of up to half the overlap, resists a shift more than all the rest does.
+
+    `outside_firmest_stretch` stops at a third of the overlap, which can leave part of a gantry out.
+    """
     chainages = planes.points @ axis
     first, extent = chainages.min(), np.ptp(chainages)
     if not (step := min(voxels * planes.voxel, extent / 2) / STEPS):
@@ -89,7 +91,7 @@ def _outside_dominant_stretch(planes: PlanePairs, axis: np.ndarray, voxels: floa
     return lambda points: np.abs(points @ axis - middle) > STEPS / 2 * step
 
 
-def _fitted_to(pair: Pair, ground: Region, pose: np.ndarray, count: int) -> np.ndarray:
+def _fitted_to(pair: Pair, ground: Mask, pose: np.ndarray, count: int) -> np.ndarray:
     """The (4, 4) pose after coarse and fine ICP on that ground alone."""
     config, source = pair.config.icp, pair.source
     samples = source.samples(config.finalist.samples)
